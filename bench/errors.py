@@ -1,0 +1,18 @@
+"""Mistakes that the user can put right."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UserError(Exception):
+    """A wrong name, setting, path or file. The message gives the cause and the remedy."""
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> str:
+    """The message for a name that is not among `known`, with the likeliest correction."""
+    by_lower_case = {choice.lower(): choice for choice in known}
+    close = get_close_matches(str(name).lower(), by_lower_case, n=1)
+    suggestion = f" Did you mean {by_lower_case[close[0]]!r}?" if close else ""
+    choices = list(by_lower_case.values())
+    listed = ", ".join(choices[:24]) + (", ..." if len(choices) > 24 else "")
+    return f"Unknown {kind} {name!r}.{suggestion} Choices: {listed or 'none'}."

@@ -1,0 +1,72 @@
+"""Reading with errors that name the file, and writing that never leaves half a file."""
+
+import json
+import uuid
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from bench.errors import UserError
+
+
+@contextmanager
+def reading(path: Path, *faults: type[Exception]) -> Iterator[None]:
+    """Turns a failure to open or parse `path` into a `UserError` that names it."""
+    try:
+        yield
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror or error}.") from error
+    except UnicodeError as error:
+        raise UserError(f"Cannot read {path}: it is not UTF-8 text. Save it as UTF-8.") from error
+    except KeyError as error:
+        raise UserError(f"Cannot read {path}: it has no {error}.") from error
+    except (ValueError, RecursionError, *faults) as error:
+        raise UserError(f"Cannot read {path}: {str(error).rstrip('.')}.") from error
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a temporary path that takes the place of `path` once it is completely written."""
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial{path.suffix}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield partial
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise UserError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+def read_text(path: Path) -> str:
+    with reading(path):
+        return path.read_text(encoding="utf-8-sig")
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as partial:
+        partial.write_text(text, encoding="utf-8")
+
+
+def read_json(path: Path) -> Any:
+    with reading(path):
+        try:
+            return json.loads(path.read_bytes(), object_pairs_hook=unique_keys)
+        except json.JSONDecodeError as error:
+            raise ValueError(f"it is not valid JSON ({error})") from error
+
+
+def write_json(path: Path, content: object, indent: int | None = None) -> None:
+    write_text(path, json.dumps(content, indent=indent, allow_nan=False) + "\n")
+
+
+def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A dictionary of `pairs`. JSON and YAML parsers would let a repeated key win silently."""
+    mapping = dict(pairs)
+    if len(mapping) < len(pairs):
+        [(repeated, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"the key {repeated!r} appears more than once")
+    return mapping

@@ -1,0 +1,1 @@
+"""Scenes, boxes and the operators on them. Metres, z up, colour from 0 to 1."""

@@ -1,0 +1,1 @@
+"""Triton kernels. None is autotuned, and none is compiled again for another input size."""

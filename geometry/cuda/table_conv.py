@@ -1,0 +1,137 @@
+"""The table convolution on CUDA: gathering and multiplying in one kernel, on tensor cores."""
+
+from typing import Any
+
+import torch
+import triton
+import triton.language as tl
+from triton.language import tensor
+from torch import Tensor
+
+_ROWS = 64
+_MOST_SLABS = 64
+
+
+def forward(features: Tensor, table: Tensor, weight: Tensor) -> Tensor:
+    out = features.new_empty(len(table), weight.shape[2])
+    layer = _layer(*weight.shape)
+    grid = triton.cdiv(len(table), _ROWS), triton.cdiv(layer["OUT"], layer["OUT_BLOCK"])
+    _forward[grid](features, table, weight, out, len(table), **layer)
+    return out
+
+
+def feature_gradient(gradient: Tensor, table: Tensor, weight: Tensor, rows: int) -> Tensor:
+    out = gradient.new_zeros((rows, weight.shape[1]), dtype=torch.float32)
+    layer = _layer(*weight.shape)
+    grid = triton.cdiv(len(table), _ROWS), triton.cdiv(layer["IN"], layer["IN_BLOCK"]), layer["TAPS"]
+    _feature_gradient[grid](gradient, table, weight, out, len(table), **layer)
+    return out.to(weight.dtype)
+
+
+def weight_gradient(gradient: Tensor, table: Tensor, features: Tensor) -> Tensor:
+    shape = table.shape[1], features.shape[1], gradient.shape[1]
+    layer = _layer(*shape)
+    slabs = min(max(1, len(table) // (16 * _ROWS)), _MOST_SLABS)
+    sums = gradient.new_empty((slabs, *shape), dtype=torch.float32)
+    tiles = triton.cdiv(shape[1], layer["IN_BLOCK"]) * triton.cdiv(shape[2], layer["OUT_BLOCK"])
+    _weight_gradient[tiles, slabs, shape[0]](gradient, table, features, sums, len(table), **layer)
+    return sums.sum(0).to(features.dtype)
+
+
+def _layer(taps: int, channels_in: int, channels_out: int) -> dict[str, Any]:
+    def block(channels: int) -> int:
+        return min(max(16, triton.next_power_of_2(channels)), 64)
+
+    return {
+        "TAPS": taps,
+        "IN": channels_in,
+        "OUT": channels_out,
+        "ROWS": _ROWS,
+        "IN_BLOCK": block(channels_in),
+        "OUT_BLOCK": block(channels_out),
+        # Three TF32 passes give float32's accuracy. Half-precision operands ignore this.
+        "PRECISION": "tf32x3",
+    }
+
+
+@triton.jit
+def _tile(matrix: tensor, rows: tensor, columns: tensor, WIDTH: tl.constexpr) -> tensor:
+    """Addresses of a tile, and which of them exist. A row of −1 does not."""
+    exists = (rows >= 0)[:, None] & (columns < WIDTH)[None, :]
+    return matrix + rows[:, None].to(tl.int64) * WIDTH + columns[None, :], exists
+
+
+@triton.jit
+def _load(matrix: tensor, rows: tensor, columns: tensor, WIDTH: tl.constexpr) -> tensor:
+    addresses, exists = _tile(matrix, rows, columns, WIDTH)
+    return tl.load(addresses, exists, 0.0)
+
+
+@triton.jit
+def _span(first: tensor, end: tensor, LENGTH: tl.constexpr) -> tensor:
+    indices = first + tl.arange(0, LENGTH)
+    return tl.where(indices < end, indices, -1)
+
+
+@triton.jit
+def _entries(table: tensor, rows: tensor, tap: tensor, TAPS: tl.constexpr) -> tensor:
+    return tl.load(table + rows.to(tl.int64) * TAPS + tap, rows >= 0, -1)
+
+
+@triton.jit(do_not_specialize=["count"])
+def _forward(
+    features: tensor, table: tensor, weight: tensor, out: tensor, count: int,
+    TAPS: tl.constexpr, IN: tl.constexpr, OUT: tl.constexpr, ROWS: tl.constexpr,
+    IN_BLOCK: tl.constexpr, OUT_BLOCK: tl.constexpr, PRECISION: tl.constexpr,
+) -> None:  # fmt: skip
+    rows = _span(tl.program_id(0) * ROWS, count, ROWS)
+    outputs = tl.program_id(1) * OUT_BLOCK + tl.arange(0, OUT_BLOCK)
+    total = tl.zeros((ROWS, OUT_BLOCK), tl.float32)
+    for tap in range(TAPS):
+        entries = _entries(table, rows, tap, TAPS)
+        for first in range(0, IN, IN_BLOCK):
+            left = _load(features, entries, first + tl.arange(0, IN_BLOCK), IN)
+            right = _load(weight + tap * IN * OUT, _span(first, IN, IN_BLOCK), outputs, OUT)
+            total = tl.dot(left, right, total, input_precision=PRECISION)
+    addresses, exists = _tile(out, rows, outputs, OUT)
+    tl.store(addresses, total, exists)
+
+
+@triton.jit(do_not_specialize=["count"])
+def _feature_gradient(
+    gradient: tensor, table: tensor, weight: tensor, out: tensor, count: int,
+    TAPS: tl.constexpr, IN: tl.constexpr, OUT: tl.constexpr, ROWS: tl.constexpr,
+    IN_BLOCK: tl.constexpr, OUT_BLOCK: tl.constexpr, PRECISION: tl.constexpr,
+) -> None:  # fmt: skip
+    rows, tap = _span(tl.program_id(0) * ROWS, count, ROWS), tl.program_id(2)
+    first_input = tl.program_id(1) * IN_BLOCK
+    total = tl.zeros((ROWS, IN_BLOCK), tl.float32)
+    for first in range(0, OUT, OUT_BLOCK):
+        outputs = first + tl.arange(0, OUT_BLOCK)
+        left = _load(gradient, rows, outputs, OUT)
+        right = _load(weight + tap * IN * OUT, _span(first_input, IN, IN_BLOCK), outputs, OUT)
+        total = tl.dot(left, tl.trans(right), total, input_precision=PRECISION)
+    inputs = first_input + tl.arange(0, IN_BLOCK)
+    addresses, exists = _tile(out, _entries(table, rows, tap, TAPS), inputs, IN)
+    tl.atomic_add(addresses, total, exists, sem="relaxed")
+
+
+@triton.jit(do_not_specialize=["count"])
+def _weight_gradient(
+    gradient: tensor, table: tensor, features: tensor, sums: tensor, count: int,
+    TAPS: tl.constexpr, IN: tl.constexpr, OUT: tl.constexpr, ROWS: tl.constexpr,
+    IN_BLOCK: tl.constexpr, OUT_BLOCK: tl.constexpr, PRECISION: tl.constexpr,
+) -> None:  # fmt: skip
+    tile, slab, tap = tl.program_id(0), tl.program_id(1), tl.program_id(2)
+    first_input = tile // tl.cdiv(OUT, OUT_BLOCK) * IN_BLOCK
+    inputs = first_input + tl.arange(0, IN_BLOCK)
+    outputs = tile % tl.cdiv(OUT, OUT_BLOCK) * OUT_BLOCK + tl.arange(0, OUT_BLOCK)
+    total = tl.zeros((IN_BLOCK, OUT_BLOCK), tl.float32)
+    for first in range(slab * ROWS, count, tl.num_programs(1) * ROWS):
+        rows = _span(first, count, ROWS)
+        left = _load(features, _entries(table, rows, tap, TAPS), inputs, IN)
+        right = _load(gradient, rows, outputs, OUT)
+        total = tl.dot(tl.trans(left), right, total, input_precision=PRECISION)
+    own = sums + (slab * TAPS + tap).to(tl.int64) * IN * OUT
+    addresses, exists = _tile(own, _span(first_input, IN, IN_BLOCK), outputs, OUT)
+    tl.store(addresses, total, exists)

@@ -1,0 +1,64 @@
+"""How an operator finds its kernel: Numba for host memory, Triton for CUDA tensors."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numba
+import numpy as np
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+Array = TypeVar("Array", np.ndarray, "Tensor")
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_compile = partial(numba.njit, cache=True, nogil=True, error_model="numpy")
+
+
+def kernel(function: Function) -> Function:
+    """Compiles `function` for the CPU on its first call, and keeps the result on disk."""
+    return _compile(function)
+
+
+def parallel_kernel(function: Function) -> Function:
+    """Like `kernel`, with `prange` loops spread over the cores."""
+    return _compile(function, parallel=True)
+
+
+def inlined(function: Function) -> Function:
+    """Like `kernel`, for a small function that inner loops call."""
+    return _compile(function, forceinline=True)
+
+
+def formula(function: Function) -> Function:
+    """Branch-free arithmetic that both backends share.
+
+    CPU kernels inline it, and `cuda.porting.port` hands the same source to Triton. It may use
+    `min`, `max`, `abs`, `sqrt`, `cos`, `sin`, `where` and other formulas.
+    """
+    return inlined(function)
+
+
+@inlined
+def where(condition: bool, chosen: float, otherwise: float) -> float:
+    return chosen if condition else otherwise
+
+
+def on_cuda(array: object) -> bool:
+    return getattr(array, "is_cuda", False)
+
+
+def on_host(array: Array, dtype: type) -> np.ndarray:
+    """A NumPy array or a CPU tensor in the form that kernels take, copied only if need be."""
+    plain = array if isinstance(array, np.ndarray) else array.detach().numpy()
+    return np.require(plain, dtype, ["C", "W"])
+
+
+def like(model: Array, result: np.ndarray) -> Array:
+    """`result` as a tensor if `model` is one."""
+    if isinstance(model, np.ndarray):
+        return result
+    import torch
+
+    return torch.from_numpy(result)

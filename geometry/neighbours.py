@@ -1,0 +1,129 @@
+"""Each point's nearest neighbours within a radius."""
+
+from itertools import product
+
+import numpy as np
+import torch
+from numba import get_num_threads, prange
+from torch import Tensor
+
+from bench.geometry import dispatch
+from bench.geometry.clouds import Clouds
+from bench.geometry.dispatch import inlined, kernel, on_host, parallel_kernel
+from bench.geometry.voxels import Cells, grid_coordinates
+
+# Halvings of the squared radius after which two distances count as tied.
+BISECTIONS = 24
+
+
+def nearest_neighbours(clouds: Clouds, radius: float, limit: int) -> Tensor:
+    """For each point, the `limit` nearest points of its cloud strictly within `radius`.
+
+    Returns (N, limit) int32 indices, the point itself among them, in no particular order and
+    padded at the end with −1. Ties for the last place fall the same way in every batch.
+    """
+    cells = Cells.of(grid_coordinates(clouds.points, radius), clouds)
+    # The 27 cells around a cell are nine upright columns, each one run of the sorted points.
+    steps = [x * cells.strides[0] + y * cells.strides[1] for x, y in product((-1, 0, 1), repeat=2)]
+    columns = cells.keys[:, None] + cells.keys.new_tensor(steps)
+    starts = cells.offsets[torch.searchsorted(cells.keys, columns - 1)]
+    ends = cells.offsets[torch.searchsorted(cells.keys, columns + 2)]
+    axes = clouds.points.index_select(0, cells.order).T.contiguous()
+    found = torch.empty((len(clouds), limit), dtype=torch.int32, device=axes.device)
+    if dispatch.on_cuda(axes):
+        from bench.geometry.cuda import neighbours as cuda
+
+        cuda.search(axes, cells, starts, ends, radius**2, found)
+    else:
+        indices = (on_host(array, np.int64) for array in (cells.order, cells.offsets, starts, ends))
+        reach = np.float32(radius**2)
+        _search(on_host(axes, np.float32), *indices, reach, found.numpy(), get_num_threads())
+    return found
+
+
+@parallel_kernel
+def _search(
+    axes: np.ndarray,
+    order: np.ndarray,
+    offsets: np.ndarray,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    reach: np.float32,
+    found: np.ndarray,
+    threads: int,
+) -> None:
+    for thread in prange(threads):
+        # Dealing out short runs of cells evens the load, since clutter is never spread evenly.
+        for run in range(16 * thread, len(starts), 16 * threads):
+            for cell in range(run, min(run + 16, len(starts))):
+                members = offsets[cell], offsets[cell + 1]
+                _search_cell(axes, order, members, starts[cell], ends[cell], reach, found)
+
+
+@kernel
+def _search_cell(
+    axes: np.ndarray,
+    order: np.ndarray,
+    members: tuple[int, int],
+    starts: np.ndarray,
+    ends: np.ndarray,
+    reach: np.float32,
+    found: np.ndarray,
+) -> None:
+    total = 0
+    for column in range(9):
+        total += ends[column] - starts[column]
+    # Whole vectors only: the padding lies infinitely far away.
+    padded = (total + 63) // 64 * 64
+    near = np.full((4, padded), np.inf, np.float32)
+    x, y, z, distances = near[0], near[1], near[2], near[3]
+    names, chosen = np.empty(padded, np.int32), np.empty(padded + 1, np.int32)
+    slot = 0
+    for column in range(9):
+        for j in range(starts[column], ends[column]):
+            x[slot], y[slot], z[slot], names[slot] = axes[0, j], axes[1, j], axes[2, j], order[j]
+            slot += 1
+
+    limit = found.shape[1]
+    for i in range(members[0], members[1]):
+        px, py, pz = axes[0, i], axes[1, i], axes[2, i]
+        for j in range(padded):
+            dx, dy, dz = x[j] - px, y[j] - py, z[j] - pz
+            distances[j] = dx * dx + dy * dy + dz * dz
+        low, high = _cut_off(distances, reach, limit)
+        count = np.uint32(0)
+        for j in range(total):
+            chosen[count] = names[j]
+            count = np.uint32(count + np.uint32(distances[j] < low))
+        if low < high:
+            for j in range(total):
+                if count < limit and low <= distances[j] < high:
+                    chosen[count] = names[j]
+                    count = np.uint32(count + 1)
+        row = order[i]
+        for j in range(min(limit, count)):
+            found[row, j] = chosen[j]
+        found[row, count:] = -1
+
+
+@inlined
+def _cut_off(distances: np.ndarray, reach: np.float32, limit: int) -> tuple[np.float32, np.float32]:
+    """Squared distances below `low` are in; those from `low` up to `high` tie for what is left."""
+    if _count_below(distances, reach) <= limit:
+        return reach, reach
+    low, high = np.float32(0), reach
+    for _ in range(BISECTIONS):
+        middle = (low + high) * np.float32(0.5)
+        count = _count_below(distances, middle)
+        if count == limit:
+            return middle, middle
+        low, high = (middle, high) if count < limit else (low, middle)
+    return low, high
+
+
+@inlined
+def _count_below(distances: np.ndarray, bound: np.float32) -> np.int32:
+    count = np.int32(0)
+    for j in range(len(distances)):
+        count = np.int32(count + np.int32(distances[j] < bound))
+    return count

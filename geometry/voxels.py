@@ -1,0 +1,106 @@
+"""Points grouped by the cells of a regular grid, at one scale or as a pyramid."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from bench.errors import UserError
+from bench.geometry.clouds import Clouds
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """The occupied cells of a batch, ordered by cloud, then x, y and z."""
+
+    keys: Tensor
+    """(M,) ascending. One step along an axis adds that axis's stride."""
+    strides: tuple[int, int, int]
+    order: Tensor
+    """(N,) the points, cell after cell, in their own order within a cell."""
+    offsets: Tensor
+    """(M + 1,) where each cell starts in `order`."""
+    ranks: Tensor
+    """(N,) the cell of each entry of `order`."""
+
+    @classmethod
+    def of(cls, coordinates: Tensor, clouds: Clouds) -> "Cells":
+        """Groups points by their (N, 3) whole-number coordinates. Empty cells cost nothing."""
+        axes = coordinates.T.contiguous()
+        bounds = torch.cat([axes.amin(1), axes.amax(1)]).tolist() if len(clouds) else [0] * 6
+        # A spare cell on each side keeps a step from the edge out of the next row or cloud.
+        spans = [high - low + 3 for low, high in zip(bounds[:3], bounds[3:], strict=True)]
+        if math.prod(spans) * clouds.count >= 2**63:
+            raise UserError(
+                f"The points span {' × '.join(map(str, spans))} grid cells, too many to index. "
+                "Check that coordinates are in metres, and remove far outliers."
+            )
+        keys = clouds.owners
+        for axis, low, span in zip(axes, bounds[:3], spans, strict=True):
+            keys = keys * span + (axis - (low - 1))
+        keys, order = keys.sort(stable=True)
+        keys, ranks, counts = keys.unique_consecutive(return_inverse=True, return_counts=True)
+        offsets = torch.cat([counts.new_zeros(1), counts.cumsum(0)])
+        return cls(keys, (spans[1] * spans[2], spans[2], 1), order, offsets, ranks)
+
+
+@dataclass(frozen=True, eq=False)
+class Voxels:
+    size: float
+    clouds: Clouds
+    """The mean of each voxel's children."""
+    coordinates: Tensor
+    """(M, 3) each voxel's lowest corner divided by `size`."""
+    children: Cells
+
+    def pool(self, values: Tensor) -> Tensor:
+        """The (M, C) mean over each voxel of its children's (N, C) values. Differentiable."""
+        return _Mean.apply(values, self.children)
+
+
+def voxelize(clouds: Clouds, size: float) -> Voxels:
+    """One point for each occupied cell of a grid that has a corner at the origin."""
+    return _merge(clouds, grid_coordinates(clouds.points, size), size)
+
+
+def voxel_pyramid(clouds: Clouds, size: float, levels: int) -> list[Voxels]:
+    """Voxels of `size`, then twice that and so on. Each level averages the one before it."""
+    pyramid = [voxelize(clouds, size)]
+    while len(pyramid) < levels:
+        finer = pyramid[-1]
+        pyramid.append(_merge(finer.clouds, finer.coordinates >> 1, finer.size * 2))
+    return pyramid
+
+
+def grid_coordinates(points: Tensor, size: float) -> Tensor:
+    # The clamp keeps the conversion defined; `Cells.of` then refuses such a span.
+    return (points / size).floor_().clamp_(-(2.0**62), 2.0**62).long()
+
+
+def _merge(clouds: Clouds, coordinates: Tensor, size: float) -> Voxels:
+    cells = Cells.of(coordinates, clouds)
+    first = cells.order.index_select(0, cells.offsets[:-1])
+    owners = clouds.owners.index_select(0, first)
+    means = Clouds(_Mean.apply(clouds.points, cells), owners, clouds.count)
+    return Voxels(size, means, coordinates.index_select(0, first), cells)
+
+
+class _Mean(torch.autograd.Function):
+    """`embedding_bag` sums without atomics; its own backward would sort the points again."""
+
+    @staticmethod
+    def forward(context: Any, values: Tensor, cells: Cells) -> Tensor:
+        context.cells = cells
+        sums = functional.embedding_bag(
+            cells.order, values.detach(), cells.offsets, mode="sum", include_last_offset=True
+        )
+        return sums.div_(cells.offsets.diff()[:, None])
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        cells = context.cells
+        parents = torch.empty_like(cells.order).scatter_(0, cells.order, cells.ranks)
+        return (gradient / cells.offsets.diff()[:, None]).index_select(0, parents), None

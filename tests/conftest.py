@@ -1,0 +1,49 @@
+import os
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+import torch
+
+from bench.geometry import dispatch
+
+if not torch.cuda.is_available():
+    # Triton reads this when a kernel is defined, so it is set before any is imported.
+    os.environ["TRITON_INTERPRET"] = "1"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["BENCH_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ.pop("BENCH_DATA", None)
+
+
+@pytest.fixture(params=["numba", "triton"])
+def device(request, monkeypatch):
+    """Where to put tensors to reach each backend. Without a GPU, Triton is interpreted."""
+    if request.param == "numba":
+        return "cpu"
+    if torch.cuda.is_available():
+        return "cuda"
+    if not find_spec("triton"):
+        pytest.skip("Triton is not available on this platform")
+    monkeypatch.setattr(dispatch, "on_cuda", torch.is_tensor)
+    return "cpu"
+
+
+@pytest.fixture(scope="session")
+def golden():
+    return Path(__file__).parent / "golden"
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if "BENCH_TEST_DATA" not in os.environ:
+        pytest.skip("needs real scans: set BENCH_TEST_DATA")
+    return Path(os.environ["BENCH_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def open3d():
+    reason = "needs Open3D and its system libraries"
+    return pytest.importorskip("open3d", reason=reason, exc_type=ImportError)
