@@ -16,7 +16,9 @@ from bench.geometry.dispatch import kernel
 
 # Six rows of two vectors leave registers for the operands on AVX2, AVX-512 and NEON alike.
 _ROWS = 6
-_FEATURES = config.CPU_FEATURES if config.CPU_FEATURES is not None else codegen.get_host_cpu_features()
+_FEATURES = (
+    config.CPU_FEATURES if config.CPU_FEATURES is not None else codegen.get_host_cpu_features()
+)
 WIDTH = 32 if "+avx512f" in _FEATURES else 16
 
 
@@ -86,4 +88,6 @@ def _emit_tile(context: Any, builder: Any, signature: Any, arguments: Any) -> No
     for row, real, total in zip(rows, exists, sums, strict=True):
         with builder.if_then(real, likely=True):
             target = vector_at(c, element(c_rows, row))
-            builder.store(builder.fadd(builder.load(target, align=4), builder.load(total)), target, align=4)
+            builder.store(
+                builder.fadd(builder.load(target, align=4), builder.load(total)), target, align=4
+            )

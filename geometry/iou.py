@@ -37,7 +37,9 @@ def _clamp(value: float, low: float, high: float) -> float:
 
 
 @formula
-def _area_under(x0: float, y0: float, x1: float, y1: float, reach_x: float, reach_y: float) -> float:
+def _area_under(
+    x0: float, y0: float, x1: float, y1: float, reach_x: float, reach_y: float
+) -> float:
     """∫ y dx along an edge whose points are clamped to |x| ≤ reach_x and |y| ≤ reach_y."""
     start, end = _clamp(x0, -reach_x, reach_x), _clamp(x1, -reach_x, reach_x)
     run = max(abs(x1 - x0), 1e-30)

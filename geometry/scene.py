@@ -23,6 +23,10 @@ class GroundTruth:
             if instances.min(initial=-1) < -1 or instances.max(initial=-1) >= len(self):
                 raise ValueError("instances must be indices of boxes, or -1")
 
+    @classmethod
+    def empty(cls) -> "GroundTruth":
+        return cls(np.zeros((0, 7)), np.zeros(0, np.int64))
+
     def __len__(self) -> int:
         return len(self.boxes)
 
@@ -53,6 +57,12 @@ class Scene:
         if self.truth is None:
             raise ValueError(f"scene {self.id} has no ground truth")
         return self.truth
+
+    @property
+    def floor(self) -> float:
+        """The height of the floor: the first percentile of z, which stray points do not move."""
+        rank = len(self.points) // 100
+        return float(np.partition(self.points[:, 2], rank)[rank]) if len(self.points) else 0.0
 
     def without_truth(self) -> "Scene":
         return replace(self, truth=None)
@@ -96,16 +106,21 @@ def _conform_boxes(owner: GroundTruth | Detections) -> None:
 
 
 def _conform(owner: object, field: str, dtype: type, shape: tuple[int | None, ...]) -> np.ndarray:
-    """Stores a field as a finite array of `dtype` and `shape`, where None is any length."""
-    array: np.ndarray = np.asarray(getattr(owner, field), dtype)
+    """Stores a field as a finite array of `dtype` and `shape`."""
+    array = shaped(np.asarray(getattr(owner, field), dtype), shape, field)
+    if array.dtype.kind == "f" and not np.isfinite(array).all():
+        raise ValueError(f"{field}[{np.argwhere(~np.isfinite(array))[0, 0]}] is not finite")
+    object.__setattr__(owner, field, array)
+    return array
+
+
+def shaped(array: np.ndarray, shape: tuple[int | None, ...], name: str) -> np.ndarray:
+    """`array` if it has `shape`, where None is any length. An empty list has every row shape."""
     if array.shape == (0,):
         array = array.reshape(0, *(length or 0 for length in shape[1:]))
     if array.ndim != len(shape) or any(
         wanted not in (None, found) for wanted, found in zip(shape, array.shape, strict=True)
     ):
         wanted = str(shape).replace("None", "any")
-        raise ValueError(f"{field} must have the shape {wanted}, not {array.shape}")
-    if array.dtype.kind == "f" and not np.isfinite(array).all():
-        raise ValueError(f"{field}[{np.argwhere(~np.isfinite(array))[0, 0]}] is not finite")
-    object.__setattr__(owner, field, array)
+        raise ValueError(f"{name} must have the shape {wanted}, not {array.shape}")
     return array

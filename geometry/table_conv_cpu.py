@@ -42,7 +42,9 @@ def _multiply(source: Tensor, table: Tensor, weight: Tensor, rows: int, transpos
 
 def _padded(matrix: Tensor) -> np.ndarray:
     missing = -matrix.shape[-1] % WIDTH
-    return (functional.pad(matrix, (0, missing)) if missing else matrix).detach().contiguous().numpy()
+    return (
+        (functional.pad(matrix, (0, missing)) if missing else matrix).detach().contiguous().numpy()
+    )
 
 
 @parallel_kernel
@@ -83,7 +85,9 @@ def _convolve_rows(
                 read, write = (row, entry) if transposed else (entry, row)
                 reads[count], writes[count] = read * channels, write * columns
                 count += (entry >= 0) & (low <= write) & (write < high)
-            add_product(out, writes[:count], source, reads, terms, weight[tap], weight_rows, columns)
+            add_product(
+                out, writes[:count], source, reads, terms, weight[tap], weight_rows, columns
+            )
 
 
 @parallel_kernel

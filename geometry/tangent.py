@@ -45,7 +45,9 @@ def tangent_images(voxels: Voxels, upright: bool = False) -> TangentImages:
     near = nearest_neighbours(voxels.clouds, SEARCH_RADIUS_IN_VOXELS * voxels.size, NEIGHBOURS)
     count, pitch = len(points), PITCH_IN_VOXELS * voxels.size
     images = TangentImages(
-        points.new_empty(count, 3, 3), near.new_empty(count, PIXELS), points.new_empty(count, PIXELS)
+        points.new_empty(count, 3, 3),
+        near.new_empty(count, PIXELS),
+        points.new_empty(count, PIXELS),
     )
     outputs = images.frames, images.table, images.depth
     if dispatch.on_cuda(points):
@@ -154,7 +156,10 @@ def _fill_pixels(offsets: np.ndarray, axes: np.ndarray, pitch: float) -> np.ndar
             u[lane] = axes[0, lane] * x + axes[1, lane] * y + axes[2, lane] * z
             v[lane] = axes[3, lane] * x + axes[4, lane] * y + axes[5, lane] * z
         for pixel in range(PIXELS):
-            u2, v2 = np.float32(2 * pitch * (pixel % 3 - 1)), np.float32(2 * pitch * (pixel // 3 - 1))
+            u2, v2 = (
+                np.float32(2 * pitch * (pixel % 3 - 1)),
+                np.float32(2 * pitch * (pixel // 3 - 1)),
+            )
             for lane in range(offsets.shape[2]):
                 distance = u[lane] * (u[lane] - u2) + v[lane] * (v[lane] - v2)
                 nearer = distance < best[pixel, lane]

@@ -1,0 +1,1 @@
+"""The official detection metrics, and the files that they are computed from."""

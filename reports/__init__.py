@@ -1,0 +1,1 @@
+"""Tables of finished results. Nothing here opens a dataset or a model."""

@@ -2,8 +2,8 @@
 
 import triton
 import triton.language as tl
-from triton.language import tensor
 from torch import Tensor
+from triton.language import tensor
 
 from bench.geometry.neighbours import BISECTIONS
 from bench.geometry.voxels import Cells
@@ -34,7 +34,13 @@ def _distances(axes: tensor, count: int, i: tensor, j: tensor, real: tensor) -> 
 
 @triton.jit
 def _count_below(
-    axes: tensor, count: int, i: tensor, starts: tensor, ends: tensor, bound: tensor, CANDIDATES: tl.constexpr
+    axes: tensor,
+    count: int,
+    i: tensor,
+    starts: tensor,
+    ends: tensor,
+    bound: tensor,
+    CANDIDATES: tl.constexpr,
 ) -> tensor:
     below = tl.zeros((i.shape[0], CANDIDATES), tl.int32)
     for column in range(9):

@@ -5,8 +5,8 @@ from typing import Any
 import torch
 import triton
 import triton.language as tl
-from triton.language import tensor
 from torch import Tensor
+from triton.language import tensor
 
 _ROWS = 64
 _MOST_SLABS = 64
@@ -23,7 +23,11 @@ def forward(features: Tensor, table: Tensor, weight: Tensor) -> Tensor:
 def feature_gradient(gradient: Tensor, table: Tensor, weight: Tensor, rows: int) -> Tensor:
     out = gradient.new_zeros((rows, weight.shape[1]), dtype=torch.float32)
     layer = _layer(*weight.shape)
-    grid = triton.cdiv(len(table), _ROWS), triton.cdiv(layer["IN"], layer["IN_BLOCK"]), layer["TAPS"]
+    grid = (
+        triton.cdiv(len(table), _ROWS),
+        triton.cdiv(layer["IN"], layer["IN_BLOCK"]),
+        layer["TAPS"],
+    )
     _feature_gradient[grid](gradient, table, weight, out, len(table), **layer)
     return out.to(weight.dtype)
 

@@ -1,0 +1,1 @@
+"""Faster R-CNN for point clouds, built on tangent convolutions."""

@@ -1,0 +1,57 @@
+"""What `bench list` shows."""
+
+import inspect
+import json
+from typing import Any
+
+from bench import registry
+from bench.errors import UserError, unknown
+from bench.reports.terminal import console, show_table
+from bench.settings import walk
+
+
+def show_installed() -> None:
+    """Reads entry points only, so a broken plugin cannot harm it."""
+    rows = [
+        (kind, entry.name, registry.provider(entry))
+        for kind in registry.KINDS
+        for entry in registry.installed(kind)
+    ]
+    show_table(("kind", "name", "from"), rows, left=3)
+    console.print("`bench list NAME` shows presets and settings.")
+
+
+def show_plugin(name: str) -> None:
+    """Describes a method or a dataset. A `file.py:Class` is taken for a method."""
+    kinds = {entry.name: kind for kind in registry.KINDS for entry in registry.installed(kind)}
+    if name not in kinds and ".py" not in name:
+        raise UserError(unknown("method or dataset", name, kinds))
+    kind = kinds.get(name, "method")
+    plugin = registry.load(kind, name, allow_file=True)
+    console.print(f"{plugin.name}: {inspect.cleandoc(plugin.cls.__doc__ or kind)}\n")
+    if kind == "dataset":
+        if classes := getattr(plugin.cls, "classes", None):
+            console.print(f"Classes: {', '.join(classes)}\n")
+        _show_settings("dataset.", {"default": plugin.cls.defaults})
+        return
+    from bench.config import Settings
+
+    console.print(f"Presets: {', '.join(plugin.cls.presets)}. The first is the default.\n")
+    _show_settings("model.", plugin.cls.presets)
+    console.print("Settings of every run:\n")
+    for group in "augment", "train":
+        _show_settings(f"{group}.", {"default": getattr(Settings(None, None), group)})
+
+
+def _show_settings(path: str, presets: dict[str, Any]) -> None:
+    for values in zip(*(walk(settings, path) for settings in presets.values()), strict=True):
+        name, _, field = values[0]
+        shown = [json.dumps(value, default=str).replace('"', "") for _, value, _ in values]
+        if len(set(shown)) > 1:
+            shown = [
+                "; ".join(f"{text} ({preset})" for text, preset in zip(shown, presets, strict=True))
+            ]
+        console.print(f"{name} = {shown[0]}", style="bold")
+        if meaning := field.metadata.get("meaning"):
+            console.print(f"    {meaning}")
+    console.print()

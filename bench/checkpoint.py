@@ -1,0 +1,36 @@
+"""How far training has come, and the file that lets it go on from there."""
+
+import pickle
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from bench.files import reading, replacing
+
+
+@dataclass
+class Checkpoint:
+    """Holds only tensors and built-in types, so that loading it runs no code."""
+
+    weights: dict[str, torch.Tensor] = field(default_factory=dict)
+    optimizer: dict[str, Any] | None = None
+    """That of the stage in progress."""
+    steps: dict[str, int] = field(default_factory=dict)
+    seconds: dict[str, float] = field(default_factory=dict)
+    log: list[tuple[str, int, float, str, float | None]] = field(default_factory=list)
+    """Rows of stage, step, epoch, name and value."""
+    peak_memory_gb: float = 0.0
+
+    @classmethod
+    def load(cls, path: Path) -> "Checkpoint":
+        with reading(path):
+            try:
+                return cls(**torch.load(path, map_location="cpu", weights_only=True))
+            except (RuntimeError, EOFError, pickle.UnpicklingError, TypeError) as error:
+                raise ValueError("it is damaged. Delete it to train from the start") from error
+
+    def save(self, path: Path) -> None:
+        with replacing(path) as partial, partial.open("wb") as file:
+            torch.save(vars(self), file)

@@ -1,0 +1,181 @@
+"""Everything that decides a run's result, from presets, files and `--set`."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field, is_dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import yaml
+
+from bench import registry
+from bench.datasets.augmentation import Augmentation
+from bench.errors import UserError, unknown
+from bench.files import read_text, reading, unique_keys
+from bench.registry import Plugin
+from bench.settings import setting, updated, walk
+
+
+@dataclass(frozen=True)
+class Training:
+    epochs: int | None = setting(None, "Epochs of every stage, in place of its own length.", 1)
+    precision: Literal["mixed", "full"] = setting("mixed", "On CUDA. The CPU trains in float32.")
+    validations: int = setting(4, "How often each stage is validated while it trains.", 0)
+    validation_scenes: int = setting(20, "Those validations use at most so many scenes.", 1)
+
+
+@dataclass(frozen=True)
+class Settings:
+    model: Any
+    dataset: Any
+    seed: int = setting(0, "Seeds weights, data order, augmentation and sampling.", 0, 2**32 - 1)
+    augment: Augmentation = field(default_factory=Augmentation)
+    train: Training = field(default_factory=Training)
+
+
+@dataclass(frozen=True)
+class Config:
+    method: Plugin
+    preset: str
+    data: Plugin
+    settings: Settings
+
+    @property
+    def overrides(self) -> dict[str, Any]:
+        """The settings, apart from the seed, that differ from the preset and the defaults."""
+        plain = _defaults(self.method, self.preset, self.data)
+        pairs = zip(walk(self.settings), walk(plain), strict=True)
+        return {
+            name: value
+            for (name, value, _), (_, default, _) in pairs
+            if value != default and name != "seed"
+        }
+
+    @property
+    def default_name(self) -> str:
+        name = f"{self.method.name}-{self.preset}"
+        if overrides := self.overrides:
+            name += "-" + hashlib.sha256(json.dumps(overrides).encode()).hexdigest()[:6]
+        return name
+
+    def differences(self, file: Path) -> list[str]:
+        """Where the configuration in `file` differs from this one, in words."""
+        stored = read_yaml(file)
+        for key, own in self._names().items():
+            if (theirs := stored.pop(key, None)) != own:
+                return [f"{key} {theirs}, not {own}"]
+        pairs = zip(walk(_applied(self.settings, stored, file)), walk(self.settings), strict=True)
+        return [
+            f"{name}={theirs}, not {own}"
+            for (name, theirs, _), (_, own, _) in pairs
+            if theirs != own
+        ]
+
+    def _names(self) -> dict[str, str]:
+        return {"method": self.method.name, "preset": self.preset, "data": self.data.name}
+
+    def to_yaml(self) -> str:
+        return yaml.dump(self._names() | asdict(self.settings), Dumper=_Dumper, sort_keys=False)
+
+
+def configure(
+    method: str | None = None,
+    data: str | None = None,
+    preset: str | None = None,
+    settings: Mapping[str, object] | None = None,
+    file: Path | str | None = None,
+) -> Config:
+    """The preset, changed by the YAML `file` and then by `settings` with dotted names.
+
+    `method`, `data` and `preset` replace the file's, and another dataset starts from its own
+    defaults. Only the arguments may name a plugin's source file.
+    """
+    stored = read_yaml(Path(file)) if file else {}
+    named = {key: str(stored.pop(key, "")) for key in ("method", "data", "preset")}
+    for option, given in ("method", method), ("data", data):
+        if not (given or named[option]):
+            raise UserError(f"Give --{option}. `bench list` shows the choices.")
+    method_plugin = registry.load("method", method or named["method"], allow_file=bool(method))
+    data_plugin = registry.load("dataset", data or named["data"], allow_file=bool(data))
+    preset = preset or named["preset"] or next(iter(method_plugin.cls.presets))
+    if named["data"] not in ("", data_plugin.name):
+        stored.pop("dataset", None)
+    values = _applied(_defaults(method_plugin, preset, data_plugin), stored, file)
+    return Config(method_plugin, preset, data_plugin, updated(values, nested(settings or {})))
+
+
+def assignments(texts: Iterable[str]) -> dict[str, object]:
+    """`KEY=VALUE` texts as a mapping. A value in brackets is a list."""
+    values: dict[str, object] = {}
+    for text in texts:
+        key, equals, value = (part.strip() for part in text.partition("="))
+        if not (key and equals):
+            raise UserError(f"--set takes KEY=VALUE, such as augment.enabled=false, not {text!r}.")
+        try:
+            values[key] = yaml.load(value, _TextLoader) if value.startswith("[") else value
+        except yaml.YAMLError as error:
+            raise UserError(f"{key} cannot be {value!r}: write a list such as [1, 2].") from error
+    return values
+
+
+def nested(flat: Mapping[str, object]) -> dict[str, Any]:
+    """Dotted names as mappings within mappings."""
+    tree: dict[str, Any] = {}
+    for name, value in flat.items():
+        *groups, leaf = name.split(".")
+        branch = tree
+        for group in groups:
+            branch = branch.setdefault(group, {})
+            if not isinstance(branch, dict):
+                break
+        if not isinstance(branch, dict) or leaf in branch:
+            raise UserError(f"{name} clashes with another of the settings given. Keep one.")
+        branch[leaf] = value
+    return tree
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    with reading(path, yaml.YAMLError, TypeError):
+        content = yaml.load(read_text(path), _TextLoader) or {}
+        if not isinstance(content, dict):
+            raise ValueError("it must hold `name: value` lines, like a run's config.yaml")
+    return nested(dict(_flattened(content)))
+
+
+def _flattened(tree: Mapping[str, object], path: str = "") -> Iterable[tuple[str, object]]:
+    for key, value in tree.items():
+        if isinstance(value, Mapping):
+            yield from _flattened(value, f"{path}{key}.")
+        else:
+            yield path + key, value
+
+
+def _applied(settings: Settings, stored: Mapping[str, object], file: object) -> Settings:
+    try:
+        return updated(settings, stored)
+    except UserError as error:
+        raise UserError(f"{file}: {error}") from error
+
+
+def _defaults(method: Plugin, preset: str, data: Plugin) -> Settings:
+    if preset not in method.cls.presets:
+        raise UserError(unknown(f"preset of {method.name}", preset, method.cls.presets))
+    for plugin, values in (method, method.cls.presets[preset]), (data, data.cls.defaults):
+        if not is_dataclass(values) or isinstance(values, type):
+            raise UserError(f"The settings of {plugin.name} must be instances of a dataclass.")
+    return Settings(method.cls.presets[preset], data.cls.defaults)
+
+
+class _TextLoader(yaml.BaseLoader):
+    """Leaves values as text for the setting's type to read. YAML takes 1e-3 for a string."""
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
+        return unique_keys(self.construct_pairs(node, deep))
+
+
+class _Dumper(yaml.SafeDumper):
+    """Writes groups as blocks and lists on one line."""
+
+    def represent_sequence(self, tag: str, sequence: Any, flow_style: Any = None) -> Any:
+        return super().represent_sequence(tag, sequence, flow_style=True)

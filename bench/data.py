@@ -1,0 +1,84 @@
+"""Opens a dataset by name, and summarises it."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bench import registry
+from bench.config import nested
+from bench.datasets.dataset import Dataset
+from bench.datasets.splits import Split, open_split, split_ids
+from bench.errors import UserError
+from bench.metrics.box_files import write_truths
+from bench.registry import Plugin
+from bench.settings import updated
+
+
+def open_dataset(plugin: Plugin, root: Path | str | None, settings: Any) -> Dataset:
+    """The root is `root`, else `$BENCH_DATA/<name>`, else `data/<name>`."""
+    if root and plugin.cls.generated:
+        raise UserError(f"{plugin.name} is generated and reads no files. Leave out --root.")
+    folder = Path(root or Path(os.environ.get("BENCH_DATA") or "data") / plugin.name).expanduser()
+    if plugin.cls.generated:
+        return plugin.cls(folder, settings)
+    try:
+        if folder.is_dir() and any((dataset := plugin.cls(folder, settings)).splits().values()):
+            return dataset
+    except OSError as error:
+        raise UserError(f"Cannot read {error.filename or folder}: {error.strerror}.") from error
+    problem = "holds none of its scenes" if folder.is_dir() else "is not a folder"
+    raise UserError(
+        f"Found no {plugin.name} data: {folder} {problem}. {plugin.cls.how_to_get} "
+        f"Put it in {folder}, or give its folder with --root, or set BENCH_DATA to the folder "
+        f"that holds {plugin.name}/."
+    )
+
+
+def open_splits(
+    data: str,
+    root: Path | str | None = None,
+    split: str | None = None,
+    settings: Mapping[str, object] | None = None,
+) -> list[Split]:
+    """One split of a dataset, or all that have scenes. `settings` are named `dataset.NAME`."""
+    plugin = registry.load("dataset", data, allow_file=True)
+    dataset = open_dataset(plugin, root, dataset_settings(plugin.cls.defaults, settings))
+    names = [split] if split else [name for name, ids in split_ids(dataset).items() if ids]
+    return [open_split(plugin.name, dataset, name) for name in names]
+
+
+def dataset_settings(current: Any, changes: Mapping[str, object] | None) -> Any:
+    groups = nested(changes or {})
+    if others := [name for name in changes or {} if name.partition(".")[0] != "dataset"]:
+        raise UserError(f"Only settings named dataset.NAME apply here, not {others[0]}.")
+    return updated(current, groups.get("dataset", {}), "dataset.")
+
+
+def write_boxes(path: Path, splits: Sequence[Split]) -> None:
+    """Writes the labelled scenes of `splits` as one `gt.json`."""
+    labelled = [split for split in splits if any(e.truth is not None for e in split.entries)]
+    truths = {id: truth for split in labelled or splits for id, truth in split.truths().items()}
+    write_truths(path, splits[0].dataset.classes, truths)
+
+
+def summarise(split: Split) -> dict[str, Any]:
+    truths = [entry.truth for entry in split.entries if entry.truth is not None]
+    labels = np.concatenate([np.zeros(0), *(truth.labels for truth in truths)])
+    sizes = np.concatenate([np.zeros((0, 3)), *(truth.boxes[:, 3:6] for truth in truths)])
+    points = [entry.point_count for entry in split.entries]
+    classes = {}
+    for label, name in enumerate(split.dataset.classes):
+        own = sizes[labels == label]
+        size = np.median(own, axis=0).tolist() if len(own) else None
+        classes[name] = {"objects": len(own), "median_size": size}
+    return {
+        "protocol": split.protocol(),
+        "unlabelled_scenes": len(split) - len(truths),
+        "empty_scenes": sum(not len(truth) for truth in truths),
+        "points": {"min": min(points), "median": int(np.median(points)), "max": max(points)},
+        "classes": classes,
+        "notes": [note for entry in split.entries for note in entry.notes],
+    }

@@ -1,0 +1,111 @@
+"""Runs a trained detector over a split, and scores it."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from statistics import median
+from typing import Any
+
+import numpy as np
+import torch
+
+from bench import machine
+from bench.datasets.splits import Split
+from bench.errors import UserError
+from bench.geometry.boxes import points_in_boxes
+from bench.geometry.scene import Detections, Scene
+from bench.methods.detector import Detector, Stage
+from bench.metrics.box_ap import box_scores
+from bench.metrics.mask_ap import MaskAP
+from bench.metrics.scores import Scores
+from bench.progress import track
+from bench.seeding import derived_seed
+
+_BOXES_AT_ONCE = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    scene: Scene
+    detections: Detections
+    """With the labels of the split's classes."""
+    seconds: float
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    detections: dict[str, Detections]
+    box: Scores
+    mask: Scores | None
+    latency_ms: float
+
+
+def detect_split(detector: Detector, split: Split, seed: int) -> Iterator[Outcome]:
+    """Matches classes by name, and drops detections of classes that the split lacks."""
+    classes = list(split.dataset.classes)
+    renumbered = np.array([classes.index(n) if n in classes else -1 for n in detector.task.classes])
+    for scene in _seeded(split, seed):
+        unlabelled, start = scene.without_truth(), time.perf_counter()
+        with torch.no_grad():
+            results = detector.detect([unlabelled])
+        machine.synchronize(detector.device)
+        seconds = time.perf_counter() - start
+        found = _checked(results, detector, scene)
+        found = replace(found, labels=renumbered[found.labels])
+        yield Outcome(scene, found[found.labels >= 0], seconds)
+
+
+def evaluate(detector: Detector, split: Split, seed: int) -> Evaluation:
+    truths, dataset = split.truths(), split.dataset
+    has_masks = all(entry.has_instances for entry in split.entries)
+    masks = MaskAP(dataset.classes, dataset.subsets)
+    detections, seconds = {}, []
+    for outcome in track(detect_split(detector, split, seed), f"Scoring {split.name}", len(split)):
+        scene, found, truth = outcome.scene, outcome.detections, outcome.scene.labelled
+        if has_masks and truth.instances is not None:
+            own = _box_masks(scene, found) if found.masks is None else found.masks
+            masks.add(truth.instances, truth.labels, own, found.labels, found.scores)
+        detections[scene.id] = replace(found, masks=None)
+        seconds.append(outcome.seconds)
+    box = box_scores(
+        dataset.classes, list(truths.values()), list(detections.values()), dataset.subsets
+    )
+    # The first scene pays for loading kernels.
+    latency = 1000 * median(seconds[1:] or seconds)
+    return Evaluation(detections, box, masks.scores() if has_masks else None, latency)
+
+
+def measure_stage(stage: Stage, split: Split, seed: int) -> dict[str, Any]:
+    with torch.no_grad():
+        figures = stage.measure(_seeded(split, seed)) if stage.measure else {}
+    return {
+        name: float(value) if value is not None and np.isfinite(float(value)) else None
+        for name, value in figures.items()
+    }
+
+
+def _seeded(split: Split, seed: int) -> Iterator[Scene]:
+    for scene in split:
+        torch.manual_seed(derived_seed(seed, scene.id))
+        yield scene
+
+
+def _checked(results: object, detector: Detector, scene: Scene) -> Detections:
+    method = f"{type(detector).__name__}.detect"
+    if not isinstance(results, list | tuple) or [type(each) for each in results] != [Detections]:
+        raise UserError(f"{method} must return a list with one Detections for each scene.")
+    [found] = results
+    if not np.isin(found.labels, range(len(detector.task.classes))).all():
+        raise UserError(f"{method} gave scene {scene.id} a label that is not an index of a class.")
+    for mask in found.masks or ():
+        if mask.dtype.kind not in "iu" or not 0 <= mask.min(initial=0) <= mask.max(initial=0) < max(
+            1, len(scene.points)
+        ):
+            raise UserError(f"{method} gave scene {scene.id} a mask that is not point indices.")
+    return found
+
+
+def _box_masks(scene: Scene, found: Detections) -> Iterator[np.ndarray]:
+    for first in range(0, len(found), _BOXES_AT_ONCE):
+        indices, counts = points_in_boxes(scene.points, found.boxes[first : first + _BOXES_AT_ONCE])
+        yield from np.split(indices, counts.cumsum()[:-1])

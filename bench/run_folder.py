@@ -1,0 +1,138 @@
+"""The files of one run."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+import safetensors.torch
+
+from bench.errors import UserError
+from bench.files import read_json, reading, replacing, write_json
+from bench.methods.detector import Detector, Task
+
+FORMAT = 1
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingData:
+    """What a run was trained on: enough to build its model again and to notice other data."""
+
+    task: Task
+    scenes: Sequence[str]
+    protocol: dict[str, Any]
+    """That of the scored split."""
+    digest: str
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @classmethod
+    def within(cls, out: Path, data: str, name: str, seed: int) -> "RunFolder":
+        return cls(out.expanduser() / folder_name(data) / folder_name(name) / f"seed{seed}")
+
+    @property
+    def config(self) -> Path:
+        return self.path / "config.yaml"
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.path / "checkpoint.pt"
+
+    @property
+    def model(self) -> Path:
+        return self.path / "model.safetensors"
+
+    @property
+    def results(self) -> Path:
+        return self.path / "results.json"
+
+    @property
+    def task(self) -> Path:
+        return self.path / "task.json"
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        lock = filelock.FileLock(self.path / ".lock")
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire(timeout=0)
+        except filelock.Timeout:
+            raise UserError(f"Another process is working on {self.path}. Wait for it.") from None
+        except OSError as error:
+            raise UserError(f"Cannot write {self.path}: {error.strerror}.") from error
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def read_results(self) -> dict[str, Any]:
+        return _current(self.results)
+
+    def read_training_data(self) -> TrainingData:
+        stored = _current(self.task)
+        with reading(self.task, TypeError):
+            sizes, labels = np.reshape(stored["sizes"], (-1, 3)), np.array(stored["labels"], int)
+            task = Task(tuple(stored["classes"]), stored["oriented"], sizes, labels)
+            return TrainingData(task, stored["scenes"], stored["protocol"], stored["digest"])
+
+    def write_training_data(self, data: TrainingData) -> None:
+        task = data.task
+        content = {
+            "format": FORMAT,
+            "classes": list(task.classes),
+            "oriented": task.oriented,
+            "protocol": data.protocol,
+            "digest": data.digest,
+            "scenes": list(data.scenes),
+            "labels": task.labels.tolist(),
+            "sizes": task.sizes.tolist(),
+        }
+        write_json(self.task, content)
+
+    def load_model(self, detector: Detector) -> None:
+        with reading(self.model, safetensors.SafetensorError):
+            weights = safetensors.torch.load(self.model.read_bytes())
+        try:
+            detector.load_state_dict(weights)
+        except RuntimeError as error:
+            raise UserError(
+                f"{self.model} does not fit the model of {self.config}: {error}"
+            ) from error
+
+    def save_model(self, detector: Detector) -> None:
+        # Copies, because safetensors refuses tensors that share memory.
+        weights = {
+            name: value.contiguous().clone() for name, value in detector.state_dict().items()
+        }
+        with replacing(self.model) as partial:
+            partial.write_bytes(safetensors.torch.save(weights))
+
+    def write_log(self, rows: Iterable[Sequence[object]]) -> None:
+        with replacing(self.path / "log.csv") as partial, partial.open("w", newline="") as file:
+            csv.writer(file).writerows([("stage", "step", "epoch", "name", "value"), *rows])
+
+
+def folder_name(name: str) -> str:
+    if not re.fullmatch(r"[^./\\\x00-\x1f][^/\\\x00-\x1f]{0,99}", name):
+        raise UserError(
+            f"{name!r} cannot name a folder. Use 1 to 100 characters, without a slash or a "
+            "leading dot."
+        )
+    return name
+
+
+def _current(path: Path) -> dict[str, Any]:
+    stored = read_json(path)
+    if not isinstance(stored, dict) or not isinstance(stored.get("format"), int):
+        raise UserError(f"{path} is not a file of a scanbench run: it has no format number.")
+    if stored["format"] > FORMAT:
+        raise UserError(f"{path} has format {stored['format']}. Upgrade scanbench to open it.")
+    return stored

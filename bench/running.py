@@ -1,0 +1,101 @@
+"""The main job: train a detector and score it."""
+
+import hashlib
+import logging
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from bench import machine
+from bench.config import Config
+from bench.data import open_dataset
+from bench.datasets.splits import Split, open_split
+from bench.errors import UserError
+from bench.files import write_json, write_text
+from bench.methods.detector import Detector, Task
+from bench.results import Result, score_into
+from bench.run_folder import RunFolder, TrainingData
+from bench.seeding import derived_seed
+
+log = logging.getLogger(__name__)
+
+_MOST_WORKERS = 8
+
+
+def run(
+    config: Config,
+    root: Path | str | None = None,
+    out: Path | str = "runs",
+    name: str | None = None,
+    device: str = "auto",
+    workers: int | None = None,
+) -> Result:
+    """Trains on `train` and scores `val`. The same call again resumes, or returns the result."""
+    settings, chosen = config.settings, machine.choose_device(device)
+    name = config.default_name if name is None else name
+    folder = RunFolder.within(Path(out), config.data.name, name, settings.seed)
+    dataset = open_dataset(config.data, root, settings.dataset)
+    training, scored = (open_split(config.data.name, dataset, each) for each in ("train", "val"))
+    data = _training_data(training, scored)
+    detector = _build(config, data.task)
+    if workers is None:
+        # On the CPU, training itself needs every core.
+        workers = min(machine.cores() - 1, _MOST_WORKERS) if chosen.type == "cuda" else 0
+
+    with folder.locked():
+        _claim(folder, config, data)
+        if folder.results.exists():
+            log.info(f"This run is finished. To train it again, delete {folder.path}.")
+            return Result(folder.path, folder.read_results())
+        from bench.training import Job, train
+
+        state = train(Job(detector, settings, training, scored, folder, chosen, workers))
+        folder.save_model(detector)
+        results = score_into(detector, config, name, scored, data, folder.path)
+        for stage, figures in results["stages"].items():
+            figures.update(steps=state.steps[stage], seconds=state.seconds[stage])
+        timing = results["timing"]
+        timing["train_seconds"] = sum(state.seconds.values())
+        timing["peak_memory_gb"] = max(timing["peak_memory_gb"], state.peak_memory_gb)
+        write_json(folder.results, results, indent=1)
+    return Result(folder.path, results)
+
+
+def _training_data(training: Split, scored: Split) -> TrainingData:
+    truths, digest = list(training.truths().values()), hashlib.sha256()
+    for split in training, scored:
+        for entry, truth in zip(split.entries, split.truths().values(), strict=True):
+            centimetres = (truth.boxes * 100).round().astype(int).tolist()
+            digest.update(repr((split.name, entry.id, truth.labels.tolist(), centimetres)).encode())
+    task = Task(
+        tuple(training.dataset.classes),
+        training.dataset.oriented,
+        np.concatenate([truth.boxes[:, 3:6] for truth in truths]).round(4),
+        np.concatenate([truth.labels for truth in truths]),
+    )
+    return TrainingData(task, list(training.truths()), scored.protocol(), digest.hexdigest())
+
+
+def _build(config: Config, task: Task) -> Detector:
+    torch.manual_seed(derived_seed(config.settings.seed, "weights"))
+    detector = config.method.cls(config.settings.model, task)
+    if len({stage.name for stage in detector.stages()}) < len(detector.stages()):
+        raise UserError(f"The stages of {config.method.name} need different names.")
+    return detector
+
+
+def _claim(folder: RunFolder, config: Config, data: TrainingData) -> None:
+    """Starts the run in `folder`, unless another run is there."""
+    remedy = "Choose another --name or --out, or delete that folder."
+    if not folder.config.exists():
+        if any(path.exists() for path in (folder.results, folder.checkpoint, folder.model)):
+            raise UserError(f"{folder.path} holds a run without its config.yaml. {remedy}")
+        folder.write_training_data(data)
+        write_text(folder.config, config.to_yaml())
+        return
+    if differences := config.differences(folder.config):
+        raise UserError(f"{folder.path} holds a run with {'; '.join(differences[:3])}. {remedy}")
+    stored = folder.read_training_data()
+    if (stored.digest, stored.protocol) != (data.digest, data.protocol):
+        raise UserError(f"{folder.path} holds a run on other scenes or labels. {remedy}")

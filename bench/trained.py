@@ -1,0 +1,72 @@
+"""Uses a finished run: loads its detector, or scores it on other data."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from bench import machine
+from bench.config import Config, configure
+from bench.data import dataset_settings, open_dataset
+from bench.datasets.splits import open_split
+from bench.errors import UserError
+from bench.files import write_json
+from bench.methods.detector import Detector
+from bench.results import Result, score_into
+from bench.run_folder import RunFolder, folder_name
+
+
+def load_detector(run: Path | str, method: str | None = None, device: str = "auto") -> Detector:
+    """The run's detector, ready to `detect`. `method` is needed if it lives in a plugin file."""
+    folder = _finished(run)
+    # The model needs no dataset, and the run's own may not be installed.
+    return _load(folder, configure(method, "demo", file=folder.config), device)
+
+
+def evaluate_run(
+    run: Path | str,
+    data: str | None = None,
+    root: Path | str | None = None,
+    split: str = "val",
+    settings: Mapping[str, object] | None = None,
+    method: str | None = None,
+    device: str = "auto",
+) -> Result:
+    """Scores a run's model into `evals/<data>-<split>/`. `settings` are named `dataset.NAME`."""
+    folder = _finished(run)
+    config = configure(method, data, file=folder.config)
+    detector, data = _load(folder, config, device), config.data.name
+    dataset = open_dataset(config.data, root, dataset_settings(config.settings.dataset, settings))
+    if not set(dataset.classes) & set(detector.task.classes):
+        raise UserError(
+            f"{data} has none of this run's classes: {', '.join(detector.task.classes)}."
+        )
+    scored = open_split(data, dataset, split)
+    scored.truths()
+    own, trained_on = folder.read_results(), folder.read_training_data()
+    target = RunFolder(folder.path / "evals" / folder_name(f"{data}-{split}"))
+    with target.locked():
+        if target.results.exists() and target.read_results()["protocol"] != scored.protocol():
+            raise UserError(
+                f"{target.path} holds scores under another protocol. Rename or delete that folder."
+            )
+        results = score_into(detector, config, own["name"], scored, trained_on, target.path)
+        results["overrides"] = own["overrides"]
+        results["timing"]["train_seconds"] = own["timing"]["train_seconds"]
+        write_json(target.results, results, indent=1)
+    return Result(target.path, results)
+
+
+def _finished(run: Path | str) -> RunFolder:
+    folder = RunFolder(Path(run).expanduser())
+    if not folder.config.is_file():
+        inner = sorted(folder.path.glob("seed*/config.yaml"))
+        example = inner[0].parent if inner else "runs/demo/tangent_frcnn-quick/seed0"
+        raise UserError(f"{run} is not a run's folder. Give one such as {example}.")
+    if not folder.results.is_file():
+        raise UserError(f"{run} has not finished. Repeat its `bench run` command to resume it.")
+    return folder
+
+
+def _load(folder: RunFolder, config: Config, device: str) -> Detector:
+    detector = config.method.cls(config.settings.model, folder.read_training_data().task)
+    folder.load_model(detector)
+    return detector.to(machine.choose_device(device)).eval()

@@ -1,0 +1,1 @@
+"""Datasets as they are downloaded, their cache, augmentation and the room generator."""

@@ -1,0 +1,118 @@
+"""Parsed scenes on disk, one file each, refreshed when their sources change."""
+
+import hashlib
+import json
+import os
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from bench.datasets.colors import unit_colors
+from bench.datasets.dataset import Dataset
+from bench.errors import UserError
+from bench.files import reading, replacing
+from bench.geometry.scene import GroundTruth, Scene
+from bench.progress import track
+
+_FORMAT = 1
+# Below this, starting another process costs more than it saves.
+_SCENES_PER_PROCESS = 16
+_MOST_PROCESSES = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """All that is known of a cached scene without loading its points."""
+
+    id: str
+    path: Path
+    point_count: int
+    truth: GroundTruth | None
+    """Without instances."""
+    has_instances: bool
+    notes: tuple[str, ...]
+
+    def load(self) -> Scene:
+        with reading(self.path, zipfile.BadZipFile), np.load(self.path) as stored:
+            truth = self.truth
+            if truth is not None and self.has_instances:
+                truth = GroundTruth(truth.boxes, truth.labels, stored["instances"])
+            colors = stored.get("colors")
+            if colors is not None and colors.dtype == np.uint8:
+                colors = unit_colors(colors)
+            return Scene(self.id, stored["points"], colors, truth, self.notes)
+
+
+def cache_folder() -> Path:
+    users = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "scanbench"
+    return Path(os.environ.get("BENCH_CACHE") or users).expanduser()
+
+
+def cached(name: str, dataset: Dataset, ids: Sequence[str], label: str) -> list[Entry]:
+    """The entries of `ids`, after parsing in parallel those that are missing or stale."""
+    origin = None if dataset.generated else dataset.root.resolve()
+    folder = cache_folder() / f"{name}-{_digest(origin, dict(dataset.variant()))}"
+    slots = {id: (folder / f"{_digest(id)}.npz", _stamp(dataset, id)) for id in ids}
+    entries = {id: entry for id in ids if (entry := _entry(id, *slots[id]))}
+    if missing := [id for id in ids if id not in entries]:
+        import joblib
+
+        processes = min(
+            joblib.cpu_count(), _MOST_PROCESSES, -(-len(missing) // _SCENES_PER_PROCESS)
+        )
+        jobs = (joblib.delayed(_parse)(dataset, id, *slots[id]) for id in missing)
+        parsed = joblib.Parallel(processes, return_as="generator_unordered")(jobs)
+        entries |= {entry.id: entry for entry in track(parsed, label, len(missing))}
+    return [entries[id] for id in ids]
+
+
+def _digest(*facts: object) -> str:
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
+
+
+def _stamp(dataset: Dataset, scene_id: str) -> str:
+    files = []
+    for path in dataset.sources(scene_id):
+        with reading(path):
+            status = path.stat()
+        files.append((path.name, status.st_size, status.st_mtime_ns))
+    return _digest(_FORMAT, dataset.version, dataset.settings, list(dataset.classes), files)
+
+
+def _entry(scene_id: str, path: Path, stamp: str) -> Entry | None:
+    try:
+        with path.open("rb") as file, np.load(file) as stored:
+            head, has_instances = json.loads(stored["head"].item()), "instances" in stored
+    except (OSError, ValueError, EOFError, KeyError, zipfile.BadZipFile):
+        return None
+    if head["stamp"] != stamp:
+        return None
+    truth = GroundTruth(**head["truth"]) if head["truth"] else None
+    return Entry(scene_id, path, head["points"], truth, has_instances, tuple(head["notes"]))
+
+
+def _parse(dataset: Dataset, scene_id: str, path: Path, stamp: str) -> Entry:
+    try:
+        scene = dataset.read(scene_id)
+    except ValueError as error:
+        raise UserError(f"Scene {scene_id} in {dataset.root} is not valid: {error}.") from error
+    head = {"stamp": stamp, "points": len(scene.points), "notes": scene.notes, "truth": None}
+    arrays = {"points": scene.points}
+    if scene.colors is not None:
+        packed = (scene.colors * 255).round().astype(np.uint8)
+        lossless = np.array_equal(unit_colors(packed), scene.colors)
+        arrays["colors"] = packed if lossless else scene.colors
+    if (truth := scene.truth) is not None:
+        if not np.isin(truth.labels, range(len(dataset.classes))).all():
+            raise UserError(f"Scene {scene_id} has a label that is not an index of a class.")
+        head["truth"] = {"boxes": truth.boxes.tolist(), "labels": truth.labels.tolist()}
+        if truth.instances is not None:
+            arrays["instances"] = truth.instances.astype(np.min_scalar_type(-len(truth) - 1))
+    with replacing(path) as partial:
+        np.savez(partial, allow_pickle=False, head=json.dumps(head), **arrays)
+    entry = _entry(scene_id, path, stamp)
+    assert entry is not None
+    return entry

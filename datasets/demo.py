@@ -1,0 +1,43 @@
+"""Generated rooms that need no download."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from bench.datasets.dataset import Dataset
+from bench.datasets.rooms.layout import furnished_room
+from bench.datasets.rooms.scanning import scan
+from bench.geometry.scene import Scene
+from bench.settings import setting
+
+_SIZES = {"train": 300, "val": 50, "test": 50}
+
+
+@dataclass(frozen=True)
+class DemoSettings:
+    rooms: int | None = setting(None, "Use only the first so many rooms of each split.", 1)
+
+
+class Demo(Dataset):
+    """Generated rooms with six furniture classes. Nothing to download."""
+
+    classes = ("bed", "bookshelf", "cabinet", "chair", "sofa", "table")
+    official_sizes = _SIZES
+    defaults = DemoSettings()
+    generated = True
+
+    def splits(self) -> Mapping[str, Sequence[str]]:
+        return {
+            split: [f"{split}_{k:04}" for k in range(size)][: self.settings.rooms]
+            for split, size in _SIZES.items()
+        }
+
+    def sources(self, scene_id: str) -> Sequence[Path]:
+        return ()
+
+    def read(self, scene_id: str) -> Scene:
+        # Seeding by the id, which names the split, keeps the splits apart.
+        rng = np.random.default_rng(list(scene_id.encode()))
+        return scan(scene_id, furnished_room(rng), self.classes, rng)

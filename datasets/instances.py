@@ -1,0 +1,33 @@
+"""Ground truth from per-point instance labels."""
+
+import numpy as np
+
+from bench.geometry.boxes import instance_bounds
+from bench.geometry.scene import GroundTruth
+
+
+def bounded_instances(points: np.ndarray, instances: np.ndarray, labels: np.ndarray) -> GroundTruth:
+    """An axis-aligned box around each instance that has a class and a point.
+
+    `instances` (N,) indexes `labels`. In either, −1 is none.
+    """
+    has_points = np.bincount(instances + 1, minlength=len(labels) + 1)[1:] > 0
+    kept = np.flatnonzero(has_points & (labels >= 0))
+    box_of = np.full(len(labels) + 1, -1, np.int32)
+    box_of[kept] = np.arange(len(kept))
+    owners = box_of[instances]
+    return GroundTruth(instance_bounds(points, owners, len(kept)), labels[kept], owners)
+
+
+def owners_of_boxes(instances: GroundTruth, boxes: GroundTruth) -> GroundTruth:
+    """`boxes`, with each of the bounded `instances` given to the box of its class most like it.
+
+    Preprocessed folders store boxes and thinned instance labels, but not which is which.
+    """
+    assert instances.instances is not None
+    misfit = np.abs(instances.boxes[:, None, :6] - boxes.boxes[:, :6]).sum(2)
+    misfit[instances.labels[:, None] != boxes.labels] = np.inf
+    box_of = np.full(len(instances) + 1, -1)
+    for k in np.flatnonzero(np.isfinite(misfit).any(1)):
+        box_of[k] = misfit[k].argmin()
+    return GroundTruth(boxes.boxes, boxes.labels, box_of[instances.instances])

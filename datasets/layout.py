@@ -1,0 +1,61 @@
+"""Datasets that come in several folder layouts."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+from bench.datasets.dataset import Dataset
+from bench.geometry.scene import Scene
+
+
+class Layout(ABC):
+    """One way to store a dataset. Its methods mean what `Dataset`'s do."""
+
+    def __init__(self, root: Path, settings: Any) -> None:
+        self.root, self.settings = root, settings
+
+    @abstractmethod
+    def ids(self) -> Sequence[str]:
+        """The scenes found. None, if the root is not in this layout."""
+
+    @abstractmethod
+    def sources(self, scene_id: str) -> Sequence[Path]: ...
+
+    @abstractmethod
+    def read(self, scene_id: str) -> Scene: ...
+
+    @abstractmethod
+    def variant(self) -> Mapping[str, Any]: ...
+
+
+class LayoutDataset(Dataset):
+    """Reads the root in the first of its `layouts` that finds a scene there."""
+
+    layouts: ClassVar[Sequence[type[Layout]]]
+
+    def __init__(self, root: Path, settings: Any) -> None:
+        super().__init__(root, settings)
+        for layout in self.layouts:
+            self.layout = layout(root, settings)
+            self.ids = sorted(self.layout.ids())
+            if self.ids:
+                break
+
+    @abstractmethod
+    def official_split(self, scene_id: str) -> str: ...
+
+    def splits(self) -> Mapping[str, Sequence[str]]:
+        splits: dict[str, list[str]] = {name: [] for name in self.official_sizes}
+        for scene_id in self.ids:
+            splits[self.official_split(scene_id)].append(scene_id)
+        return splits
+
+    def sources(self, scene_id: str) -> Sequence[Path]:
+        return self.layout.sources(scene_id)
+
+    def read(self, scene_id: str) -> Scene:
+        return self.layout.read(scene_id)
+
+    def variant(self) -> Mapping[str, Any]:
+        return self.layout.variant()

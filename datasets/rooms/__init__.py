@@ -1,0 +1,1 @@
+"""The room generator: `furniture` builds objects, `layout` places them, `scanning` sees them."""

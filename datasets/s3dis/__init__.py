@@ -1,0 +1,1 @@
+"""The Stanford Large-Scale 3D Indoor Spaces dataset (Armeni et al. 2016)."""

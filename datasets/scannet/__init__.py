@@ -1,0 +1,1 @@
+"""ScanNet v2 (Dai et al. 2017)."""

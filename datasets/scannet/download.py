@@ -1,0 +1,105 @@
+"""ScanNet as its download script leaves it."""
+
+import csv
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bench.datasets.colors import unit_colors
+from bench.datasets.instances import bounded_instances
+from bench.datasets.layout import Layout
+from bench.errors import UserError
+from bench.files import read_json, read_text, reading
+from bench.geometry.scene import GroundTruth, Scene
+from bench.metrics.mask_files import benchmark_labels
+
+SCAN_ID = "scene[0-9][0-9][0-9][0-9]_[0-9][0-9]"
+_LABEL_TABLE = "scannetv2-labels.combined.tsv"
+
+
+class Download(Layout):
+    def __init__(self, root: Path, settings: Any) -> None:
+        super().__init__(root, settings)
+        self._parents = {
+            folder.name: parent
+            for parent in (root, root / "scans_test", root / "scans")
+            for folder in parent.glob(f"{SCAN_ID}/")
+        }
+
+    def ids(self) -> Sequence[str]:
+        return list(self._parents)
+
+    def variant(self) -> Mapping[str, Any]:
+        return {"aligned": self.settings.aligned, "points": "full"}
+
+    def sources(self, scene_id: str) -> Sequence[Path]:
+        """The mesh and the description, then for a labelled scan segments, objects and table."""
+        mesh, description, *labels = (
+            self._parents[scene_id] / scene_id / (scene_id + ending)
+            for ending in (
+                "_vh_clean_2.ply",
+                ".txt",
+                "_vh_clean_2.0.010000.segs.json",
+                ".aggregation.json",
+            )
+        )
+        if not any(path.exists() for path in labels):
+            return mesh, description
+        for folder in self.root, self.root / "meta_data", self.root.absolute().parent:
+            if (folder / _LABEL_TABLE).exists():
+                return mesh, description, *labels, folder / _LABEL_TABLE
+        raise UserError(
+            f"{self.root / _LABEL_TABLE} is missing. It is a separate download of ScanNet "
+            "(the label map): put it there."
+        )
+
+    def read(self, scene_id: str) -> Scene:
+        mesh, description, *labels = self.sources(scene_id)
+        points, colors = _read_mesh(mesh)
+        if self.settings.aligned:
+            matrix = read_alignment(description)
+            points = points @ matrix[:3, :3].T + matrix[:3, 3]
+        return Scene(scene_id, points, colors, _read_truth(points, *labels) if labels else None)
+
+
+def read_alignment(path: Path) -> np.ndarray:
+    """The 4×4 `axisAlignment` of a scan's description, or the identity if it has none."""
+    for line in read_text(path).splitlines():
+        key, _, value = line.partition("=")
+        if key.strip().lower() == "axisalignment":
+            with reading(path):
+                if len(numbers := value.split()) != 16:
+                    raise ValueError(f"axisAlignment has {len(numbers)} numbers, not 16")
+                return np.array(numbers, float).reshape(4, 4)
+    return np.eye(4)
+
+
+def _read_mesh(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    from trimesh.exchange.ply import load_ply
+
+    with reading(path, IndexError, TypeError), path.open("rb") as file:
+        mesh = load_ply(file, fix_texture=False, skip_materials=True)
+        return mesh["vertices"].astype(float), unit_colors(mesh["vertex_colors"][:, :3])
+
+
+def _read_truth(points: np.ndarray, segments: Path, objects: Path, table: Path) -> GroundTruth:
+    with reading(table, TypeError):
+        rows = csv.DictReader(read_text(table).splitlines(), delimiter="\t")
+        nyu40_ids = {row["raw_category"]: int(row["nyu40id"]) for row in rows}
+    with reading(segments, TypeError):
+        names, segment_of = np.unique(read_json(segments)["segIndices"], return_inverse=True)
+        if len(segment_of) != len(points):
+            raise ValueError(f"it lists {len(segment_of)} vertices, the mesh {len(points)}")
+    with reading(objects, TypeError):
+        groups = read_json(objects)["segGroups"]
+        object_ids = sorted({group["objectId"] for group in groups})
+        owners, categories = np.full(len(names), -1), np.zeros(len(object_ids), int)
+        # A later group takes over its segments, which removes scene0217_00's repeated objects.
+        for group in groups:
+            if group["label"] not in nyu40_ids:
+                raise ValueError(f"the label {group['label']!r} is not in {table}")
+            k = object_ids.index(group["objectId"])
+            owners[np.isin(names, group["segments"])], categories[k] = k, nyu40_ids[group["label"]]
+    return bounded_instances(points, owners[segment_of], benchmark_labels(categories))

@@ -1,0 +1,49 @@
+"""ScanNet as VoteNet's scripts export it: aligned, and thinned to 50,000 points."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bench.datasets.arrays import read_array
+from bench.datasets.colors import unit_colors
+from bench.datasets.instances import bounded_instances, owners_of_boxes
+from bench.datasets.layout import Layout
+from bench.datasets.scannet.download import SCAN_ID
+from bench.errors import UserError
+from bench.geometry.scene import GroundTruth, Scene
+from bench.metrics.mask_files import benchmark_labels
+
+
+class VoteNetLayout(Layout):
+    def __init__(self, root: Path, settings: Any) -> None:
+        inner = root / "scannet_train_detection_data"
+        super().__init__(inner if inner.is_dir() else root, settings)
+
+    def ids(self) -> Sequence[str]:
+        ids = {path.name[:12] for path in self.root.glob(f"{SCAN_ID}_*.npy")}
+        if ids and not self.settings.aligned:
+            raise UserError(
+                f"{self.root} is in VoteNet's layout, which holds only aligned scans. "
+                "dataset.aligned=false needs ScanNet as downloaded."
+            )
+        return list(ids)
+
+    def variant(self) -> Mapping[str, Any]:
+        return {"aligned": True, "points": "subsampled"}
+
+    def sources(self, scene_id: str) -> Sequence[Path]:
+        kinds = "vert", "bbox", "ins_label", "sem_label"
+        return [self.root / f"{scene_id}_{kind}.npy" for kind in kinds]
+
+    def read(self, scene_id: str) -> Scene:
+        vertex_file, box_file, *label_files = self.sources(scene_id)
+        vertices, rows = read_array(vertex_file, None, 6), read_array(box_file, None, 7)
+        instances, categories = (read_array(path, len(vertices)) for path in label_files)
+        labels = benchmark_labels(rows[:, 6])
+        boxes = GroundTruth(rows[labels >= 0] * [1, 1, 1, 1, 1, 1, 0], labels[labels >= 0])
+        _, firsts, owners = np.unique(instances, return_index=True, return_inverse=True)
+        classes = np.where(instances[firsts] > 0, benchmark_labels(categories[firsts]), -1)
+        truth = owners_of_boxes(bounded_instances(vertices[:, :3], owners, classes), boxes)
+        return Scene(scene_id, vertices[:, :3], unit_colors(vertices[:, 3:]), truth)

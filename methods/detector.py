@@ -1,0 +1,87 @@
+"""What a method provides. The harness adds data, training, checkpoints, timing and scoring."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from bench.geometry.scene import Detections, Scene
+from bench.settings import NoSettings, setting
+
+_WARM_UP = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """What a detector may know about the data before training."""
+
+    classes: Sequence[str]
+    oriented: bool
+    sizes: np.ndarray
+    """(K, 3) the sizes of all training boxes."""
+    labels: np.ndarray
+    """(K,) their classes."""
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """How long and how fast a stage learns. Subclass it for another optimiser or decay."""
+
+    epochs: int = setting(100, "Passes over the training scenes.", 1)
+    min_steps: int = setting(0, "Train on until this many steps, if the epochs are fewer.", 0)
+    batch_size: int = setting(1, "Scenes in a step.", 1)
+    learning_rate: float = setting(1e-3, "The peak rate of AdamW.", 0)
+    weight_decay: float = setting(0.0, "Decoupled weight decay. With 0, this is Adam.", 0)
+    decay: Literal["none", "cosine"] = setting("none", "With cosine, the rate warms up first.")
+    gradient_limit: float | None = setting(None, "The largest gradient norm.", 1e-9)
+
+    def optimizer(self, parameters: Iterable[nn.Parameter]) -> torch.optim.Optimizer:
+        return torch.optim.AdamW(
+            parameters, self.learning_rate, weight_decay=self.weight_decay, fused=True
+        )
+
+    def rate_factor(self, progress: float) -> float:
+        """The share of the peak rate when `progress`, from 0 to 1, of the stage is done."""
+        if self.decay == "none":
+            return 1.0
+        return min(0.1 + progress / _WARM_UP, (1 + math.cos(math.pi * progress)) / 2)
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    module: nn.Module
+    """The part of the detector that learns. The rest is frozen and in evaluation mode."""
+    schedule: Schedule
+    loss: Callable[[Sequence[Scene]], Tensor]
+    """A scalar from a batch of labelled, augmented scenes."""
+    measure: Callable[[Iterable[Scene]], Mapping[str, float | None]] | None = None
+    """The stage's own figures on labelled scenes: the only use of ground truth at test time."""
+
+
+class Detector(nn.Module, ABC):
+    presets: ClassVar[Mapping[str, Any]] = {"default": NoSettings()}
+    """Frozen dataclasses of settings, by name. The first is the default."""
+
+    def __init__(self, config: Any, task: Task) -> None:
+        super().__init__()
+        self.config, self.task = config, task
+        self._device_probe: Tensor
+        self.register_buffer("_device_probe", torch.empty(0), persistent=False)
+
+    @property
+    def device(self) -> torch.device:
+        return self._device_probe.device
+
+    def stages(self) -> Sequence[Stage]:
+        """Trained in order. A method that does not learn has none."""
+        return ()
+
+    @abstractmethod
+    def detect(self, scenes: Sequence[Scene]) -> list[Detections]:
+        """One result for each scene. The scenes have no ground truth."""

@@ -1,0 +1,71 @@
+"""Anchor boxes on points, and boxes as refinements of them (thesis, 4.1.1 and Equation 12)."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from bench.settings import setting
+
+# Sets of one, five and nine take the first so many.
+_STANDARD_SIZES = (
+    (1.0, 1.0, 1.0), (0.5, 0.5, 1.0), (2.0, 2.0, 1.0), (1.5, 0.5, 1.5), (0.5, 1.5, 1.5),
+    (0.5, 0.5, 0.5), (2.0, 1.0, 1.0), (1.0, 2.0, 1.0), (1.0, 1.0, 2.0),
+)  # fmt: skip
+_CENTRE_FROM_POINT = {"lower": 0.5, "centre": 0.0, "upper": -0.5}
+_THINNEST = 0.01
+_LARGEST_LOG_SCALE = 4.0
+
+
+@dataclass(frozen=True)
+class AnchorConfig:
+    shapes: Literal["standard", "tailored"] = setting(
+        "standard", "Fixed sides of 0.5 to 2 m, or k-means on the training boxes."
+    )
+    count: Literal[1, 5, 9] = setting(5, "Anchors at each point.")
+    reference: Literal["lower", "centre", "upper"] = setting(
+        "centre", "The point is the anchor's lowest corner, its centre or its highest corner."
+    )
+
+
+class Anchors(nn.Module):
+    sizes: Tensor
+
+    def __init__(self, config: AnchorConfig, training_sizes: np.ndarray) -> None:
+        super().__init__()
+        self.shift = _CENTRE_FROM_POINT[config.reference]
+        sizes = np.array(_STANDARD_SIZES[: config.count])
+        if config.shapes == "tailored":
+            tailored = _cluster(training_sizes, config.count)
+            sizes[: len(tailored)] = tailored
+        self.register_buffer("sizes", torch.tensor(sizes, dtype=torch.float32))
+
+    def forward(self, points: Tensor) -> Tensor:
+        """The (N, A, 7) anchors at (N, 3) points."""
+        centres = points[:, None] + self.shift * self.sizes
+        return functional.pad(torch.cat([centres, self.sizes.expand_as(centres)], 2), (0, 1))
+
+
+def encode(boxes: Tensor, anchors: Tensor) -> Tensor:
+    """The (K, 6) refinements that turn anchors into axis-aligned boxes."""
+    shifts = (boxes[:, :3] - anchors[:, :3]) / anchors[:, 3:6]
+    return torch.cat([shifts, (boxes[:, 3:6].clamp(min=_THINNEST) / anchors[:, 3:6]).log()], 1)
+
+
+def decode(refinements: Tensor, anchors: Tensor) -> Tensor:
+    centres = anchors[:, :3] + refinements[:, :3] * anchors[:, 3:6]
+    sizes = anchors[:, 3:6] * refinements[:, 3:].clamp(max=_LARGEST_LOG_SCALE).exp()
+    return functional.pad(torch.cat([centres, sizes], 1), (0, 1))
+
+
+def _cluster(sizes: np.ndarray, count: int) -> np.ndarray:
+    """At most `count` typical sizes. Logarithms make a ratio count the same at every size."""
+    from sklearn.cluster import KMeans
+
+    logs = np.log(sizes.clip(min=_THINNEST))
+    if len(distinct := np.unique(logs, axis=0)) <= count:
+        return np.exp(distinct)
+    return np.exp(KMeans(count, n_init=4, random_state=0).fit(logs).cluster_centers_)

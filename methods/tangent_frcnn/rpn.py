@@ -1,0 +1,127 @@
+"""The region proposal network (thesis, 4.1)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from bench.geometry.iou import box_iou, nms
+from bench.methods.detector import Schedule
+from bench.methods.tangent_frcnn.anchors import AnchorConfig, Anchors, decode, encode
+from bench.methods.tangent_frcnn.encoder import Encoder, EncoderConfig, Signals
+from bench.methods.tangent_frcnn.matching import MatchConfig, balanced_sample, match
+from bench.methods.tangent_frcnn.surfaces import Surfaces
+from bench.settings import setting
+
+
+@dataclass(frozen=True)
+class ProposalConfig:
+    encoder: EncoderConfig = field(default_factory=EncoderConfig)
+    anchors: AnchorConfig = field(default_factory=AnchorConfig)
+    matching: MatchConfig = field(default_factory=MatchConfig)
+    objectness: Literal["binary", "iou"] = setting(
+        "binary", "A positive anchor's target: 1, or the IoU of its refined box."
+    )
+    smooth_l1_beta: float = setting(1.0, "Where the box loss turns from square to linear.", 0)
+    balance_objects: bool = setting(False, "Weight up objects with few positive anchors.")
+    min_objectness: float = setting(0.5, "Anchors below this propose nothing.", 0, 1)
+    candidates: int = setting(2000, "The best so many anchors enter NMS.", 1, 100_000)
+    nms_iou: float = setting(0.05, "A proposal that overlaps a better one by more goes.", 0, 1)
+    vote_iou: float | None = setting(
+        None, "Average each proposal with the candidates that overlap it by more.", 0, 0.99
+    )
+    proposals: int = setting(300, "The most proposals in a scene.", 1, 10_000)
+    schedule: Schedule = field(default_factory=lambda: Schedule(learning_rate=1e-4))
+
+
+@dataclass(frozen=True, eq=False)
+class AnchorPredictions:
+    """One scene's points of the last scale and, point after point, their A anchors."""
+
+    points: Tensor
+    anchors: Tensor
+    logits: Tensor
+    refinements: Tensor
+
+
+@dataclass(frozen=True, eq=False)
+class Proposals:
+    boxes: Tensor
+    objectness: Tensor
+
+
+class ProposalNetwork(nn.Module):
+    def __init__(self, config: ProposalConfig, signals: Signals, sizes: np.ndarray) -> None:
+        super().__init__()
+        self.config = config
+        self.encoder = Encoder(config.encoder, signals)
+        self.anchors = Anchors(config.anchors, sizes)
+        self.head = nn.Linear(self.encoder.width, config.anchors.count * 7)
+        nn.init.normal_(self.head.weight, std=0.01)
+        nn.init.zeros_(self.head.bias)
+
+    def forward(self, surfaces: Surfaces) -> list[AnchorPredictions]:
+        voxels, features = self.encoder(surfaces)
+        clouds, outputs = voxels.clouds, self.head(features).float()
+        return [
+            AnchorPredictions(points, self.anchors(points).flatten(0, 1), rows[:, 0], rows[:, 1:])
+            for points, own in zip(clouds.split(clouds.points), clouds.split(outputs), strict=True)
+            for rows in [own.reshape(-1, 7)]
+        ]
+
+    def loss(self, predictions: Sequence[AnchorPredictions], objects: Sequence[Tensor]) -> Tensor:
+        return torch.stack(list(map(self._scene_loss, predictions, objects))).mean()
+
+    def _scene_loss(self, predicted: AnchorPredictions, objects: Tensor) -> Tensor:
+        """Equation 14, with each sum divided by its number of terms."""
+        config = self.config
+        matches = match(config.matching, predicted.points, predicted.anchors, objects)
+        positives, negatives = balanced_sample(matches, config.matching.samples)
+        owners, anchors = matches[positives], predicted.anchors[positives]
+        refinements, logits = predicted.refinements[positives], predicted.logits[positives]
+
+        targets = torch.ones_like(logits)
+        if config.objectness == "iou":
+            iou = box_iou(decode(refinements.detach(), anchors), objects)
+            targets = iou.gather(1, owners[:, None])[:, 0].float()
+        weights = torch.ones_like(logits)
+        if config.balance_objects:
+            weights = owners.bincount()[owners] ** -0.5
+            weights = weights / weights.mean()
+
+        objectness = functional.softplus(predicted.logits[negatives]).sum()
+        objectness = objectness + functional.binary_cross_entropy_with_logits(
+            logits, targets, weights, reduction="sum"
+        )
+        errors = functional.smooth_l1_loss(
+            refinements,
+            encode(objects[owners], anchors),
+            reduction="none",
+            beta=config.smooth_l1_beta,
+        )
+        sampled = len(positives) + len(negatives)
+        return objectness / max(1, sampled) + (errors.sum(1) * weights).sum() / max(
+            1, len(positives)
+        )
+
+    def propose(self, predicted: AnchorPredictions, nms_iou: float | None = None) -> Proposals:
+        """The refined boxes of the confident anchors after NMS, best first."""
+        config = self.config
+        scores, order = predicted.logits.sigmoid().sort(descending=True, stable=True)
+        count = min(int((scores >= config.min_objectness).sum()), config.candidates)
+        scores, order = scores[:count], order[:count]
+        boxes = decode(predicted.refinements[order], predicted.anchors[order])
+        kept = nms(boxes, scores, config.nms_iou if nms_iou is None else nms_iou)[
+            : config.proposals
+        ]
+        if config.vote_iou is None:
+            return Proposals(boxes[kept], scores[kept])
+        iou = box_iou(boxes[kept], boxes)
+        votes = (iou > config.vote_iou) * iou * scores**2
+        votes[torch.arange(len(kept)), kept] += 1e-9
+        # Doubles are exempt from autocast, which would round coordinates to centimetres.
+        return Proposals((votes @ boxes.double() / votes.sum(1, True)).float(), scores[kept])

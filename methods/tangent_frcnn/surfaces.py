@@ -1,0 +1,33 @@
+"""The networks' input: points with the signals that belong to a point."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from bench.geometry.clouds import Clouds
+from bench.geometry.scene import Scene
+from bench.geometry.voxels import voxelize
+
+
+@dataclass(frozen=True, eq=False)
+class Surfaces:
+    clouds: Clouds
+    signals: Tensor
+    """(N, 4) the height above the floor in metres, then red, green and blue about mid-grey."""
+
+    @classmethod
+    def of(cls, scenes: Sequence[Scene], device: torch.device) -> "Surfaces":
+        points = [torch.tensor(scene.points, device=device) for scene in scenes]
+        signals = []
+        for scene, xyz in zip(scenes, points, strict=True):
+            colors = torch.zeros_like(xyz)
+            if scene.colors is not None:
+                colors = torch.tensor(scene.colors, device=device) * 2 - 1
+            signals.append(torch.cat([xyz[:, 2:] - scene.floor, colors], 1))
+        return cls(Clouds.join(points), torch.cat(signals))
+
+    def thinned(self, voxel_size: float) -> "Surfaces":
+        voxels = voxelize(self.clouds, voxel_size)
+        return Surfaces(voxels.clouds, voxels.pool(self.signals))

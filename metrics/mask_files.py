@@ -1,0 +1,82 @@
+"""The ScanNet benchmark's text files of instances and predicted masks."""
+
+import io
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from bench.errors import UserError
+from bench.files import read_text, reading
+from bench.metrics.mask_ap import MaskAP
+
+NYU40_IDS = {
+    "cabinet": 3, "bed": 4, "chair": 5, "sofa": 6, "table": 7, "door": 8, "window": 9,
+    "bookshelf": 10, "picture": 11, "counter": 12, "desk": 14, "curtain": 16, "refrigerator": 24,
+    "shower curtain": 28, "toilet": 33, "sink": 34, "bathtub": 36, "otherfurniture": 39,
+}  # fmt: skip
+"""The benchmark's classes, in their order."""
+
+_LABELS = {nyu40: label for label, nyu40 in enumerate(NYU40_IDS.values())}
+
+
+def benchmark_labels(nyu40_ids: np.ndarray) -> np.ndarray:
+    """Each id's index among the benchmark's classes, or −1."""
+    return np.array([_LABELS.get(id, -1) for id in nyu40_ids.tolist()], np.int64)
+
+
+def add_scene(evaluator: MaskAP, truth_file: Path, prediction_file: Path) -> None:
+    ids, owners = np.unique(_read_column(truth_file), return_inverse=True)
+    labels = benchmark_labels(ids // 1000)
+    instances = np.where(labels >= 0, np.cumsum(labels >= 0) - 1, -1)[owners]
+
+    listed = {path: rest for path, rest in _read_list(prediction_file).items() if rest[0] >= 0}
+
+    def masks() -> Iterator[np.ndarray]:
+        for path in listed:
+            if len(column := _read_column(path)) != len(instances):
+                raise UserError(
+                    f"{path} has {len(column)} lines, but {truth_file} has {len(instances)}. "
+                    "A mask needs one line for each vertex."
+                )
+            yield np.flatnonzero(column != 0)
+
+    rows = np.array(list(listed.values())).reshape(-1, 2)
+    evaluator.add(instances, labels[labels >= 0], masks(), rows[:, 0].astype(int), rows[:, 1])
+
+
+def _read_list(path: Path) -> dict[Path, tuple[int, float]]:
+    """Label and confidence by mask file. As officially, a repeated file keeps its last line."""
+    folder, listed = path.parent.resolve(), {}
+    for number, line in enumerate(read_text(path).splitlines(), 1):
+        if not line.strip():
+            continue
+        try:
+            name, label, confidence = line.strip().rsplit(maxsplit=2)
+            if not (float(label).is_integer() and math.isfinite(float(confidence))):
+                raise ValueError
+            mask = (folder / name.replace("\\", "/")).resolve()
+        except ValueError:
+            raise UserError(
+                f"{path}, line {number}: expected `<mask path> <nyu40 id> <confidence>`, "
+                f"found {line[:80]!r}."
+            ) from None
+        if not mask.is_relative_to(folder):
+            raise UserError(f"{path}, line {number}: the mask must lie inside {folder}.")
+        listed[mask] = _LABELS.get(int(float(label)), -1), float(confidence)
+    return listed
+
+
+def _read_column(path: Path) -> np.ndarray:
+    with reading(path):
+        content = path.read_bytes()
+        # A submission is gigabytes of "0\n" and "1\n", which need no parser.
+        if len(content) % 2 == 0:
+            digits = np.frombuffer(content, "<u2") - np.uint16(0x0A30)
+            if digits.max(initial=0) <= 9:
+                return digits
+        column = np.loadtxt(io.StringIO(content.decode("utf-8-sig")), ndmin=1)
+        if column.ndim != 1 or not (column % 1 == 0).all():
+            raise ValueError("each line must hold one whole number")
+        return column.astype(np.int64)

@@ -1,0 +1,35 @@
+"""The layout that box and mask scores share: each measure by class, and its mean."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from statistics import fmean
+from typing import Any, TypeAlias
+
+ByClass: TypeAlias = dict[str, float | None]
+Scores: TypeAlias = dict[str, Any]
+Subsets: TypeAlias = Mapping[str, Sequence[str]]
+
+
+def summarise(measures: Mapping[str, ByClass], subsets: Subsets | None = None) -> Scores:
+    """`measures`, the mean `m<name>` of each, and under `subsets` the means over class lists.
+
+    A class without ground truth is None and counts in no mean.
+    """
+
+    def means(classes: Iterable[str] | None) -> ByClass:
+        return {
+            f"m{name}": mean(values[each] for each in classes or values)
+            for name, values in measures.items()
+        }
+
+    scores: Scores = {**measures, **means(None)}
+    if subsets:
+        scores["subsets"] = {
+            name: {"classes": list(classes), **means(classes)} for name, classes in subsets.items()
+        }
+    return scores
+
+
+def mean(values: Iterable[float | None]) -> float | None:
+    """The mean of the values that are not None, or None if there are none."""
+    known = [value for value in values if value is not None]
+    return fmean(known) if known else None

@@ -1,0 +1,91 @@
+"""Scores and dataset summaries as tables on standard output."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+_MEASURES = {"box": ("AP25", "AP50", "AR25", "AR50"), "mask": ("AP25", "AP50", "AP")}
+
+
+def show_table(header: Sequence[str], *sections: Iterable[Sequence[object]], left: int = 1) -> None:
+    """The first `left` columns are text and the others numbers."""
+    table = Table(box=box.HORIZONTALS, show_edge=False, pad_edge=False, collapse_padding=True)
+    for k, title in enumerate(header):
+        table.add_column(title, justify="left" if k < left else "right", overflow="fold")
+    for rows in sections:
+        for row in rows:
+            table.add_row(*map(_cell, row))
+        table.add_section()
+    console.print(table, soft_wrap=False)
+
+
+def show_scores(scores: Mapping[str, Any]) -> None:
+    """One table for the `box` and `mask` scores given."""
+    columns = [(kind, name) for kind in _MEASURES if scores.get(kind) for name in _MEASURES[kind]]
+    first = scores[columns[0][0]]
+    classes = [(each, *(scores[k][name][each] for k, name in columns)) for each in first["AP25"]]
+    means = [("mean", *(scores[kind]["m" + name] for kind, name in columns))]
+    for subset in first.get("subsets", ()):
+        values = (scores[kind]["subsets"][subset]["m" + name] for kind, name in columns)
+        means.append((f"mean, {subset}", *values))
+    show_table(["\nclass", *(f"{kind}\n{name}" for kind, name in columns)], classes, means)
+    if any(None in row for row in classes):
+        console.print("n/a: the class has no ground truth here, and counts in no mean.")
+
+
+def show_results(results: Mapping[str, Any], folder: Path) -> None:
+    timing, machine = results["timing"], results["environment"]
+    console.print(
+        f"\n{results['name']}, seed {results['seed']}, on {_protocol(results['protocol'])}\n"
+    )
+    show_scores(results)
+    console.print(
+        f"\nTrained in {timedelta(seconds=round(timing['train_seconds']))}. Detects in "
+        f"{timing['latency_ms']:.0f} ms a scene on {machine['gpu'] or machine['cpu']}.\n"
+        f"Results are in {folder}"
+    )
+
+
+def show_dataset(summaries: Mapping[str, Mapping[str, Any]]) -> None:
+    for summary in summaries.values():
+        points = summary["points"]
+        console.print(
+            f"{_protocol(summary['protocol'])}\n"
+            f"Points in a scene: {points['min']:,} to {points['max']:,}, median "
+            f"{points['median']:,}. Scenes without objects: {summary['empty_scenes']}. "
+            f"Unlabelled: {summary['unlabelled_scenes']}.\n"
+        )
+        rows = [
+            (name, each["objects"], " × ".join(f"{side:.2f}" for side in each["median_size"] or ()))
+            for name, each in summary["classes"].items()
+        ]
+        total = [("all", sum(count for _, count, _ in rows), "")]
+        show_table(("class", "objects", "median size, m"), rows, total)
+        console.print()
+
+
+def _protocol(protocol: Mapping[str, Any]) -> str:
+    facts = [f"{protocol['scenes']} scene{'s' * (protocol['scenes'] != 1)}"]
+    facts += [] if protocol["official"] else ["not the official split"]
+    general = "dataset", "version", "split", "scenes", "official", "classes"
+    facts += [
+        f"{key}: {str(value).lower() if isinstance(value, bool) else value}"
+        for key, value in protocol.items()
+        if key not in general
+    ]
+    return f"{protocol['dataset']} {protocol['split']} ({', '.join(facts)})"
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.3f}"
+    # A name from a file must not steer the terminal.
+    text = "n/a" if value is None else str(value)
+    return text if text.isprintable() else ascii(text)
