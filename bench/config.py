@@ -20,7 +20,7 @@ from bench.settings import setting, updated, walk
 @dataclass(frozen=True)
 class Training:
     epochs: int | None = setting(None, "Epochs of every stage, in place of its own length.", 1)
-    precision: Literal["mixed", "full"] = setting("mixed", "On CUDA. The CPU trains in float32.")
+    precision: Literal["mixed", "full"] = setting("mixed", "Mixed is bfloat16 on a GPU that has it, and float32 elsewhere.")
     validations: int = setting(4, "How often each stage is validated while it trains.", 0)
     validation_scenes: int = setting(20, "Those validations use at most so many scenes.", 1)
 
@@ -140,7 +140,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
         content = yaml.load(read_text(path), _TextLoader) or {}
         if not isinstance(content, dict):
             raise ValueError("it must hold `name: value` lines, like a run's config.yaml")
-    return nested(dict(_flattened(content)))
+        return nested(unique_keys(list(_flattened(content))))
 
 
 def _flattened(tree: Mapping[str, object], path: str = "") -> Iterable[tuple[str, object]]:

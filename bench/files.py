@@ -14,6 +14,7 @@ from bench.errors import UserError
 @contextmanager
 def reading(path: Path, *faults: type[Exception]) -> Iterator[None]:
     """Turns a failure to open or parse `path` into a `UserError` that names it."""
+    malformed: tuple[type[Exception], ...] = (ValueError, RecursionError, *faults)
     try:
         yield
     except OSError as error:
@@ -22,7 +23,7 @@ def reading(path: Path, *faults: type[Exception]) -> Iterator[None]:
         raise UserError(f"Cannot read {path}: it is not UTF-8 text. Save it as UTF-8.") from error
     except KeyError as error:
         raise UserError(f"Cannot read {path}: it has no {error}.") from error
-    except (ValueError, RecursionError, *faults) as error:
+    except malformed as error:
         raise UserError(f"Cannot read {path}: {str(error).rstrip('.')}.") from error
 
 

@@ -39,7 +39,7 @@ def load(kind: Kind, name: str, allow_file: bool = False) -> Plugin:
         raise UserError(f"Name the class too, as in {name}:MyClass.")
     try:
         if allow_file and file.endswith(".py"):
-            plugin = Plugin(attribute, getattr(_import_file(Path(file)), attribute))
+            plugin = Plugin(attribute, _class_in_file(Path(file), attribute))
         else:
             plugin = Plugin(name, _entry(kind, name, allow_file).load())
     except UserError:
@@ -51,7 +51,7 @@ def load(kind: Kind, name: str, allow_file: bool = False) -> Plugin:
     if not (isinstance(plugin.cls, type) and issubclass(plugin.cls, base)):
         raise UserError(f"{name!r} is not a subclass of {base.__module__}.{base.__name__}.")
     if inspect.isabstract(plugin.cls):
-        missing = ", ".join(sorted(plugin.cls.__abstractmethods__))
+        missing = ", ".join(sorted(vars(plugin.cls)["__abstractmethods__"]))
         raise UserError(f"The {kind} {name!r} must define: {missing}.")
     return plugin
 
@@ -69,15 +69,18 @@ def _entry(kind: Kind, name: str, allow_file: bool) -> EntryPoint:
     return matches.popitem()[1]
 
 
-def _import_file(path: Path) -> Any:
+def _class_in_file(path: Path, attribute: str) -> Any:
     if not path.is_file():
         raise UserError(f"There is no plugin file {path}.")
     name = f"bench_plugin_{hashlib.sha256(bytes(path.resolve())).hexdigest()[:12]}"
     spec = importlib.util.spec_from_file_location(name, path)
-    assert spec and spec.loader
+    assert spec is not None
+    assert spec.loader is not None
     sys.modules[name] = module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
-    return module
+    if not hasattr(module, attribute):
+        raise UserError(f"{path} defines no {attribute!r}.")
+    return getattr(module, attribute)
 
 
 def _base(kind: Kind) -> type:

@@ -36,7 +36,7 @@ def updated(settings: T, changes: object, path: str = "") -> T:
     values = {}
     for name, value in changes.items():
         if name not in known:
-            raise UserError(unknown("setting", f"{path}{name}", (path + each for each in known)))
+            raise UserError(_unknown_setting(settings, path, name, value))
         current = getattr(settings, name)
         if is_dataclass(current):
             values[name] = updated(current, value, f"{path}{name}.")
@@ -59,6 +59,17 @@ def walk(settings: Any, path: str = "") -> Iterator[tuple[str, Any, Field[Any]]]
             yield from walk(value, f"{path}{each.name}.")
         else:
             yield path + each.name, value, each
+
+
+def _unknown_setting(settings: Any, path: str, name: str, value: object) -> str:
+    """Suggests the setting whose name ends that way, since leaving out groups is the usual slip."""
+    typed = name
+    while isinstance(value, Mapping) and len(value) == 1:
+        [(inner, value)] = value.items()
+        typed += f".{inner}"
+    if longer := [each for each, _, _ in walk(settings, path) if each.endswith(f".{typed}")]:
+        return f"Unknown setting {path + typed!r}. Did you mean {' or '.join(map(repr, longer))}?"
+    return unknown("setting", path + name, (path + each.name for each in fields(settings)))
 
 
 def _convert(value: object, kind: Any, bounds: tuple[float, float] | None) -> Any:

@@ -101,6 +101,11 @@ class StageModule(lightning.LightningModule):
             self.optimizer.load_state_dict(self.state.optimizer)
         return self.optimizer
 
+    def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
+        # Under mixed precision, Lightning's own clipping refuses a fused optimiser.
+        if limit := self.stage.schedule.gradient_limit:
+            torch.nn.utils.clip_grad_norm_(self.stage.module.parameters(), limit)
+
     def on_train_batch_start(self, *_: Any) -> None:
         if not self.stage.module.training:
             self.stage.module.train()
@@ -167,16 +172,12 @@ class StageModule(lightning.LightningModule):
 
 
 def _fit(job: Job, module: StageModule) -> None:
-    precision: Any = "32-true"
-    if job.device.type == "cuda" and job.settings.train.precision == "mixed":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-        precision = "bf16-mixed" if native else "16-mixed"
+    mixed = job.settings.train.precision == "mixed" and machine.has_fast_bfloat16(job.device)
     trainer = lightning.Trainer(
         accelerator=job.device.type,
         devices=1,
-        precision=precision,
+        precision="bf16-mixed" if mixed else "32-true",
         max_epochs=1,
-        gradient_clip_val=module.stage.schedule.gradient_limit,
         barebones=True,
         # One process trains, even inside a cluster's job.
         plugins=[LightningEnvironment()],

@@ -61,8 +61,8 @@ class Split:
 def split_ids(dataset: Dataset) -> dict[str, list[str]]:
     """Scene ids by split. `splits/<name>.txt` in the root replaces or adds a split.
 
-    A scene named in such a file leaves the splits that have no file, so that listing training
-    scenes for validation does not leak them.
+    A scene listed for one official split leaves the others that have no file, so that choosing
+    validation scenes from the training split does not leak them.
     """
     official = dataset.splits()
     found = dict.fromkeys(id for ids in official.values() for id in ids)
@@ -77,7 +77,7 @@ def split_ids(dataset: Dataset) -> dict[str, list[str]]:
             if count > 1:
                 raise UserError(f"{path} names {id} {count} times. Keep one of those lines.")
         listed[path.stem.lower()] = ids
-    taken = {id for ids in listed.values() for id in ids}
+    taken = {id for name in official for id in listed.get(name, ())}
     return {name: [id for id in ids if id not in taken] for name, ids in official.items()} | listed
 
 
@@ -92,11 +92,11 @@ def open_split(data: str, dataset: Dataset, name: str) -> Split:
             f"{dataset.root} has no scenes of {data}'s {name} split ({counts}). Add them, or list "
             f"scenes of your choice in {dataset.root / 'splits' / f'{name}.txt'}."
         )
-    complete = dataset.official_sizes.get(name, len(ids))
-    official = set(ids) == set(dataset.splits().get(name, ())) and len(ids) == complete
+    own, size = set(dataset.splits().get(name, ())), dataset.official_sizes.get(name)
+    official = set(ids) == own and size in (None, len(ids))
     if not official:
-        size = f", which has {complete}" if len(ids) != complete else ""
-        log.warning(f"{data} {name}: {len(ids)} scenes. This is not the official split{size}.")
+        share = f": it has {len(own & set(ids))} of the official {size} scenes" if size else ""
+        log.warning(f"This is not {data}'s official {name} split{share}.")
     entries = cached(data, dataset, ids, f"Preparing {data} {name}")
     notes = [note for entry in entries for note in entry.notes]
     for note in notes[:_NOTES_SHOWN]:

@@ -35,9 +35,9 @@ def nearest_neighbours(clouds: Clouds, radius: float, limit: int) -> Tensor:
 
         cuda.search(axes, cells, starts, ends, radius**2, found)
     else:
-        indices = (on_host(array, np.int64) for array in (cells.order, cells.offsets, starts, ends))
+        grid = cells.order.numpy(), cells.offsets.numpy(), starts.numpy(), ends.numpy()
         reach = np.float32(radius**2)
-        _search(on_host(axes, np.float32), *indices, reach, found.numpy(), get_num_threads())
+        _search(on_host(axes, np.float32), *grid, reach, found.numpy(), get_num_threads())
     return found
 
 

@@ -81,7 +81,7 @@ def _convolve_rows(
         for tap in range(taps):
             count = 0
             for row in range(start, min(start + _CHUNK, last)):
-                entry = np.int64(table[row, tap])
+                entry = int(table[row, tap])
                 read, write = (row, entry) if transposed else (entry, row)
                 reads[count], writes[count] = read * channels, write * columns
                 count += (entry >= 0) & (low <= write) & (write < high)

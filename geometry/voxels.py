@@ -58,6 +58,8 @@ class Voxels:
 
     def pool(self, values: Tensor) -> Tensor:
         """The (M, C) mean over each voxel of its children's (N, C) values. Differentiable."""
+        if not values.shape[1]:
+            return values[: len(self.clouds)]
         return _Mean.apply(values, self.children)
 
 

@@ -55,7 +55,7 @@ class MaskAP:
             name: dict.fromkeys(self._classes) for name in ("AP", "AP50", "AP25")
         }
         by_overlap: dict[str, list[float] | None] = dict.fromkeys(self._classes)
-        for label in np.flatnonzero(self._totals):
+        for label in np.flatnonzero(self._totals).tolist():
             name, total = self._classes[label], self._totals[label]
             by_overlap[name] = aps = [_area(rows[rows[:, 0] == label], total) for rows in tables]
             measures["AP"][name] = fmean(aps[:-1])

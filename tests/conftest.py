@@ -1,10 +1,13 @@
+import json
 import os
+from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 import torch
 
+from bench.cli import main
 from bench.geometry import dispatch
 
 if not torch.cuda.is_available():
@@ -47,3 +50,36 @@ def real_data():
 def open3d():
     reason = "needs Open3D and its system libraries"
     return pytest.importorskip("open3d", reason=reason, exc_type=ImportError)
+
+
+@dataclass
+class Finished:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out, parse_constant=pytest.fail)
+
+    def refused(self, *phrases):
+        """Whether this was a user's mistake: one message that holds `phrases`, and status 2."""
+        errors = sum(line.startswith("Error: ") for line in self.err.splitlines())
+        assert (self.status, self.out, errors) == (2, "", 1), self.err
+        for phrase in phrases:
+            assert str(phrase) in self.err
+        return True
+
+
+@pytest.fixture
+def bench(capsys, tmp_path, monkeypatch):
+    """Runs the command in this process, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def call(*arguments):
+        with pytest.raises(SystemExit) as exit:
+            main([str(argument) for argument in arguments])
+        return Finished(exit.value.code, *capsys.readouterr())
+
+    return call

@@ -44,11 +44,13 @@ def dining_table(rng: Generator) -> list[Part]:
 
 
 def small_table(rng: Generator) -> list[Part]:
-    return _table(rng, rng.uniform(0.45, 1.3), rng.uniform(0.42, 0.7), rng.uniform(0.45, 1.1))
+    if rng.random() < 0.5:
+        return _table(rng, *rng.uniform((0.45, 0.45, 0.72), (0.72, 0.68, 1.15)))
+    return _table(rng, rng.uniform(0.7, 1.3), rng.uniform(0.42, 0.7), rng.uniform(0.45, 1.1))
 
 
 def sofa(rng: Generator) -> list[Part]:
-    width, depth, height = rng.uniform((1.2, 0.75, 0.7), (2.3, 1.1, 1.05))
+    width, depth, height = rng.uniform((1.3, 0.75, 0.7), (2.2, 1.1, 1.05))
     feet, seat, arm, back = rng.uniform((0, 0.36, 0.1, 0.15), (0.12, 0.48, 0.24, 0.3))
     places = round(width / 0.7)
     place, arm_top = (width - 2 * arm) / places, rng.uniform(seat + 0.12, height)
@@ -58,6 +60,9 @@ def sofa(rng: Generator) -> list[Part]:
         *(slab(arm, depth, feet, arm_top, x) for x in _sides(width - arm)),
         *_legs(rng, width, depth, feet + 0.01),
     ]
+    if width > 1.7 and rng.random() < 0.6:
+        chaise, side = rng.uniform(0.35, 0.75), rng.choice(_sides(width - 0.75))
+        parts.append(slab(0.75, chaise, 0, seat, side, -(depth + chaise) / 2, tone=2))
     for x in (np.arange(places) - (places - 1) / 2) * place:
         parts.append(slab(place - 0.03, depth - back, seat - 0.1, seat, x, -back / 2, tone=2))
         if rng.random() < 0.4:
@@ -68,7 +73,7 @@ def sofa(rng: Generator) -> list[Part]:
 
 
 def bed(rng: Generator) -> list[Part]:
-    width, length, top = rng.uniform((0.85, 1.85, 0.4), (1.7, 2.15, 0.68))
+    width, length, top = rng.uniform((0.75, 1.6, 0.4), (1.6, 2.15, 0.68))
     frame = rng.uniform(0.02, 0.22)
     parts = [
         slab(width, length, frame, top - 0.15, tone=1),
@@ -122,15 +127,15 @@ def floor_clutter(rng: Generator) -> list[Part]:
     """A carton, a bin, a beanbag, a plant or a standard lamp."""
     width, depth, height = rng.uniform((0.25, 0.25, 0.2), (0.55, 0.55, 0.6))
     if rng.random() < 0.65:
-        return [slab(width, depth, 0, height, shape=Shape(rng.integers(3)))]
+        return [slab(width, depth, 0, height, shape=_any_shape(rng))]
     top = rng.uniform(0.9, 1.7)
-    crown = slab(width, width, top - height, top, shape=Shape(rng.integers(1, 3)))
+    crown = slab(width, width, top - height, top, shape=_any_shape(rng, 1, 3))
     return [crown, *_pedestal(0.35, top - height / 2)]
 
 
 def small_clutter(rng: Generator) -> list[Part]:
     width, depth, height = rng.uniform((0.08, 0.08, 0.04), (0.35, 0.25, 0.35))
-    return [slab(width, depth, 0, height, shape=Shape(rng.integers(3)))]
+    return [slab(width, depth, 0, height, shape=_any_shape(rng))]
 
 
 def wall_clutter(rng: Generator) -> list[Part]:
@@ -150,12 +155,12 @@ def _table(rng: Generator, width: float, depth: float, height: float) -> list[Pa
 
 def _storage_size(rng: Generator) -> np.ndarray:
     if rng.random() < 0.4:
-        return rng.uniform((0.42, 0.38, 0.65), (0.8, 0.6, 1.15))
+        return rng.uniform((0.45, 0.45, 0.72), (0.72, 0.68, 1.15))
     return rng.uniform((0.7, 0.3, 0.7), (1.8, 0.62, 2.1))
 
 
 def _legs(rng: Generator, width: float, depth: float, height: float) -> list[Part]:
-    side, shape = rng.uniform(0.035, 0.07), Shape(rng.integers(2))
+    side, shape = rng.uniform(0.035, 0.07), _any_shape(rng, 0, 2)
     feet = product(_sides(width - side - 0.02), _sides(depth - side - 0.02))
     return [slab(side, side, 0, height, x, y, shape, tone=1) for x, y in feet]
 
@@ -165,6 +170,10 @@ def _pedestal(base: float, height: float) -> list[Part]:
         slab(0.07, 0.07, 0, height - 0.01, shape=Shape.CYLINDER, tone=1),
         slab(base * 0.9, base * 0.9, 0, 0.05, shape=Shape.CYLINDER, tone=1),
     ]
+
+
+def _any_shape(rng: Generator, first: int = 0, end: int = len(Shape)) -> Shape:
+    return Shape(int(rng.integers(first, end)))
 
 
 def _sides(span: float) -> tuple[float, float]:

@@ -24,7 +24,7 @@ def box_iou(a: Any, b: Any) -> Any:
 
 
 def nms(boxes: Any, scores: Any, threshold: float) -> Any:
-    """Works through the ranking in slices, so memory grows with the boxes kept, not their square."""
+    """Takes the ranking in slices, so that memory does not grow with its square."""
     order = scores.argsort(descending=True, stable=True)
     kept = order[:0]
     for part in order.split(_SWEEP):

@@ -45,7 +45,8 @@ def _store(target: tensor, vector: tensor, real: tensor) -> None:
 
 @triton.jit(do_not_specialize=["count"])
 def _project(
-    points: tensor, near: tensor, frames: tensor, table: tensor, depth: tensor, count: int, pitch: float,
+    points: tensor, near: tensor, frames: tensor, table: tensor, depth: tensor,
+    count: int, pitch: float,
     NEIGHBOURS: tl.constexpr, UPRIGHT: tl.constexpr, POINTS: tl.constexpr,
 ) -> None:  # fmt: skip
     wanted = tl.program_id(0).to(tl.int64) * POINTS + tl.arange(0, POINTS)

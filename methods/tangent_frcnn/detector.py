@@ -48,9 +48,9 @@ class TangentFasterRCNN(Detector):
             proposals, probabilities.split([len(each.boxes) for each in proposals]), strict=True
         ):
             likeliest, labels = own.topk(best)
-            scores = likeliest * regions.objectness[:, None]
-            fields = regions.boxes.repeat_interleave(best, 0), labels.flatten(), scores.flatten()
-            detections.append(Detections(*(each.numpy(force=True) for each in fields)))
+            scores = (likeliest * regions.objectness[:, None]).numpy(force=True)
+            boxes = regions.boxes.numpy(force=True).repeat(best, 0)
+            detections.append(Detections(boxes, labels.numpy(force=True).ravel(), scores.ravel()))
         return detections
 
     def _rpn_loss(self, scenes: Sequence[Scene]) -> Tensor:

@@ -29,8 +29,17 @@ def with_gradients(operator, features, table, weight, upstream):
         (5, 2100, 2, 1, 1, 0.1),
         (0, 4, 9, 8, 8, 1),
         (6, 0, 9, 8, 8, 0),
+        (6, 6, 9, 0, 8, 0),
     ],
-    ids=["tangent", "odd widths", "mostly empty", "many repeats", "no input", "no output"],
+    ids=[
+        "tangent",
+        "odd widths",
+        "mostly empty",
+        "many repeats",
+        "no input",
+        "no output",
+        "no channels",
+    ],
 )
 def test_values_and_gradients_match_gather_then_multiply(shape, device):
     features, table, weight, upstream = layer(*shape, device)

@@ -1,0 +1,1 @@
+"""Benchmarks of scanbench beside its peers. Run `python -m perf --help`."""

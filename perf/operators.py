@@ -1,0 +1,90 @@
+"""The operators of `bench.geometry`."""
+
+from collections.abc import Callable, Iterator
+from itertools import product
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from bench.geometry.boxes import points_in_boxes
+from bench.geometry.clouds import Clouds
+from bench.geometry.iou import box_iou, nms
+from bench.geometry.neighbours import nearest_neighbours
+from bench.geometry.scene import Scene
+from bench.geometry.table_conv import table_conv
+from bench.geometry.tangent import tangent_images
+from bench.geometry.voxels import Cells, voxel_pyramid, voxelize
+from perf import inputs, peers
+from perf.timing import Case, Work
+
+
+def cases(scene: Scene, device: torch.device) -> Iterator[Case]:
+    raw = Clouds.join([torch.tensor(scene.points, device=device)])
+    voxels = voxelize(raw, 0.05)
+    means = voxels.clouds
+    yield Case(
+        "Voxel means, 5 cm",
+        scene.id,
+        lambda: voxelize(raw, 0.05),
+        {"Open3D": lambda: peers.open3d_voxel_means(raw.points, 0.05)},
+    )
+    yield Case(
+        "100 neighbours within 20 cm",
+        scene.id,
+        lambda: nearest_neighbours(means, 0.2, 100),
+        {"pykdtree": lambda: peers.pykdtree_neighbours(means.points, 0.2, 100)},
+    )
+    yield Case(
+        "Pyramid and tangent tables, 3 scales",
+        scene.id,
+        lambda: [tangent_images(level) for level in voxel_pyramid(raw, 0.05, 3)],
+        {"Open3D, first scale's normals": lambda: peers.open3d_normals(means.points, 0.2, 100)},
+    )
+
+    features = torch.randn(len(means), 64, device=device)
+    cube, kernel = _cube_table(voxels.children), torch.randn(27, 64, 64, device=device)
+    yield Case(
+        "3×3×3 convolution, 64 channels, forward",
+        scene.id,
+        lambda: table_conv(features, cube, kernel),
+        {
+            "spconv": lambda: peers.spconv_forward(features, voxels.coordinates),
+            "gather, matmul": lambda: lambda: peers.gather_then_matmul(features, cube, kernel),
+        },
+    )
+    table = tangent_images(voxels).table
+    leaves = features.clone().requires_grad_(), kernel[:9].clone().requires_grad_()
+
+    def both_ways(operator: Callable[[Tensor, Tensor, Tensor], Tensor]) -> Work:
+        return lambda: torch.autograd.grad(operator(leaves[0], table, leaves[1]), leaves, features)
+
+    yield Case(
+        "Tangent convolution, 64 channels, both ways",
+        scene.id,
+        both_ways(table_conv),
+        {"gather, matmul": lambda: both_ways(peers.gather_then_matmul)},
+    )
+
+    boxes = inputs.jittered(scene.labelled.boxes, 2000, np.random.default_rng(0))
+    on_device, scores = torch.tensor(boxes, device=device), torch.rand(2000, device=device)
+    yield Case(
+        "Points in 100 oriented boxes",
+        scene.id,
+        lambda: points_in_boxes(raw.points, on_device[:100]),
+        {"Open3D": lambda: peers.open3d_points_in_boxes(raw.points, boxes[:100])},
+    )
+    yield Case(
+        "IoU of 2,000 × 100 oriented boxes",
+        scene.id,
+        lambda: box_iou(on_device, on_device[:100]),
+        {"Shapely": lambda: peers.shapely_overlaps(boxes, boxes[:100])},
+    )
+    yield Case("NMS of 2,000 oriented boxes", scene.id, lambda: nms(on_device, scores, 0.25))
+
+
+def _cube_table(cells: Cells) -> Tensor:
+    steps = np.array(list(product((-1, 0, 1), repeat=3))) @ cells.strides
+    wanted = cells.keys[:, None] + cells.keys.new_tensor(steps)
+    rows = torch.searchsorted(cells.keys, wanted).clamp(max=len(cells.keys) - 1)
+    return torch.where(cells.keys[rows] == wanted, rows, -1).int()

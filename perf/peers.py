@@ -1,0 +1,78 @@
+"""The same work through other libraries. Each function sets up and returns the work to time."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from perf.timing import Work
+
+
+def _open3d_cloud(points: Tensor) -> tuple[Any, Any]:
+    import open3d
+
+    vectors = open3d.utility.Vector3dVector(points.double().numpy(force=True))
+    return open3d, open3d.geometry.PointCloud(vectors)
+
+
+def open3d_voxel_means(points: Tensor, size: float) -> Work:
+    _, cloud = _open3d_cloud(points)
+    return lambda: cloud.voxel_down_sample(size)
+
+
+def open3d_normals(points: Tensor, radius: float, limit: int) -> Work:
+    open3d, cloud = _open3d_cloud(points)
+    return lambda: cloud.estimate_normals(open3d.geometry.KDTreeSearchParamHybrid(radius, limit))
+
+
+def open3d_points_in_boxes(points: Tensor, boxes: np.ndarray) -> Work:
+    open3d, cloud = _open3d_cloud(points)
+    turn = open3d.geometry.get_rotation_matrix_from_xyz
+    regions = [
+        open3d.geometry.OrientedBoundingBox(b[:3], turn([0, 0, b[6]]), b[3:6]) for b in boxes
+    ]
+    return lambda: [each.get_point_indices_within_bounding_box(cloud.points) for each in regions]
+
+
+def pykdtree_neighbours(points: Tensor, radius: float, limit: int) -> Work:
+    from pykdtree.kdtree import KDTree
+
+    array = points.numpy(force=True)
+    return lambda: KDTree(array).query(array, limit, distance_upper_bound=radius)
+
+
+def shapely_overlaps(a: np.ndarray, b: np.ndarray) -> Work:
+    """Footprint intersections only, of the pairs that its tree finds."""
+    import shapely
+
+    def footprints(boxes: np.ndarray) -> Any:
+        local = np.array([1 + 1j, -1 + 1j, -1 - 1j, 1 - 1j]) / 2
+        local = local.real * boxes[:, 3:4] + 1j * local.imag * boxes[:, 4:5]
+        corners = local * np.exp(1j * boxes[:, 6:]) + boxes[:, :1] + 1j * boxes[:, 1:2]
+        return shapely.polygons(np.stack([corners.real, corners.imag], 2))
+
+    def work() -> object:
+        first, second = footprints(a), footprints(b)
+        i, j = shapely.STRtree(second).query(first)
+        return shapely.area(shapely.intersection(first[i], second[j]))
+
+    return work
+
+
+def gather_then_matmul(features: Tensor, table: Tensor, weight: Tensor) -> Tensor:
+    padded = torch.cat([features.new_zeros(1, features.shape[1]), features])
+    return padded.index_select(0, table.flatten() + 1).view(len(table), -1) @ weight.flatten(0, 1)
+
+
+def spconv_forward(features: Tensor, coordinates: Tensor) -> Work:
+    """A submanifold convolution whose index pairs are already built, as our table is."""
+    import spconv.pytorch as spconv
+
+    cells = torch.nn.functional.pad(coordinates - coordinates.amin(0), (1, 0)).int()
+    width = features.shape[1]
+    layer = spconv.SubMConv3d(width, width, 3, bias=False, indice_key="shared")
+    layer = layer.to(features.device).eval().requires_grad_(False)
+    shape = (cells[:, 1:].amax(0) + 1).tolist()
+    indexed = layer(spconv.SparseConvTensor(features, cells, shape, 1))
+    return lambda: layer(indexed)

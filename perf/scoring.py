@@ -1,0 +1,100 @@
+"""The metrics at the size of ScanNet's validation split, and reading text. All on the CPU."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from pyarrow import csv
+
+from bench.datasets.s3dis.rows import read_rows
+from bench.geometry.boxes import points_in_boxes
+from bench.geometry.scene import Detections, GroundTruth
+from bench.metrics.box_ap import box_scores
+from bench.metrics.box_files import write_detections, write_truths
+from bench.metrics.mask_ap import MaskAP
+from bench.metrics.mask_files import NYU40_IDS
+from bench.scoring import score_boxes, score_masks
+from perf import inputs
+from perf.timing import Case
+
+_SCENES, _CLASSES = 312, list(NYU40_IDS)
+
+
+def cases() -> Iterator[Case]:
+    rng = np.random.default_rng(0)
+    with TemporaryDirectory() as folder:
+        yield from _boxes(Path(folder), rng)
+        yield from _masks(Path(folder), rng)
+        yield _text(Path(folder) / "wall_1.txt", rng)
+
+
+def _boxes(folder: Path, rng: np.random.Generator) -> Iterator[Case]:
+    """Each of 256 proposals is detected as each of 18 classes, as VoteNet does."""
+    rooms = [inputs.DEMO.read(f"test_{k:04}").labelled.boxes for k in range(12)]
+    truths, found = {}, {}
+    for k in range(_SCENES):
+        boxes = rooms[k % len(rooms)]
+        truths[str(k)] = GroundTruth(boxes, rng.integers(18, size=len(boxes)))
+        proposals = inputs.jittered(boxes, 256, rng).repeat(18, 0)
+        found[str(k)] = Detections(proposals, np.tile(np.arange(18), 256), rng.random(4608))
+    size = "312 scenes × 4,608"
+    yield Case(
+        "Box AP in memory",
+        size,
+        lambda: box_scores(_CLASSES, list(truths.values()), list(found.values())),
+    )
+    write_truths(folder / "gt.json", _CLASSES, truths)
+    write_detections(folder / "pred.json", _CLASSES, found)
+    yield Case(
+        "Box AP from JSON", size, lambda: score_boxes(folder / "pred.json", folder / "gt.json")
+    )
+
+
+def _masks(folder: Path, rng: np.random.Generator) -> Iterator[Case]:
+    """One room, tripled to the 150,000 vertices of a ScanNet scan, stands for every scene."""
+    room = inputs.DEMO.read("test_0000")
+    truth, points = room.labelled, np.tile(room.points, (3, 1))
+    instances = np.tile(np.asarray(truth.instances), 3)
+    indices, counts = points_in_boxes(points, inputs.jittered(truth.boxes, 100, rng))
+    masks = np.split(indices, counts.cumsum()[:-1])
+    labels, scores = rng.choice(truth.labels, 100), rng.random(100)
+
+    def in_memory() -> object:
+        evaluator = MaskAP(_CLASSES)
+        for _ in range(_SCENES):
+            evaluator.add(instances, truth.labels, masks, labels, scores)
+        return evaluator.scores()
+
+    yield Case("Mask AP in memory", "312 scenes × 100", in_memory)
+
+    nyu40 = np.array(list(NYU40_IDS.values()))
+    ids = np.where(instances < 0, 0, nyu40[truth.labels[instances]] * 1000 + instances)
+    (folder / "pred/masks").mkdir(parents=True)
+    (folder / "gt").mkdir()
+    for k, mask in enumerate(masks):
+        lines = np.where(np.isin(np.arange(len(points)), mask), b"1\n", b"0\n")
+        lines.tofile(folder / f"pred/masks/{k}.txt")
+    listing = "".join(f"masks/{k}.txt {nyu40[labels[k]]} {scores[k]}\n" for k in range(100))
+    column = "\n".join(map(str, ids))
+    for k in range(_SCENES):
+        (folder / f"gt/{k}.txt").write_text(column)
+        (folder / f"pred/{k}.txt").write_text(listing)
+    yield Case(
+        "Mask AP from text", "312 scenes × 100", lambda: score_masks(folder / "pred", folder / "gt")
+    )
+
+
+def _text(path: Path, rng: np.random.Generator) -> Case:
+    rows = np.column_stack([rng.uniform(-20, 20, (10**6, 3)), rng.integers(256, size=(10**6, 3))])
+    np.savetxt(path, rows, "%.3f %.3f %.3f %d %d %d")
+    options = csv.ReadOptions(autogenerate_column_names=True), csv.ParseOptions(delimiter=" ")
+    return Case(
+        "S3DIS text to checked arrays",
+        "a million rows",
+        lambda: read_rows(path),
+        {
+            "pyarrow": lambda: lambda: csv.read_csv(path, *options),
+            "numpy.loadtxt": lambda: lambda: np.loadtxt(path),
+        },
+    )

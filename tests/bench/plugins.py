@@ -1,0 +1,66 @@
+"""Methods as a user would write them in a file."""
+
+import os
+from dataclasses import dataclass, field
+
+import torch
+from torch import nn
+
+from bench.geometry.scene import Detections
+from bench.methods.detector import Detector, Schedule, Stage
+
+
+class Constant(Detector):
+    """Learns nothing, and finds one cube in every scene."""
+
+    def detect(self, scenes):
+        print("chatter")
+        assert all(scene.truth is None for scene in scenes)
+        return [Detections([[0, 0, 0.5, 1, 1, 1, 0]], [3], [torch.rand(()).item()]) for _ in scenes]
+
+
+class WrongLabel(Detector):
+    def detect(self, scenes):
+        return [Detections([[0, 0, 0.5, 1, 1, 1, 0]], [-1], [1]) for _ in scenes]
+
+
+class Unfinished(Detector):
+    pass
+
+
+@dataclass(frozen=True)
+class TwoStageConfig:
+    schedule: Schedule = field(default_factory=lambda: Schedule(3, 0, 2, 0.01, decay="cosine"))
+    loss_scale: float = 1.0
+
+
+class TwoStage(Detector):
+    """Random, stateful and quick. `FAIL_AT_STEP` counts steps over both stages."""
+
+    presets = {"small": TwoStageConfig()}
+
+    def __init__(self, config, task):
+        super().__init__(config, task)
+        self.first = nn.Sequential(nn.Linear(3, 8), nn.BatchNorm1d(8), nn.Dropout())
+        self.second = nn.Linear(8, 1)
+        self.steps = 0
+
+    def stages(self):
+        return [
+            Stage(name, getattr(self, name), self.config.schedule, self.loss)
+            for name in ("first", "second")
+        ]
+
+    def loss(self, scenes):
+        self.steps += 1
+        if os.environ.get("FAIL_AT_STEP") == str(self.steps):
+            raise OSError("the machine went away")
+        return sum(self.forward(scene).square().mean() for scene in scenes) * self.config.loss_scale
+
+    def forward(self, scene):
+        return self.second(self.first(torch.tensor(scene.points[::500], device=self.device)))
+
+    def detect(self, scenes):
+        return [
+            Detections([[0, 0, 0, 1, 1, 1, 0]], [0], [self(each).mean().item()]) for each in scenes
+        ]
