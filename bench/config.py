@@ -137,7 +137,7 @@ def nested(flat: Mapping[str, object]) -> dict[str, Any]:
 
 def read_yaml(path: Path) -> dict[str, Any]:
     with reading(path, yaml.YAMLError, TypeError):
-        content = yaml.load(read_text(path), _TextLoader) or {}
+        content = yaml.load(read_text(path), _TextLoader)
         if not isinstance(content, dict):
             raise ValueError("it must hold `name: value` lines, like a run's config.yaml")
         return nested(unique_keys(list(_flattened(content))))

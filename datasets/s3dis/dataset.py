@@ -12,8 +12,8 @@ class S3DIS(LayoutDataset):
     official_sizes = {"train": 204, "val": 68}
     layouts = (Download,)
     how_to_get = (
-        "Request Stanford3dDataset_v1.2_Aligned_Version.zip through the form linked at "
-        "https://github.com/alexsax/2D-3D-Semantics and unzip it, so that there is "
+        "Request Stanford3dDataset_v1.2_Aligned_Version.zip from its makers at "
+        "http://buildingparser.stanford.edu/dataset.html and unzip it, so that there is "
         "Area_1/<room>/Annotations/ and so on."
     )
 

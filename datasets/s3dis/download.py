@@ -52,7 +52,7 @@ class Download(Layout):
             rows, repairs = read_rows(path)
             objects.append(rows)
             labels.append(CLASSES.index(named[1]) if named[1] in CLASSES else -1)
-            notes += repairs
+            notes += repairs if len(rows) else [*repairs, f"{path} is left out: it has no points."]
         points = np.concatenate([rows[:, :3] for rows in objects])
         colors = np.concatenate([unit_colors(rows[:, 3:]) for rows in objects])
         instances = np.repeat(np.arange(len(objects), dtype=np.int32), list(map(len, objects)))

@@ -80,6 +80,7 @@ def test_the_command_line_wins_over_a_file_as_people_type_it(tmp_path):
         ("augment.scale: 0\naugment: {scale: 1}", "more than once"),
         ("augment:\n\tscale: 0", "line 2"),
         ("- seed", "name: value"),
+        ("", "name: value"),
         ("sed: 1", "Did you mean 'seed'"),
         ("a: &a {b: *a}", "Cannot read"),
     ],

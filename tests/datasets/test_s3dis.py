@@ -57,7 +57,9 @@ def test_rooms_start_at_the_origin_and_only_the_seven_classes_have_boxes(tmp_pat
         "stairs_1": rows([1e6, 20, -1]),
     }
     s3dis_room(tmp_path, 1, "hall_1", objects)
-    truth = only_scene(tmp_path).truth
+    scene = only_scene(tmp_path)
+    truth = scene.truth
+    assert scene.notes[0].endswith("sofa_1.txt is left out: it has no points.")
     np.testing.assert_allclose(truth.boxes, [[1.005, 2, 2.5, 0.01, 2, 1, 0]], atol=1e-9)
     assert (truth.labels.tolist(), truth.instances.tolist()) == ([6], [0, 0, -1])
 
