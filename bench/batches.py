@@ -7,8 +7,9 @@ import numpy as np
 
 from bench.datasets.augmentation import Augmentation
 from bench.datasets.splits import Split
+from bench.digests import derived_seed
+from bench.errors import UserError
 from bench.geometry.scene import Scene
-from bench.seeding import derived_seed
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +25,14 @@ class Batches:
     def per_epoch(self) -> int:
         return -(-len(self.split) // self.size)
 
-    def __getitem__(self, step: int) -> list[Scene]:
+    def __getitem__(self, step: int) -> list[Scene] | UserError:
+        """An error is returned, because a loader's worker would wrap it in a traceback."""
+        try:
+            return self.scenes(step)
+        except UserError as error:
+            return error
+
+    def scenes(self, step: int) -> list[Scene]:
         epoch, place = divmod(step, self.per_epoch)
         order = _shuffled(len(self.split), derived_seed(self.seed, "order", epoch))
         rng = np.random.default_rng(derived_seed(self.seed, "augment", step))

@@ -5,7 +5,6 @@ import json
 from typing import Any
 
 from bench import registry
-from bench.errors import UserError, unknown
 from bench.reports.terminal import console, show_table
 from bench.settings import walk
 
@@ -22,25 +21,20 @@ def show_installed() -> None:
 
 
 def show_plugin(name: str) -> None:
-    """Describes a method or a dataset. A `file.py:Class` is taken for a method."""
-    kinds = {entry.name: kind for kind in registry.KINDS for entry in registry.installed(kind)}
-    if name not in kinds and ".py" not in name:
-        raise UserError(unknown("method or dataset", name, kinds))
-    kind = kinds.get(name, "method")
+    kind = registry.kind_of(name)
     plugin = registry.load(kind, name, allow_file=True)
     console.print(f"{plugin.name}: {inspect.cleandoc(plugin.cls.__doc__ or kind)}\n")
     if kind == "dataset":
         if classes := getattr(plugin.cls, "classes", None):
             console.print(f"Classes: {', '.join(classes)}\n")
         _show_settings("dataset.", {"default": plugin.cls.defaults})
+        _show_settings("augment.", {"default": plugin.cls.augmentation})
         return
-    from bench.config import Settings
+    from bench.config import Training
 
     console.print(f"Presets: {', '.join(plugin.cls.presets)}. The first is the default.\n")
     _show_settings("model.", plugin.cls.presets)
-    console.print("Settings of every run:\n")
-    for group in "augment", "train":
-        _show_settings(f"{group}.", {"default": getattr(Settings(None, None), group)})
+    _show_settings("train.", {"default": Training()})
 
 
 def _show_settings(path: str, presets: dict[str, Any]) -> None:

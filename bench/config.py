@@ -1,7 +1,5 @@
 """Everything that decides a run's result, from presets, files and `--set`."""
 
-import hashlib
-import json
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, is_dataclass
 from pathlib import Path
@@ -11,6 +9,7 @@ import yaml
 
 from bench import registry
 from bench.datasets.augmentation import Augmentation
+from bench.digests import digest
 from bench.errors import UserError, unknown
 from bench.files import read_text, reading, unique_keys
 from bench.registry import Plugin
@@ -20,7 +19,9 @@ from bench.settings import setting, updated, walk
 @dataclass(frozen=True)
 class Training:
     epochs: int | None = setting(None, "Epochs of every stage, in place of its own length.", 1)
-    precision: Literal["mixed", "full"] = setting("mixed", "Mixed is bfloat16 on a GPU that has it, and float32 elsewhere.")
+    precision: Literal["mixed", "full"] = setting(
+        "mixed", "Mixed is bfloat16 on a GPU that has it, and float32 elsewhere."
+    )
     validations: int = setting(4, "How often each stage is validated while it trains.", 0)
     validation_scenes: int = setting(20, "Those validations use at most so many scenes.", 1)
 
@@ -56,7 +57,7 @@ class Config:
     def default_name(self) -> str:
         name = f"{self.method.name}-{self.preset}"
         if overrides := self.overrides:
-            name += "-" + hashlib.sha256(json.dumps(overrides).encode()).hexdigest()[:6]
+            name += "-" + digest(overrides)[:6]
         return name
 
     def differences(self, file: Path) -> list[str]:
@@ -99,6 +100,12 @@ def configure(
     method_plugin = registry.load("method", method or named["method"], allow_file=bool(method))
     data_plugin = registry.load("dataset", data or named["data"], allow_file=bool(data))
     preset = preset or named["preset"] or next(iter(method_plugin.cls.presets))
+    for key, chosen in ("method", method_plugin.name), ("preset", preset):
+        if "model" in stored and named[key] not in ("", chosen):
+            raise UserError(
+                f"{file} holds the model settings of the {key} {named[key]}, which would replace "
+                f"those of {chosen}. Leave out --{key}, or remove `model` from the file."
+            )
     if named["data"] not in ("", data_plugin.name):
         stored.pop("dataset", None)
     values = _applied(_defaults(method_plugin, preset, data_plugin), stored, file)
@@ -164,7 +171,7 @@ def _defaults(method: Plugin, preset: str, data: Plugin) -> Settings:
     for plugin, values in (method, method.cls.presets[preset]), (data, data.cls.defaults):
         if not is_dataclass(values) or isinstance(values, type):
             raise UserError(f"The settings of {plugin.name} must be instances of a dataclass.")
-    return Settings(method.cls.presets[preset], data.cls.defaults)
+    return Settings(method.cls.presets[preset], data.cls.defaults, augment=data.cls.augmentation)
 
 
 class _TextLoader(yaml.BaseLoader):

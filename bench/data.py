@@ -12,6 +12,7 @@ from bench.config import nested
 from bench.datasets.dataset import Dataset
 from bench.datasets.splits import Split, open_split, split_ids
 from bench.errors import UserError
+from bench.files import user_path
 from bench.metrics.box_files import write_truths
 from bench.registry import Plugin
 from bench.settings import updated
@@ -21,7 +22,7 @@ def open_dataset(plugin: Plugin, root: Path | str | None, settings: Any) -> Data
     """The root is `root`, else `$BENCH_DATA/<name>`, else `data/<name>`."""
     if root and plugin.cls.generated:
         raise UserError(f"{plugin.name} is generated and reads no files. Leave out --root.")
-    folder = Path(root or Path(os.environ.get("BENCH_DATA") or "data") / plugin.name).expanduser()
+    folder = user_path(root or Path(os.environ.get("BENCH_DATA") or "data") / plugin.name)
     if plugin.cls.generated:
         return plugin.cls(folder, settings)
     try:

@@ -8,6 +8,10 @@ class UserError(Exception):
     """A wrong name, setting, path or file. The message gives the cause and the remedy."""
 
 
+class InvalidData(UserError, ValueError):
+    """Arrays that cannot be a scene, its ground truth or detections."""
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     """The message for a name that is not among `known`, with the likeliest correction."""
     by_lower_case = {choice.lower(): choice for choice in known}

@@ -11,15 +11,16 @@ import torch
 
 from bench import machine
 from bench.datasets.splits import Split
-from bench.errors import UserError
-from bench.geometry.boxes import points_in_boxes
+from bench.digests import derived_seed
+from bench.errors import InvalidData, UserError
+from bench.geometry.boxes import moved, points_in_boxes
 from bench.geometry.scene import Detections, Scene
 from bench.methods.detector import Detector, Stage
 from bench.metrics.box_ap import box_scores
 from bench.metrics.mask_ap import MaskAP
 from bench.metrics.scores import Scores
 from bench.progress import track
-from bench.seeding import derived_seed
+from bench.reports.samples import Sample, shown_ids
 
 _BOXES_AT_ONCE = 64
 
@@ -28,8 +29,13 @@ _BOXES_AT_ONCE = 64
 class Outcome:
     scene: Scene
     detections: Detections
-    """With the labels of the split's classes."""
     seconds: float
+
+    @property
+    def in_source(self) -> Detections:
+        """The detections in the coordinates of the source, without their per-point parts."""
+        boxes = moved(self.detections.boxes, self.scene.origin)
+        return replace(self.detections, boxes=boxes, masks=None, point_uncertainty={})
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,41 +44,58 @@ class Evaluation:
     box: Scores
     mask: Scores | None
     latency_ms: float
+    samples: list[Sample]
+
+
+def detect_scene(detector: Detector, scene: Scene, seed: int) -> Outcome:
+    """Seeded by the scene's id, and without its ground truth. Labels are the detector's own."""
+    unlabelled = scene.without_truth()
+    torch.manual_seed(derived_seed(seed, scene.id))
+    start = time.perf_counter()
+    try:
+        with torch.no_grad():
+            results = detector.detect([unlabelled])
+    except InvalidData as error:
+        raise UserError(
+            f"{type(detector).__name__} gave invalid detections for {scene.id}: {error}. "
+            "If training diverged, lower the learning_rate."
+        ) from error
+    machine.synchronize(detector.device)
+    seconds = time.perf_counter() - start
+    return Outcome(scene, _checked(results, detector, scene), seconds)
 
 
 def detect_split(detector: Detector, split: Split, seed: int) -> Iterator[Outcome]:
     """Matches classes by name, and drops detections of classes that the split lacks."""
     classes = list(split.dataset.classes)
     renumbered = np.array([classes.index(n) if n in classes else -1 for n in detector.task.classes])
-    for scene in _seeded(split, seed):
-        unlabelled, start = scene.without_truth(), time.perf_counter()
-        with torch.no_grad():
-            results = detector.detect([unlabelled])
-        machine.synchronize(detector.device)
-        seconds = time.perf_counter() - start
-        found = _checked(results, detector, scene)
-        found = replace(found, labels=renumbered[found.labels])
-        yield Outcome(scene, found[found.labels >= 0], seconds)
+    for scene in split:
+        outcome = detect_scene(detector, scene, seed)
+        found = replace(outcome.detections, labels=renumbered[outcome.detections.labels])
+        yield replace(outcome, detections=found[found.labels >= 0])
 
 
 def evaluate(detector: Detector, split: Split, seed: int) -> Evaluation:
     truths, dataset = split.truths(), split.dataset
     has_masks = all(entry.has_instances for entry in split.entries)
     masks = MaskAP(dataset.classes, dataset.subsets)
-    detections, seconds = {}, []
+    detections, seconds, samples = {}, [], []
+    shown = shown_ids(list(truths))
     for outcome in track(detect_split(detector, split, seed), f"Scoring {split.name}", len(split)):
         scene, found, truth = outcome.scene, outcome.detections, outcome.scene.labelled
         if has_masks and truth.instances is not None:
             own = _box_masks(scene, found) if found.masks is None else found.masks
             masks.add(truth.instances, truth.labels, own, found.labels, found.scores)
-        detections[scene.id] = replace(found, masks=None)
+        detections[scene.id] = outcome.in_source
+        if scene.id in shown:
+            samples.append(Sample.of(scene, found))
         seconds.append(outcome.seconds)
     box = box_scores(
         dataset.classes, list(truths.values()), list(detections.values()), dataset.subsets
     )
     # The first scene pays for loading kernels.
     latency = 1000 * median(seconds[1:] or seconds)
-    return Evaluation(detections, box, masks.scores() if has_masks else None, latency)
+    return Evaluation(detections, box, masks.scores() if has_masks else None, latency, samples)
 
 
 def measure_stage(stage: Stage, split: Split, seed: int) -> dict[str, Any]:
@@ -102,6 +125,9 @@ def _checked(results: object, detector: Detector, scene: Scene) -> Detections:
             1, len(scene.points)
         ):
             raise UserError(f"{method} gave scene {scene.id} a mask that is not point indices.")
+    for name, values in found.point_uncertainty.items():
+        if np.shape(values) != (len(scene.points),):
+            raise UserError(f"{method}: point_uncertainty {name!r} needs one value for each point.")
     return found
 
 

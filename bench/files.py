@@ -1,6 +1,7 @@
 """Reading with errors that name the file, and writing that never leaves half a file."""
 
 import json
+import os
 import uuid
 from collections import Counter
 from collections.abc import Iterator
@@ -9,6 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from bench.errors import UserError
+
+
+def user_path(text: Path | str) -> Path:
+    # pathlib's own expansion raises for an unknown user.
+    return Path(os.path.expanduser(text))  # noqa: PTH111
 
 
 @contextmanager
@@ -30,12 +36,15 @@ def reading(path: Path, *faults: type[Exception]) -> Iterator[None]:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a temporary path that takes the place of `path` once it is completely written."""
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial{path.suffix}")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        if path.exists() and not path.is_file():
+            raise OSError("it is not a plain file")
+        target = Path(os.path.realpath(path))
+        target.parent.mkdir(parents=True, exist_ok=True)
+        partial = target.with_name(f".{uuid.uuid4().hex}.partial{path.suffix}")
         try:
             yield partial
-            partial.replace(path)
+            partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:

@@ -1,15 +1,18 @@
 """Finds methods and datasets by entry point, and imports one only when it is asked for."""
 
-import hashlib
 import importlib.util
 import inspect
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any, Literal
 
+from bench.digests import digest
 from bench.errors import UserError, unknown
+from bench.files import user_path
 
 Kind = Literal["method", "dataset"]
 KINDS: tuple[Kind, ...] = ("method", "dataset")
@@ -19,6 +22,8 @@ KINDS: tuple[Kind, ...] = ("method", "dataset")
 class Plugin:
     name: str
     cls: Any
+    file: Path | None = None
+    """Where it came from, if it is not installed."""
 
 
 def installed(kind: Kind) -> list[EntryPoint]:
@@ -37,16 +42,11 @@ def load(kind: Kind, name: str, allow_file: bool = False) -> Plugin:
     file, _, attribute = name.rpartition(":")
     if allow_file and name.endswith(".py"):
         raise UserError(f"Name the class too, as in {name}:MyClass.")
-    try:
+    with _importing(kind, name):
         if allow_file and file.endswith(".py"):
-            plugin = Plugin(attribute, _class_in_file(Path(file), attribute))
+            plugin = Plugin(attribute, _class_in_file(user_path(file), attribute), user_path(file))
         else:
             plugin = Plugin(name, _entry(kind, name, allow_file).load())
-    except UserError:
-        raise
-    except Exception as error:
-        cause = f"{type(error).__name__}: {error}"
-        raise UserError(f"The {kind} {name!r} failed to import ({cause}).") from error
     base = _base(kind)
     if not (isinstance(plugin.cls, type) and issubclass(plugin.cls, base)):
         raise UserError(f"{name!r} is not a subclass of {base.__module__}.{base.__name__}.")
@@ -54,6 +54,30 @@ def load(kind: Kind, name: str, allow_file: bool = False) -> Plugin:
         missing = ", ".join(sorted(vars(plugin.cls)["__abstractmethods__"]))
         raise UserError(f"The {kind} {name!r} must define: {missing}.")
     return plugin
+
+
+def kind_of(name: str) -> Kind:
+    """Whether an installed name or a `file.py:Class` is a method or a dataset."""
+    file, _, attribute = name.rpartition(":")
+    kinds = {entry.name: kind for kind in KINDS for entry in installed(kind)}
+    if file.endswith(".py"):
+        with _importing("plugin", name):
+            found = _class_in_file(user_path(file), attribute)
+        return "dataset" if _base("dataset") in getattr(found, "__mro__", ()) else "method"
+    if name not in kinds:
+        raise UserError(unknown("method or dataset", name, kinds))
+    return kinds[name]
+
+
+@contextmanager
+def _importing(kind: str, name: str) -> Iterator[None]:
+    try:
+        yield
+    except UserError:
+        raise
+    except Exception as error:
+        cause = f"{type(error).__name__}: {error}"
+        raise UserError(f"The {kind} {name!r} failed to import ({cause}).") from error
 
 
 def _entry(kind: Kind, name: str, allow_file: bool) -> EntryPoint:
@@ -70,14 +94,18 @@ def _entry(kind: Kind, name: str, allow_file: bool) -> EntryPoint:
 
 
 def _class_in_file(path: Path, attribute: str) -> Any:
+    import cloudpickle
+
     if not path.is_file():
         raise UserError(f"There is no plugin file {path}.")
-    name = f"bench_plugin_{hashlib.sha256(bytes(path.resolve())).hexdigest()[:12]}"
+    name = f"bench_plugin_{digest(path.resolve())}"
     spec = importlib.util.spec_from_file_location(name, path)
     assert spec is not None
     assert spec.loader is not None
     sys.modules[name] = module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
+    # Worker processes cannot import it by that name.
+    cloudpickle.register_pickle_by_value(module)
     if not hasattr(module, attribute):
         raise UserError(f"{path} defines no {attribute!r}.")
     return getattr(module, attribute)

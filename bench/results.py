@@ -11,6 +11,7 @@ from bench.datasets.splits import Split
 from bench.evaluation import evaluate, measure_stage
 from bench.methods.detector import Detector
 from bench.metrics.box_files import write_detections, write_truths
+from bench.reports.samples import write_samples
 from bench.run_folder import FORMAT, TrainingData
 
 log = logging.getLogger(__name__)
@@ -37,6 +38,7 @@ def score_into(
     measures = {stage.name: measure_stage(stage, split, seed) for stage in stages}
     write_truths(folder / "gt.json", classes, truths)
     write_detections(folder / "pred.json", classes, evaluation.detections)
+    write_samples(folder / "scenes.npz", evaluation.samples)
     return {
         "format": FORMAT,
         "name": name,

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +13,7 @@ import numpy as np
 import safetensors.torch
 
 from bench.errors import UserError
-from bench.files import read_json, reading, replacing, write_json
+from bench.files import read_json, reading, replacing, user_path, write_json
 from bench.methods.detector import Detector, Task
 
 FORMAT = 1
@@ -28,6 +28,8 @@ class TrainingData:
     protocol: dict[str, Any]
     """That of the scored split."""
     digest: str
+    method_file: list[str | None] | None = None
+    """The name and the digest of the file that the method came from, if it is not installed."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class RunFolder:
 
     @classmethod
     def within(cls, out: Path, data: str, name: str, seed: int) -> "RunFolder":
-        return cls(out.expanduser() / folder_name(data) / folder_name(name) / f"seed{seed}")
+        return cls(user_path(out) / folder_name(data) / folder_name(name) / f"seed{seed}")
 
     @property
     def config(self) -> Path:
@@ -81,7 +83,9 @@ class RunFolder:
         with reading(self.task, TypeError):
             sizes, labels = np.reshape(stored["sizes"], (-1, 3)), np.array(stored["labels"], int)
             task = Task(tuple(stored["classes"]), stored["oriented"], sizes, labels)
-            return TrainingData(task, stored["scenes"], stored["protocol"], stored["digest"])
+            return TrainingData(
+                task, stored["scenes"], stored["protocol"], stored["digest"], stored["method_file"]
+            )
 
     def write_training_data(self, data: TrainingData) -> None:
         task = data.task
@@ -91,6 +95,7 @@ class RunFolder:
             "oriented": task.oriented,
             "protocol": data.protocol,
             "digest": data.digest,
+            "method_file": data.method_file,
             "scenes": list(data.scenes),
             "labels": task.labels.tolist(),
             "sizes": task.sizes.tolist(),
@@ -100,12 +105,7 @@ class RunFolder:
     def load_model(self, detector: Detector) -> None:
         with reading(self.model, safetensors.SafetensorError):
             weights = safetensors.torch.load(self.model.read_bytes())
-        try:
-            detector.load_state_dict(weights)
-        except RuntimeError as error:
-            raise UserError(
-                f"{self.model} does not fit the model of {self.config}: {error}"
-            ) from error
+        load_weights(detector, weights, self.model)
 
     def save_model(self, detector: Detector) -> None:
         # Copies, because safetensors refuses tensors that share memory.
@@ -118,6 +118,13 @@ class RunFolder:
     def write_log(self, rows: Iterable[Sequence[object]]) -> None:
         with replacing(self.path / "log.csv") as partial, partial.open("w", newline="") as file:
             csv.writer(file).writerows([("stage", "step", "epoch", "name", "value"), *rows])
+
+
+def load_weights(detector: Detector, weights: Mapping[str, Any], source: Path) -> None:
+    try:
+        detector.load_state_dict(weights)
+    except RuntimeError as error:
+        raise UserError(f"{source} does not fit the method as it is now. {error}") from error
 
 
 def folder_name(name: str) -> str:

@@ -1,6 +1,5 @@
 """The main job: train a detector and score it."""
 
-import hashlib
 import logging
 from pathlib import Path
 
@@ -11,12 +10,12 @@ from bench import machine
 from bench.config import Config
 from bench.data import open_dataset
 from bench.datasets.splits import Split, open_split
+from bench.digests import derived_seed, digest, source_digest
 from bench.errors import UserError
 from bench.files import write_json, write_text
 from bench.methods.detector import Detector, Task
 from bench.results import Result, score_into
 from bench.run_folder import RunFolder, TrainingData
-from bench.seeding import derived_seed
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +29,7 @@ def run(
     name: str | None = None,
     device: str = "auto",
     workers: int | None = None,
+    checkpoint_seconds: float = 30,
 ) -> Result:
     """Trains on `train` and scores `val`. The same call again resumes, or returns the result."""
     settings, chosen = config.settings, machine.choose_device(device)
@@ -37,7 +37,7 @@ def run(
     folder = RunFolder.within(Path(out), config.data.name, name, settings.seed)
     dataset = open_dataset(config.data, root, settings.dataset)
     training, scored = (open_split(config.data.name, dataset, each) for each in ("train", "val"))
-    data = _training_data(training, scored)
+    data = _training_data(config, training, scored)
     detector = _build(config, data.task)
     if workers is None:
         # On the CPU, training itself needs every core.
@@ -50,7 +50,9 @@ def run(
             return Result(folder.path, folder.read_results())
         from bench.training import Job, train
 
-        state = train(Job(detector, settings, training, scored, folder, chosen, workers))
+        state = train(
+            Job(detector, settings, training, scored, folder, chosen, workers, checkpoint_seconds)
+        )
         folder.save_model(detector)
         results = score_into(detector, config, name, scored, data, folder.path)
         for stage, figures in results["stages"].items():
@@ -62,19 +64,22 @@ def run(
     return Result(folder.path, results)
 
 
-def _training_data(training: Split, scored: Split) -> TrainingData:
-    truths, digest = list(training.truths().values()), hashlib.sha256()
-    for split in training, scored:
-        for entry, truth in zip(split.entries, split.truths().values(), strict=True):
-            centimetres = (truth.boxes * 100).round().astype(int).tolist()
-            digest.update(repr((split.name, entry.id, truth.labels.tolist(), centimetres)).encode())
+def _training_data(config: Config, training: Split, scored: Split) -> TrainingData:
+    truths = list(training.truths().values())
+    labelled = [
+        (split.name, id, truth.labels.tolist(), (truth.boxes * 100).round().astype(int).tolist())
+        for split in (training, scored)
+        for id, truth in split.truths().items()
+    ]
+    file = config.method.file
     task = Task(
         tuple(training.dataset.classes),
         training.dataset.oriented,
         np.concatenate([truth.boxes[:, 3:6] for truth in truths]).round(4),
         np.concatenate([truth.labels for truth in truths]),
     )
-    return TrainingData(task, list(training.truths()), scored.protocol(), digest.hexdigest())
+    source = [file.name, source_digest(config.method.cls)] if file else None
+    return TrainingData(task, list(training.truths()), scored.protocol(), digest(labelled), source)
 
 
 def _build(config: Config, task: Task) -> Detector:
@@ -88,9 +93,7 @@ def _build(config: Config, task: Task) -> Detector:
 def _claim(folder: RunFolder, config: Config, data: TrainingData) -> None:
     """Starts the run in `folder`, unless another run is there."""
     remedy = "Choose another --name or --out, or delete that folder."
-    if not folder.config.exists():
-        if any(path.exists() for path in (folder.results, folder.checkpoint, folder.model)):
-            raise UserError(f"{folder.path} holds a run without its config.yaml. {remedy}")
+    if not any(path.exists() for path in (folder.results, folder.checkpoint, folder.model)):
         folder.write_training_data(data)
         write_text(folder.config, config.to_yaml())
         return
@@ -99,3 +102,12 @@ def _claim(folder: RunFolder, config: Config, data: TrainingData) -> None:
     stored = folder.read_training_data()
     if (stored.digest, stored.protocol) != (data.digest, data.protocol):
         raise UserError(f"{folder.path} holds a run on other scenes or labels. {remedy}")
+    if stored.method_file != data.method_file:
+        # A fault in a method's own code can stop a run, and mending it must not cost the training.
+        same_file = (
+            stored.method_file and data.method_file and stored.method_file[0] == data.method_file[0]
+        )
+        if folder.results.exists() or not same_file:
+            raise UserError(f"{folder.path} holds a run of other code for this method. {remedy}")
+        log.warning(f"{config.method.file} has changed since this run began.")
+        folder.write_training_data(data)

@@ -8,7 +8,7 @@ from bench.config import Config, configure
 from bench.data import dataset_settings, open_dataset
 from bench.datasets.splits import open_split
 from bench.errors import UserError
-from bench.files import write_json
+from bench.files import user_path, write_json
 from bench.methods.detector import Detector
 from bench.results import Result, score_into
 from bench.run_folder import RunFolder, folder_name
@@ -18,7 +18,7 @@ def load_detector(run: Path | str, method: str | None = None, device: str = "aut
     """The run's detector, ready to `detect`. `method` is needed if it lives in a plugin file."""
     folder = _finished(run)
     # The model needs no dataset, and the run's own may not be installed.
-    return _load(folder, configure(method, "demo", file=folder.config), device)
+    return load_model(folder, configure(method, "demo", file=folder.config), device)
 
 
 def evaluate_run(
@@ -33,7 +33,7 @@ def evaluate_run(
     """Scores a run's model into `evals/<data>-<split>/`. `settings` are named `dataset.NAME`."""
     folder = _finished(run)
     config = configure(method, data, file=folder.config)
-    detector, data = _load(folder, config, device), config.data.name
+    detector, data = load_model(folder, config, device), config.data.name
     dataset = open_dataset(config.data, root, dataset_settings(config.settings.dataset, settings))
     if not set(dataset.classes) & set(detector.task.classes):
         raise UserError(
@@ -46,7 +46,8 @@ def evaluate_run(
     with target.locked():
         if target.results.exists() and target.read_results()["protocol"] != scored.protocol():
             raise UserError(
-                f"{target.path} holds scores under another protocol. Rename or delete that folder."
+                f"{target.path} holds scores of other scenes or under another protocol. "
+                "Rename or delete that folder."
             )
         results = score_into(detector, config, own["name"], scored, trained_on, target.path)
         results["overrides"] = own["overrides"]
@@ -56,17 +57,17 @@ def evaluate_run(
 
 
 def _finished(run: Path | str) -> RunFolder:
-    folder = RunFolder(Path(run).expanduser())
+    folder = RunFolder(user_path(run))
     if not folder.config.is_file():
-        inner = sorted(folder.path.glob("seed*/config.yaml"))
-        example = inner[0].parent if inner else "runs/demo/tangent_frcnn-quick/seed0"
+        inner = (path for depth in range(3) for path in folder.path.glob("*/" * depth + "seed*/"))
+        example = next(inner, "runs/<data>/<name>/seed0")
         raise UserError(f"{run} is not a run's folder. Give one such as {example}.")
     if not folder.results.is_file():
         raise UserError(f"{run} has not finished. Repeat its `bench run` command to resume it.")
     return folder
 
 
-def _load(folder: RunFolder, config: Config, device: str) -> Detector:
+def load_model(folder: RunFolder, config: Config, device: str) -> Detector:
     detector = config.method.cls(config.settings.model, folder.read_training_data().task)
     folder.load_model(detector)
     return detector.to(machine.choose_device(device)).eval()

@@ -19,6 +19,7 @@ from bench.batches import Batches
 from bench.checkpoint import Checkpoint
 from bench.config import Settings
 from bench.datasets.splits import Split
+from bench.digests import derived_seed
 from bench.errors import UserError
 from bench.evaluation import detect_split, measure_stage
 from bench.geometry.scene import Scene
@@ -26,12 +27,10 @@ from bench.methods.detector import Detector, Stage
 from bench.metrics.box_ap import box_scores
 from bench.metrics.scores import mean
 from bench.progress import Progress
-from bench.run_folder import RunFolder
-from bench.seeding import derived_seed
+from bench.run_folder import RunFolder, load_weights
 
 log = logging.getLogger(__name__)
 
-SECONDS_BETWEEN_CHECKPOINTS = 30.0
 _STEPS_BETWEEN_LOGS = 20
 
 
@@ -44,6 +43,7 @@ class Job:
     folder: RunFolder
     device: torch.device
     workers: int
+    checkpoint_seconds: float
 
 
 def train(job: Job) -> Checkpoint:
@@ -51,7 +51,7 @@ def train(job: Job) -> Checkpoint:
     state = Checkpoint()
     if job.folder.checkpoint.exists():
         state = Checkpoint.load(job.folder.checkpoint)
-        job.detector.load_state_dict(state.weights)
+        load_weights(job.detector, state.weights, job.folder.checkpoint)
     for stage in job.detector.stages():
         module = StageModule(job, stage, state)
         if module.first >= module.total:
@@ -87,10 +87,12 @@ class StageModule(lightning.LightningModule):
             batch_size=None,
             sampler=range(self.first, self.total),
             num_workers=self.job.workers,
-            collate_fn=list,
+            collate_fn=_as_is,
         )
 
     def transfer_batch_to_device(self, batch: Any, *_: Any, **__: Any) -> Any:
+        if isinstance(batch, UserError):
+            raise batch
         return batch
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
@@ -136,7 +138,7 @@ class StageModule(lightning.LightningModule):
         validations = self.job.settings.train.validations
         if self.step * validations // self.total > (self.step - 1) * validations // self.total:
             self._validate()
-        if finished or time.monotonic() - self.last_saved >= SECONDS_BETWEEN_CHECKPOINTS:
+        if finished or time.monotonic() - self.last_saved >= self.job.checkpoint_seconds:
             self._save()
         self.clock = time.monotonic()
 
@@ -147,7 +149,7 @@ class StageModule(lightning.LightningModule):
         self.detector.eval()
         figures = measure_stage(self.stage, split, settings.seed)
         if self.stage.name == self.detector.stages()[-1].name:
-            found = [each.detections for each in detect_split(self.detector, split, settings.seed)]
+            found = [each.in_source for each in detect_split(self.detector, split, settings.seed)]
             scores = box_scores(split.dataset.classes, list(split.truths().values()), found)
             figures |= {name: scores[name] for name in ("mAP25", "mAP50")}
         self._record({f"val_{name}": value for name, value in figures.items()})
@@ -169,6 +171,10 @@ class StageModule(lightning.LightningModule):
         state.save(self.job.folder.checkpoint)
         self.job.folder.write_log(state.log)
         self.last_saved = time.monotonic()
+
+
+def _as_is(batch: object) -> object:
+    return batch
 
 
 def _fit(job: Job, module: StageModule) -> None:

@@ -1,19 +1,32 @@
 """NumPy files from other toolkits."""
 
+import zlib
 from pathlib import Path
 from tokenize import TokenError
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
 from bench.files import reading
-from bench.geometry.scene import shaped
+from bench.geometry.scene import Shape, shaped
+
+_FAULTS = EOFError, SyntaxError, TokenError, BadZipFile, zlib.error
 
 
 def read_array(path: Path, *shape: int | None) -> np.ndarray:
     """The numbers in a `.npy` file, which must have `shape`, where None is any length."""
-    with reading(path, EOFError, SyntaxError, TokenError):
+    with reading(path, *_FAULTS):
         # Mapping checks the header against the file's length before anything is allocated.
-        array = np.array(np.lib.format.open_memmap(path, "r"))
-        if array.dtype.kind not in "fiu":
-            raise ValueError(f"it holds {array.dtype}, not numbers")
-        return shaped(array, shape, "its array")
+        return _numbers(np.array(np.lib.format.open_memmap(path, "r")), shape)
+
+
+def read_archived(path: Path, key: str, *shape: int | None) -> np.ndarray:
+    """Like `read_array`, for one array of a `.npz` file."""
+    with reading(path, *_FAULTS), ZipFile(path) as archive, archive.open(f"{key}.npy") as file:
+        return _numbers(np.lib.format.read_array(file), shape)
+
+
+def _numbers(array: np.ndarray, shape: Shape) -> np.ndarray:
+    if array.dtype.kind not in "fiu":
+        raise ValueError(f"it holds {array.dtype}, not numbers")
+    return shaped(array, shape, "its array")

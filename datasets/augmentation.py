@@ -13,7 +13,7 @@ from bench.settings import setting
 @dataclass(frozen=True)
 class Augmentation:
     enabled: bool = setting(True, "Whether training scenes are changed at all.")
-    mirror: bool = setting(True, "Mirror half of the scenes.")
+    mirror: bool = setting(True, "Mirror x in half of the scenes.")
     quarter_turns: bool = setting(True, "Turn by a random multiple of 90°.")
     yaw_degrees: float = setting(
         0.0, "Turn by up to this much more. Axis-aligned boxes grow to enclose.", 0, 180
@@ -33,11 +33,10 @@ class Augmentation:
         gains = 1 + rng.uniform(-self.brightness, self.brightness, 3)
 
         cos, sin = np.cos(turn), np.sin(turn)
-        matrix = scale * np.array([[cos, sin, 0], [-side * sin, side * cos, 0], [0, 0, 1]])
+        matrix = scale * np.array([[side * cos, side * sin, 0], [-sin, cos, 0], [0, 0, 1]])
         boxes = scene.labelled.boxes
-        boxes = np.column_stack(
-            [boxes[:, :3] @ matrix + shift, boxes[:, 3:6] * scale, side * boxes[:, 6] + turn]
-        )
+        yaws = boxes[:, 6] if side > 0 else np.pi - boxes[:, 6]
+        boxes = np.column_stack([boxes[:, :3] @ matrix + shift, boxes[:, 3:6] * scale, yaws + turn])
         return replace(
             scene,
             points=_transform(scene.points, matrix, shift),
@@ -45,6 +44,9 @@ class Augmentation:
             truth=replace(scene.labelled, boxes=boxes if oriented else axis_aligned(boxes)),
         )
 
+
+CAMERA_FRAMES = Augmentation(quarter_turns=False, yaw_degrees=30)
+"""For single views along +y, where the direction of view says which sides are hidden."""
 
 # NumPy's products would wake BLAS threads that then compete with training for the cores.
 

@@ -1,8 +1,8 @@
 """Parsed scenes on disk, one file each, refreshed when their sources change."""
 
-import hashlib
 import json
 import os
+import pickle
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,8 +12,10 @@ import numpy as np
 
 from bench.datasets.colors import unit_colors
 from bench.datasets.dataset import Dataset
+from bench.digests import digest, source_digest
 from bench.errors import UserError
-from bench.files import reading, replacing
+from bench.files import reading, replacing, user_path
+from bench.geometry.boxes import moved
 from bench.geometry.scene import GroundTruth, Scene
 from bench.progress import track
 
@@ -31,55 +33,58 @@ class Entry:
     path: Path
     point_count: int
     truth: GroundTruth | None
-    """Without instances."""
+    """Without instances, and in the coordinates of the source."""
     has_instances: bool
+    origin: np.ndarray
     notes: tuple[str, ...]
 
     def load(self) -> Scene:
         with reading(self.path, zipfile.BadZipFile), np.load(self.path) as stored:
             truth = self.truth
-            if truth is not None and self.has_instances:
-                truth = GroundTruth(truth.boxes, truth.labels, stored["instances"])
+            if truth is not None:
+                boxes = moved(truth.boxes, -self.origin)
+                truth = GroundTruth(boxes, truth.labels, stored.get("instances"))
             colors = stored.get("colors")
             if colors is not None and colors.dtype == np.uint8:
                 colors = unit_colors(colors)
-            return Scene(self.id, stored["points"], colors, truth, self.notes)
+            return Scene(self.id, stored["points"], colors, truth, self.notes, self.origin)
 
 
 def cache_folder() -> Path:
     users = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "scanbench"
-    return Path(os.environ.get("BENCH_CACHE") or users).expanduser()
+    return user_path(os.environ.get("BENCH_CACHE") or users)
 
 
 def cached(name: str, dataset: Dataset, ids: Sequence[str], label: str) -> list[Entry]:
     """The entries of `ids`, after parsing in parallel those that are missing or stale."""
+    kind = type(dataset)
     origin = None if dataset.generated else dataset.root.resolve()
-    folder = cache_folder() / f"{name}-{_digest(origin, dict(dataset.variant()))}"
-    slots = {id: (folder / f"{_digest(id)}.npz", _stamp(dataset, id)) for id in ids}
+    folder = cache_folder() / f"{name}-{digest(kind.__module__, origin, dict(dataset.variant()))}"
+    reader = _FORMAT, source_digest(kind), dataset.version, dataset.settings, list(dataset.classes)
+    slots = {id: (folder / f"{digest(id)}.npz", stamp(dataset.sources(id), reader)) for id in ids}
     entries = {id: entry for id in ids if (entry := _entry(id, *slots[id]))}
     if missing := [id for id in ids if id not in entries]:
+        import cloudpickle
         import joblib
 
         processes = min(
             joblib.cpu_count(), _MOST_PROCESSES, -(-len(missing) // _SCENES_PER_PROCESS)
         )
-        jobs = (joblib.delayed(_parse)(dataset, id, *slots[id]) for id in missing)
+        pickled = cloudpickle.dumps(dataset)
+        jobs = (joblib.delayed(_parse)(pickled, id, *slots[id]) for id in missing)
         parsed = joblib.Parallel(processes, return_as="generator_unordered")(jobs)
         entries |= {entry.id: entry for entry in track(parsed, label, len(missing))}
     return [entries[id] for id in ids]
 
 
-def _digest(*facts: object) -> str:
-    return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
-
-
-def _stamp(dataset: Dataset, scene_id: str) -> str:
+def stamp(paths: Sequence[Path], *facts: object) -> str:
+    """Changes whenever one of the files or `facts` does."""
     files = []
-    for path in dataset.sources(scene_id):
+    for path in paths:
         with reading(path):
             status = path.stat()
         files.append((path.name, status.st_size, status.st_mtime_ns))
-    return _digest(_FORMAT, dataset.version, dataset.settings, list(dataset.classes), files)
+    return digest(facts, files)
 
 
 def _entry(scene_id: str, path: Path, stamp: str) -> Entry | None:
@@ -91,15 +96,18 @@ def _entry(scene_id: str, path: Path, stamp: str) -> Entry | None:
     if head["stamp"] != stamp:
         return None
     truth = GroundTruth(**head["truth"]) if head["truth"] else None
-    return Entry(scene_id, path, head["points"], truth, has_instances, tuple(head["notes"]))
+    origin, notes = np.array(head["origin"]), tuple(head["notes"])
+    return Entry(scene_id, path, head["points"], truth, has_instances, origin, notes)
 
 
-def _parse(dataset: Dataset, scene_id: str, path: Path, stamp: str) -> Entry:
+def _parse(pickled: bytes, scene_id: str, path: Path, stamp: str) -> Entry:
+    dataset: Dataset = pickle.loads(pickled)
     try:
         scene = dataset.read(scene_id)
     except ValueError as error:
         raise UserError(f"Scene {scene_id} in {dataset.root} is not valid: {error}.") from error
     head = {"stamp": stamp, "points": len(scene.points), "notes": scene.notes, "truth": None}
+    head["origin"] = scene.origin.tolist()
     arrays = {"points": scene.points}
     if scene.colors is not None:
         packed = (scene.colors * 255).round().astype(np.uint8)
@@ -108,7 +116,8 @@ def _parse(dataset: Dataset, scene_id: str, path: Path, stamp: str) -> Entry:
     if (truth := scene.truth) is not None:
         if not np.isin(truth.labels, range(len(dataset.classes))).all():
             raise UserError(f"Scene {scene_id} has a label that is not an index of a class.")
-        head["truth"] = {"boxes": truth.boxes.tolist(), "labels": truth.labels.tolist()}
+        boxes = moved(truth.boxes, scene.origin)
+        head["truth"] = {"boxes": boxes.tolist(), "labels": truth.labels.tolist()}
         if truth.instances is not None:
             arrays["instances"] = truth.instances.astype(np.min_scalar_type(-len(truth) - 1))
     with replacing(path) as partial:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
+from bench.datasets.augmentation import Augmentation
 from bench.geometry.scene import Scene
 from bench.settings import NoSettings
 
@@ -21,8 +22,10 @@ class Dataset(ABC):
     """The number of scenes in each complete split, to tell a partial copy."""
     defaults: ClassVar[Any] = NoSettings()
     """A frozen dataclass of the settings that users change with `--set dataset.NAME=...`."""
+    augmentation: ClassVar[Augmentation] = Augmentation()
+    """The default for training on it."""
     version: ClassVar[int] = 1
-    """Raise it whenever `read` changes its result. That refreshes caches."""
+    """Raise it whenever `read` changes its result. That refreshes caches, and marks scores."""
     generated: ClassVar[bool] = False
     """A generated dataset has no files, so it needs no root."""
     how_to_get: ClassVar[str] = ""
@@ -45,3 +48,7 @@ class Dataset(ABC):
     def variant(self) -> Mapping[str, Any]:
         """Facts that two scores must share to be comparable, such as the release."""
         return {}
+
+    def remarks(self, ids: Sequence[str]) -> Sequence[str]:
+        """What the user should know about these scenes as a whole."""
+        return ()

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
+from bench.datasets.augmentation import CAMERA_FRAMES
 from bench.datasets.dataset import Dataset
+from bench.datasets.rooms.frames import photograph
 from bench.datasets.rooms.layout import furnished_room
 from bench.datasets.rooms.scanning import scan
 from bench.geometry.scene import Scene
 from bench.settings import setting
-
-_SIZES = {"train": 300, "val": 50, "test": 50}
 
 
 @dataclass(frozen=True)
@@ -24,14 +24,14 @@ class Demo(Dataset):
     """Generated rooms with six furniture classes. Nothing to download."""
 
     classes = ("bed", "bookshelf", "cabinet", "chair", "sofa", "table")
-    official_sizes = _SIZES
+    official_sizes = {"train": 300, "val": 50, "test": 50}
     defaults = DemoSettings()
     generated = True
 
     def splits(self) -> Mapping[str, Sequence[str]]:
         return {
             split: [f"{split}_{k:04}" for k in range(size)][: self.settings.rooms]
-            for split, size in _SIZES.items()
+            for split, size in self.official_sizes.items()
         }
 
     def sources(self, scene_id: str) -> Sequence[Path]:
@@ -41,3 +41,15 @@ class Demo(Dataset):
         # Seeding by the id, which names the split, keeps the splits apart.
         rng = np.random.default_rng(list(scene_id.encode()))
         return scan(scene_id, furnished_room(rng), self.classes, rng)
+
+
+class DemoFrames(Demo):
+    """Single depth views of generated rooms, with oriented amodal boxes. Nothing to download."""
+
+    oriented = True
+    official_sizes = {"train": 1000, "val": 200, "test": 200}
+    augmentation = CAMERA_FRAMES
+
+    def read(self, scene_id: str) -> Scene:
+        rng = np.random.default_rng(list(f"frame {scene_id}".encode()))
+        return photograph(scene_id, furnished_room(rng), self.classes, rng)

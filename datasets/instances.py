@@ -12,11 +12,16 @@ def bounded_instances(points: np.ndarray, instances: np.ndarray, labels: np.ndar
     `instances` (N,) indexes `labels`. In either, −1 is none.
     """
     has_points = np.bincount(instances + 1, minlength=len(labels) + 1)[1:] > 0
-    kept = np.flatnonzero(has_points & (labels >= 0))
-    box_of = np.full(len(labels) + 1, -1, np.int32)
-    box_of[kept] = np.arange(len(kept))
-    owners = box_of[instances]
+    kept, owners = keep_instances(instances, has_points & (labels >= 0))
     return GroundTruth(instance_bounds(points, owners, len(kept)), labels[kept], owners)
+
+
+def keep_instances(instances: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The indices of the `wanted` instances, and each point's place among those, or −1."""
+    kept = np.flatnonzero(wanted)
+    places = np.full(len(wanted) + 1, -1, np.int32)
+    places[kept] = np.arange(len(kept))
+    return kept, places[instances]
 
 
 def owners_of_boxes(instances: GroundTruth, boxes: GroundTruth) -> GroundTruth:

@@ -28,6 +28,13 @@ class Layout(ABC):
     @abstractmethod
     def variant(self) -> Mapping[str, Any]: ...
 
+    def remarks(self, ids: Sequence[str]) -> Sequence[str]:
+        return ()
+
+    def stored_split(self, scene_id: str) -> str:
+        """For a dataset whose ids do not tell the split."""
+        raise NotImplementedError
+
 
 class LayoutDataset(Dataset):
     """Reads the root in the first of its `layouts` that finds a scene there."""
@@ -59,3 +66,6 @@ class LayoutDataset(Dataset):
 
     def variant(self) -> Mapping[str, Any]:
         return self.layout.variant()
+
+    def remarks(self, ids: Sequence[str]) -> Sequence[str]:
+        return self.layout.remarks(ids)

@@ -8,6 +8,7 @@ from typing import Any
 
 from bench.datasets.cache import Entry, cached
 from bench.datasets.dataset import Dataset
+from bench.digests import digest
 from bench.errors import UserError, unknown
 from bench.files import read_text
 from bench.geometry.scene import GroundTruth, Scene
@@ -53,6 +54,7 @@ class Split:
             **self.dataset.variant(),
             "split": self.name,
             "scenes": len(self),
+            "scene_ids": digest(sorted(entry.id for entry in self.entries)),
             "official": self.official,
             "classes": list(self.dataset.classes),
         }
@@ -98,6 +100,8 @@ def open_split(data: str, dataset: Dataset, name: str) -> Split:
         share = f": it has {len(own & set(ids))} of the official {size} scenes" if size else ""
         log.warning(f"This is not {data}'s official {name} split{share}.")
     entries = cached(data, dataset, ids, f"Preparing {data} {name}")
+    for remark in dataset.remarks(ids):
+        log.warning(remark)
     notes = [note for entry in entries for note in entry.notes]
     for note in notes[:_NOTES_SHOWN]:
         log.warning(note)

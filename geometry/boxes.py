@@ -30,6 +30,10 @@ def instance_bounds(points: np.ndarray, instances: np.ndarray, count: int) -> Bo
     return np.column_stack([(low + high) / 2, high - low, np.zeros(count)])
 
 
+def moved(boxes: Boxes, shift: np.ndarray) -> Boxes:
+    return boxes + np.pad(shift, (0, 4))
+
+
 def axis_aligned(boxes: Boxes) -> Boxes:
     """The smallest boxes of yaw 0 that enclose `boxes`."""
     along, across = np.abs(np.cos(boxes[:, 6])), np.abs(np.sin(boxes[:, 6]))

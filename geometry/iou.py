@@ -5,7 +5,7 @@ from math import cos, sin
 import numpy as np
 
 from bench.geometry import dispatch
-from bench.geometry.dispatch import Array, formula, inlined, kernel, like, on_host
+from bench.geometry.dispatch import Array, formula, inlined, kernel, like, on_host, where
 
 
 def box_iou(a: Array, b: Array) -> Array:
@@ -76,9 +76,11 @@ def pair_iou(
         + _area_under(x2, y2, x3, y3, a_dx / 2, a_dy / 2)
         + _area_under(x3, y3, x0, y0, a_dx / 2, a_dy / 2)
     )
+    # The edges of disjoint boxes cancel only up to rounding.
+    area = where(area > 1e-14 * a_dx * a_dy, area, area * 0)
     height = min(a_dz / 2, z + b_dz / 2) - max(-a_dz / 2, z - b_dz / 2)
     a_volume, b_volume = a_dx * a_dy * a_dz, b_dx * b_dy * b_dz
-    shared = min(max(area, 0.0) * max(height, 0.0), min(a_volume, b_volume))
+    shared = min(area * max(height, 0.0), min(a_volume, b_volume))
     return min(shared / max(a_volume + b_volume - shared, 1e-30), 1.0)
 
 

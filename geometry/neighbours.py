@@ -1,7 +1,5 @@
 """Each point's nearest neighbours within a radius."""
 
-from itertools import product
-
 import numpy as np
 import torch
 from numba import get_num_threads, prange
@@ -9,8 +7,8 @@ from torch import Tensor
 
 from bench.geometry import dispatch
 from bench.geometry.clouds import Clouds
-from bench.geometry.dispatch import inlined, kernel, on_host, parallel_kernel
-from bench.geometry.voxels import Cells, grid_coordinates
+from bench.geometry.dispatch import inlined, kernel, parallel_kernel
+from bench.geometry.search_grid import SearchGrid, candidates
 
 # Halvings of the squared radius after which two distances count as tied.
 BISECTIONS = 24
@@ -22,22 +20,14 @@ def nearest_neighbours(clouds: Clouds, radius: float, limit: int) -> Tensor:
     Returns (N, limit) int32 indices, the point itself among them, in no particular order and
     padded at the end with −1. Ties for the last place fall the same way in every batch.
     """
-    cells = Cells.of(grid_coordinates(clouds.points, radius), clouds)
-    # The 27 cells around a cell are nine upright columns, each one run of the sorted points.
-    steps = [x * cells.strides[0] + y * cells.strides[1] for x, y in product((-1, 0, 1), repeat=2)]
-    columns = cells.keys[:, None] + cells.keys.new_tensor(steps)
-    starts = cells.offsets[torch.searchsorted(cells.keys, columns - 1)]
-    ends = cells.offsets[torch.searchsorted(cells.keys, columns + 2)]
-    axes = clouds.points.index_select(0, cells.order).T.contiguous()
-    found = torch.empty((len(clouds), limit), dtype=torch.int32, device=axes.device)
-    if dispatch.on_cuda(axes):
+    grid = SearchGrid.of(clouds, radius)
+    found = torch.empty((len(clouds), limit), dtype=torch.int32, device=grid.axes.device)
+    if dispatch.on_cuda(found):
         from bench.geometry.cuda import neighbours as cuda
 
-        cuda.search(axes, cells, starts, ends, radius**2, found)
+        cuda.search(grid, radius**2, found)
     else:
-        grid = cells.order.numpy(), cells.offsets.numpy(), starts.numpy(), ends.numpy()
-        reach = np.float32(radius**2)
-        _search(on_host(axes, np.float32), *grid, reach, found.numpy(), get_num_threads())
+        _search(*grid.on_host(), np.float32(radius**2), found.numpy(), get_num_threads())
     return found
 
 
@@ -70,20 +60,9 @@ def _search_cell(
     reach: np.float32,
     found: np.ndarray,
 ) -> None:
-    total = 0
-    for column in range(9):
-        total += ends[column] - starts[column]
-    # Whole vectors only: the padding lies infinitely far away.
-    padded = (total + 63) // 64 * 64
-    near = np.full((4, padded), np.inf, np.float32)
-    x, y, z, distances = near[0], near[1], near[2], near[3]
-    names, chosen = np.empty(padded, np.int32), np.empty(padded + 1, np.int32)
-    slot = 0
-    for column in range(9):
-        for j in range(starts[column], ends[column]):
-            x[slot], y[slot], z[slot], names[slot] = axes[0, j], axes[1, j], axes[2, j], order[j]
-            slot += 1
-
+    near, names = candidates(axes, order, starts, ends)
+    x, y, z, total, padded = near[0], near[1], near[2], len(names), near.shape[1]
+    distances, chosen = np.empty(padded, np.float32), np.empty(total + 1, np.int32)
     limit = found.shape[1]
     for i in range(members[0], members[1]):
         px, py, pz = axes[0, i], axes[1, i], axes[2, i]

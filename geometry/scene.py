@@ -1,11 +1,18 @@
 """A scan, what is truly in it, and what a detector found in it."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bench.geometry.boxes import Boxes
+from bench.errors import InvalidData
+from bench.geometry.boxes import Boxes, moved
+
+Shape = tuple[int | None, ...]
+
+# In metres. Float32 resolves 0.01 mm at the first, and 1 mm at the second.
+_NEAR, _FLOAT32_RANGE = 100, 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +28,7 @@ class GroundTruth:
         if self.instances is not None:
             instances = _conform(self, "instances", np.int32, (None,))
             if instances.min(initial=-1) < -1 or instances.max(initial=-1) >= len(self):
-                raise ValueError("instances must be indices of boxes, or -1")
+                raise InvalidData("instances must be indices of boxes, or -1")
 
     @classmethod
     def empty(cls) -> "GroundTruth":
@@ -41,21 +48,46 @@ class Scene:
     truth: GroundTruth | None = None
     notes: tuple[str, ...] = ()
     """What the reader repaired or left out, to be shown to the user."""
+    origin: np.ndarray = field(default_factory=lambda: np.zeros(3))
+    """What to add to points and boxes to get the coordinates of the source."""
 
     def __post_init__(self) -> None:
-        count = len(_conform(self, "points", np.float32, (None, 3)))
+        count = len(points := _conform(self, "points", np.float32, (None, 3)))
+        _conform(self, "origin", np.float64, (3,))
+        if count and np.abs(_middle(points)).max() > _FLOAT32_RANGE:
+            raise InvalidData(
+                "the points lie too far from the origin for float32. Check that they are in "
+                "metres, and make the scene with Scene.from_source"
+            )
         if self.colors is not None:
             colors = _conform(self, "colors", np.float32, (count, 3))
             if colors.min(initial=0) < 0 or colors.max(initial=0) > 1:
-                raise ValueError("colors must lie between 0 and 1")
+                raise InvalidData("colors must lie between 0 and 1")
         if self.truth is not None and self.truth.instances is not None:
             _conform(self.truth, "instances", np.int32, (count,))
+
+    @classmethod
+    def from_source(
+        cls,
+        id: str,
+        points: np.ndarray,
+        colors: np.ndarray | None = None,
+        truth: GroundTruth | None = None,
+        notes: tuple[str, ...] = (),
+    ) -> "Scene":
+        """Takes a large offset, as of map coordinates, off the points before they are rounded."""
+        middle = _middle(points) if len(points) else np.zeros(3)
+        if not np.abs(middle).max() > _NEAR:
+            return cls(id, points, colors, truth, notes)
+        origin = middle.astype(np.float64).round()
+        truth = None if truth is None else replace(truth, boxes=moved(truth.boxes, -origin))
+        return cls(id, points - origin, colors, truth, notes, origin)
 
     @property
     def labelled(self) -> GroundTruth:
         """The ground truth of a scene that must have one, as in training."""
         if self.truth is None:
-            raise ValueError(f"scene {self.id} has no ground truth")
+            raise InvalidData(f"scene {self.id} has no ground truth")
         return self.truth
 
     @property
@@ -77,12 +109,21 @@ class Detections:
     """(K,) higher is more confident."""
     masks: list[np.ndarray] | None = None
     """For each detection, the distinct indices of its points in the scene."""
+    uncertainty: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """Named (K,) values, higher for less certain detections."""
+    point_uncertainty: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """Named (N,) values for the scene's points, NaN where there is none."""
 
     def __post_init__(self) -> None:
         _conform_boxes(self)
         _conform(self, "scores", np.float64, (len(self),))
+        uncertainty = {
+            name: _finite(values, np.float64, (len(self),), f"uncertainty {name!r}")
+            for name, values in self.uncertainty.items()
+        }
+        object.__setattr__(self, "uncertainty", uncertainty)
         if self.masks is not None and len(self.masks) != len(self):
-            raise ValueError(f"there are {len(self.masks)} masks for {len(self)} boxes")
+            raise InvalidData(f"there are {len(self.masks)} masks for {len(self)} boxes")
 
     @classmethod
     def empty(cls) -> "Detections":
@@ -95,26 +136,38 @@ class Detections:
         """The detections picked by a slice, an index array or a boolean array."""
         rows = np.arange(len(self))[selection]  # type: ignore[index]
         masks = None if self.masks is None else [self.masks[row] for row in rows]
-        return Detections(self.boxes[rows], self.labels[rows], self.scores[rows], masks)
+        uncertainty = {name: values[rows] for name, values in self.uncertainty.items()}
+        fields = self.boxes[rows], self.labels[rows], self.scores[rows]
+        return Detections(*fields, masks, uncertainty, self.point_uncertainty)
+
+
+def _middle(points: np.ndarray) -> np.ndarray:
+    """The median of a few dozen points, which stray ones do not move."""
+    return np.median(points[:: len(points) // 32 + 1], axis=0)
 
 
 def _conform_boxes(owner: GroundTruth | Detections) -> None:
     boxes = _conform(owner, "boxes", np.float64, (None, 7))
     if (boxes[:, 3:6] < 0).any():
-        raise ValueError(f"boxes[{(boxes[:, 3:6] < 0).any(1).argmax()}] has a negative size")
+        raise InvalidData(f"boxes[{(boxes[:, 3:6] < 0).any(1).argmax()}] has a negative size")
     _conform(owner, "labels", np.int64, (len(boxes),))
 
 
-def _conform(owner: object, field: str, dtype: type, shape: tuple[int | None, ...]) -> np.ndarray:
+def _conform(owner: object, name: str, dtype: type, shape: Shape) -> np.ndarray:
     """Stores a field as a finite array of `dtype` and `shape`."""
-    array = shaped(np.asarray(getattr(owner, field), dtype), shape, field)
-    if array.dtype.kind == "f" and not np.isfinite(array).all():
-        raise ValueError(f"{field}[{np.argwhere(~np.isfinite(array))[0, 0]}] is not finite")
-    object.__setattr__(owner, field, array)
+    array = _finite(getattr(owner, name), dtype, shape, name)
+    object.__setattr__(owner, name, array)
     return array
 
 
-def shaped(array: np.ndarray, shape: tuple[int | None, ...], name: str) -> np.ndarray:
+def _finite(values: ArrayLike, dtype: type, shape: Shape, name: str) -> np.ndarray:
+    array = shaped(np.asarray(values, dtype), shape, name)
+    if array.dtype.kind == "f" and not np.isfinite(array).all():
+        raise InvalidData(f"{name}[{np.argwhere(~np.isfinite(array))[0, 0]}] is not finite")
+    return array
+
+
+def shaped(array: np.ndarray, shape: Shape, name: str) -> np.ndarray:
     """`array` if it has `shape`, where None is any length. An empty list has every row shape."""
     if array.shape == (0,):
         array = array.reshape(0, *(length or 0 for length in shape[1:]))
@@ -122,5 +175,5 @@ def shaped(array: np.ndarray, shape: tuple[int | None, ...], name: str) -> np.nd
         wanted not in (None, found) for wanted, found in zip(shape, array.shape, strict=True)
     ):
         wanted = str(shape).replace("None", "any")
-        raise ValueError(f"{name} must have the shape {wanted}, not {array.shape}")
+        raise InvalidData(f"{name} must have the shape {wanted}, not {array.shape}")
     return array

@@ -26,6 +26,16 @@ class Cells:
     ranks: Tensor
     """(N,) the cell of each entry of `order`."""
 
+    @property
+    def firsts(self) -> Tensor:
+        """(M,) the first point of each cell."""
+        return self.order.index_select(0, self.offsets[:-1])
+
+    @property
+    def parents(self) -> Tensor:
+        """(N,) the cell of each point."""
+        return torch.empty_like(self.order).scatter_(0, self.order, self.ranks)
+
     @classmethod
     def of(cls, coordinates: Tensor, clouds: Clouds) -> "Cells":
         """Groups points by their (N, 3) whole-number coordinates. Empty cells cost nothing."""
@@ -84,7 +94,7 @@ def grid_coordinates(points: Tensor, size: float) -> Tensor:
 
 def _merge(clouds: Clouds, coordinates: Tensor, size: float) -> Voxels:
     cells = Cells.of(coordinates, clouds)
-    first = cells.order.index_select(0, cells.offsets[:-1])
+    first = cells.firsts
     owners = clouds.owners.index_select(0, first)
     means = Clouds(_Mean.apply(clouds.points, cells), owners, clouds.count)
     return Voxels(size, means, coordinates.index_select(0, first), cells)
@@ -104,5 +114,4 @@ class _Mean(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
         cells = context.cells
-        parents = torch.empty_like(cells.order).scatter_(0, cells.order, cells.ranks)
-        return (gradient / cells.offsets.diff()[:, None]).index_select(0, parents), None
+        return (gradient / cells.offsets.diff()[:, None]).index_select(0, cells.parents), None

@@ -1,6 +1,7 @@
 """Box average precision and recall, by the ScanNet and SUN RGB-D detection protocol."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,6 +10,17 @@ from bench.geometry.scene import Detections, GroundTruth
 from bench.metrics.scores import ByClass, Scores, Subsets, summarise
 
 THRESHOLDS = {"25": 0.25, "50": 0.5}
+
+
+@dataclass(frozen=True, eq=False)
+class Matches:
+    """One scene's objects, and for each detection the object of its class that it overlaps most."""
+
+    true_labels: np.ndarray
+    labels: np.ndarray
+    scores: np.ndarray
+    objects: np.ndarray
+    overlaps: np.ndarray
 
 
 def box_scores(
@@ -22,17 +34,32 @@ def box_scores(
     A detection is right if the object of its class that it overlaps most has an IoU strictly
     above the threshold and no better detection. Equal scores rank by scene, then as listed.
     """
-    scenes = [(GroundTruth.empty(), Detections.empty()), *zip(truths, detections, strict=True)]
-    firsts = np.cumsum([0, *(len(truth) for truth, _ in scenes)])
-    nearest = [_nearest_object(*scene) for scene in scenes]
-    objects = np.concatenate(
-        [first + own for first, (own, _) in zip(firsts, nearest, strict=False)]
-    )
-    overlaps = np.concatenate([overlap for _, overlap in nearest])
-    labels = np.concatenate([found.labels for _, found in scenes])
-    scores = np.concatenate([found.scores for _, found in scenes])
-    true_labels = np.concatenate([truth.labels for truth, _ in scenes])
+    scenes = [match_boxes(*scene) for scene in zip(truths, detections, strict=True)]
+    return matched_scores(classes, scenes, subsets)
 
+
+def match_boxes(truth: GroundTruth, found: Detections) -> Matches:
+    objects, overlaps = np.zeros(len(found), np.int64), np.zeros(len(found))
+    for label in np.unique(truth.labels):
+        own, rows = np.flatnonzero(truth.labels == label), np.flatnonzero(found.labels == label)
+        iou = box_iou(found.boxes[rows], truth.boxes[own])
+        objects[rows], overlaps[rows] = own[iou.argmax(1)], iou.max(1)
+    return Matches(truth.labels, found.labels, found.scores, objects, overlaps)
+
+
+def matched_scores(
+    classes: Sequence[str], scenes: Sequence[Matches], subsets: Subsets | None = None
+) -> Scores:
+    """The scores of `box_scores`, for any kind of overlap."""
+    scenes = scenes or [match_boxes(GroundTruth.empty(), Detections.empty())]
+    firsts = np.cumsum([0, *(len(scene.true_labels) for scene in scenes)])
+    objects = np.concatenate(
+        [first + each.objects for first, each in zip(firsts, scenes, strict=False)]
+    )
+    true_labels, labels, scores, overlaps = (
+        np.concatenate([getattr(scene, name) for scene in scenes])
+        for name in ("true_labels", "labels", "scores", "overlaps")
+    )
     measures: dict[str, ByClass] = {
         kind + suffix: dict.fromkeys(classes) for kind in ("AP", "AR") for suffix in THRESHOLDS
     }
@@ -50,13 +77,3 @@ def box_scores(
             )
             measures["AR" + suffix][name] = float(len(hits) / total)
     return summarise(measures, subsets)
-
-
-def _nearest_object(truth: GroundTruth, found: Detections) -> tuple[np.ndarray, np.ndarray]:
-    """For each detection, the object of its class that it overlaps most, and by how much."""
-    objects, overlaps = np.zeros(len(found), np.int64), np.zeros(len(found))
-    for label in np.unique(truth.labels):
-        own, rows = np.flatnonzero(truth.labels == label), np.flatnonzero(found.labels == label)
-        iou = box_iou(found.boxes[rows], truth.boxes[own])
-        objects[rows], overlaps[rows] = own[iou.argmax(1)], iou.max(1)
-    return objects, overlaps

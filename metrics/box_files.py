@@ -19,10 +19,11 @@ def write_truths(path: Path, classes: Sequence[str], truths: Mapping[str, Ground
 
 
 def write_detections(path: Path, classes: Sequence[str], found: Mapping[str, Detections]) -> None:
-    scenes = {
-        id: _labelled_boxes(each, classes) | {"scores": each.scores.tolist()}
-        for id, each in found.items()
-    }
+    scenes = {}
+    for id, each in found.items():
+        scenes[id] = _labelled_boxes(each, classes) | {"scores": each.scores.tolist()}
+        if each.uncertainty:
+            scenes[id]["uncertainty"] = {name: v.tolist() for name, v in each.uncertainty.items()}
     write_json(path, {"scenes": scenes})
 
 

@@ -74,7 +74,7 @@ def show_dataset(summaries: Mapping[str, Mapping[str, Any]]) -> None:
 def _protocol(protocol: Mapping[str, Any]) -> str:
     facts = [f"{protocol['scenes']} scene{'s' * (protocol['scenes'] != 1)}"]
     facts += [] if protocol["official"] else ["not the official split"]
-    general = "dataset", "version", "split", "scenes", "official", "classes"
+    general = "dataset", "version", "split", "scenes", "scene_ids", "official", "classes"
     facts += [
         f"{key}: {str(value).lower() if isinstance(value, bool) else value}"
         for key, value in protocol.items()

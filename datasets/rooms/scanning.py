@@ -22,7 +22,8 @@ def scan(scene_id: str, room: Room, classes: Sequence[str], rng: Generator) -> S
     """As in ScanNet, an object's box is the bounds of its points, so unseen parts are left out."""
     solids = Solids.of(room.items)
     rays = round(_RAYS_PER_SQUARE_METRE * room.size[0] * room.size[1])
-    views = [_look_around(solids, eye, rays, rng) for eye in _viewpoints(room, rng)]
+    eyes = [viewpoint(room, rng) for _ in range(_VIEWPOINTS)]
+    views = [_look_around(solids, eye, rays, rng) for eye in eyes]
     points, parts = (np.concatenate(each) for each in zip(*views, strict=True))
     kept = _thinned(points, rng)
     points, parts = points[kept], parts[kept]
@@ -31,16 +32,15 @@ def scan(scene_id: str, room: Room, classes: Sequence[str], rng: Generator) -> S
     seen = np.bincount(items, minlength=len(room.items)) >= _FEWEST_POINTS
     labels = [classes.index(item.name) if item.name in classes else -1 for item in room.items]
     truth = bounded_instances(points, items, np.where(seen, labels, -1))
-    return Scene(scene_id, points, _shaded(solids.colors[parts], points, rng), truth)
+    return Scene(scene_id, points, shaded(solids.colors[parts], points, rng), truth)
 
 
-def _viewpoints(room: Room, rng: Generator) -> list[np.ndarray]:
-    eyes: list[np.ndarray] = []
-    while len(eyes) < _VIEWPOINTS:
+def viewpoint(room: Room, rng: Generator) -> np.ndarray:
+    """A free place at the height of a hand-held camera."""
+    while True:
         eye = np.array([*rng.uniform(-0.43, 0.43, 2) * room.size[:2], rng.uniform(1.2, 1.8)])
         if room.is_free(np.array([[*eye, 0.2, 0.2, 0.2, 0]]), gap=0.1):
-            eyes.append(eye)
-    return eyes
+            return eye
 
 
 def _look_around(
@@ -66,7 +66,7 @@ def _thinned(points: np.ndarray, rng: Generator) -> np.ndarray:
     return kept
 
 
-def _shaded(colors: np.ndarray, points: np.ndarray, rng: Generator) -> np.ndarray:
+def shaded(colors: np.ndarray, points: np.ndarray, rng: Generator) -> np.ndarray:
     light = 0.85 + 0.15 * np.sin((points * rng.normal(0, 1.5, 3)).sum(1, keepdims=True))
     noisy = colors * light + rng.normal(0, 0.025, colors.shape)
     return unit_colors((noisy.clip(0, 1) * 255).round())

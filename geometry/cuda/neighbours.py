@@ -6,19 +6,18 @@ from torch import Tensor
 from triton.language import tensor
 
 from bench.geometry.neighbours import BISECTIONS
-from bench.geometry.voxels import Cells
+from bench.geometry.search_grid import SearchGrid
 
 _POINTS = 16
 _CANDIDATES = 32
 
 
-def search(
-    axes: Tensor, cells: Cells, starts: Tensor, ends: Tensor, reach: float, found: Tensor
-) -> None:
+def search(grid: SearchGrid, reach: float, found: Tensor) -> None:
     count, limit = found.shape
     found.fill_(-1)
     _search[(triton.cdiv(count, _POINTS),)](
-        axes, cells.order, cells.ranks, starts, ends, found, count, limit, reach,
+        grid.axes, grid.cells.order, grid.cells.ranks, grid.starts, grid.ends, found,
+        count, limit, reach,
         BISECTIONS=BISECTIONS, POINTS=_POINTS, CANDIDATES=_CANDIDATES,
     )  # fmt: skip
 

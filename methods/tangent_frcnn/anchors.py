@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from bench.methods.blocks.sizes import LARGEST_LOG_SCALE, THINNEST, typical_sizes
 from bench.settings import setting
 
 # Sets of one, five and nine take the first so many.
@@ -16,8 +17,6 @@ _STANDARD_SIZES = (
     (0.5, 0.5, 0.5), (2.0, 1.0, 1.0), (1.0, 2.0, 1.0), (1.0, 1.0, 2.0),
 )  # fmt: skip
 _CENTRE_FROM_POINT = {"lower": 0.5, "centre": 0.0, "upper": -0.5}
-_THINNEST = 0.01
-_LARGEST_LOG_SCALE = 4.0
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ class Anchors(nn.Module):
         self.shift = _CENTRE_FROM_POINT[config.reference]
         sizes = np.array(_STANDARD_SIZES[: config.count])
         if config.shapes == "tailored":
-            tailored = _cluster(training_sizes, config.count)
+            tailored = typical_sizes(training_sizes, config.count)
             sizes[: len(tailored)] = tailored
         self.register_buffer("sizes", torch.tensor(sizes, dtype=torch.float32))
 
@@ -52,20 +51,10 @@ class Anchors(nn.Module):
 def encode(boxes: Tensor, anchors: Tensor) -> Tensor:
     """The (K, 6) refinements that turn anchors into axis-aligned boxes."""
     shifts = (boxes[:, :3] - anchors[:, :3]) / anchors[:, 3:6]
-    return torch.cat([shifts, (boxes[:, 3:6].clamp(min=_THINNEST) / anchors[:, 3:6]).log()], 1)
+    return torch.cat([shifts, (boxes[:, 3:6].clamp(min=THINNEST) / anchors[:, 3:6]).log()], 1)
 
 
 def decode(refinements: Tensor, anchors: Tensor) -> Tensor:
     centres = anchors[:, :3] + refinements[:, :3] * anchors[:, 3:6]
-    sizes = anchors[:, 3:6] * refinements[:, 3:].clamp(max=_LARGEST_LOG_SCALE).exp()
+    sizes = anchors[:, 3:6] * refinements[:, 3:].clamp(max=LARGEST_LOG_SCALE).exp()
     return functional.pad(torch.cat([centres, sizes], 1), (0, 1))
-
-
-def _cluster(sizes: np.ndarray, count: int) -> np.ndarray:
-    """At most `count` typical sizes. Logarithms make a ratio count the same at every size."""
-    from sklearn.cluster import KMeans
-
-    logs = np.log(sizes.clip(min=_THINNEST))
-    if len(distinct := np.unique(logs, axis=0)) <= count:
-        return np.exp(distinct)
-    return np.exp(KMeans(count, n_init=4, random_state=0).fit(logs).cluster_centers_)

@@ -8,11 +8,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from bench.geometry.iou import box_iou
+from bench.methods.blocks.sizes import THINNEST
+from bench.methods.blocks.surfaces import Surfaces
 from bench.methods.blocks.table_conv import TableConv
 from bench.methods.detector import Schedule
 from bench.methods.tangent_frcnn.encoder import LEAKY_SLOPE, Encoder, EncoderConfig, Signals
 from bench.methods.tangent_frcnn.roi_align import align, raster
-from bench.methods.tangent_frcnn.surfaces import Surfaces
 from bench.settings import setting
 
 UNUSED = -1
@@ -65,10 +66,12 @@ class Classifier(nn.Module):
         hidden = self.dense(features, raster(voxels, config.grid_side)) + self.dense_bias
         if self.mean:
             owners = voxels.clouds.owners
+            # A sum in half precision would round after every term.
+            features = features.float()
             sums = features.new_zeros(len(hidden), features.shape[1]).index_add(0, owners, features)
             means = sums / owners.bincount(minlength=len(hidden)).clamp(min=1)[:, None]
             hidden = hidden + self.mean(
-                torch.cat([means, torch.cat(list(regions))[:, 3:6].clamp(min=0.01).log()], 1)
+                torch.cat([means, torch.cat(list(regions))[:, 3:6].clamp(min=THINNEST).log()], 1)
             )
         return self.output(functional.leaky_relu(hidden, LEAKY_SLOPE)).float()
 

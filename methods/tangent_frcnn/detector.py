@@ -10,12 +10,12 @@ from torch.nn import functional
 from bench.geometry.boxes import axis_aligned
 from bench.geometry.iou import box_iou
 from bench.geometry.scene import Detections, Scene
+from bench.methods.blocks.surfaces import Surfaces
 from bench.methods.detector import Detector, Stage, Task
 from bench.methods.tangent_frcnn.classifier import UNUSED, Classifier
 from bench.methods.tangent_frcnn.config import PRESETS, TangentConfig
 from bench.methods.tangent_frcnn.matching import random_subset
 from bench.methods.tangent_frcnn.rpn import ProposalNetwork
-from bench.methods.tangent_frcnn.surfaces import Surfaces
 from bench.metrics.scores import mean
 
 

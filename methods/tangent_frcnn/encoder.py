@@ -11,8 +11,8 @@ from torch.nn import functional
 from bench.geometry.tangent import PIXELS, TangentImages, tangent_images
 from bench.geometry.voxels import Voxels, voxel_pyramid
 from bench.methods.blocks.normalization import PointNorm
+from bench.methods.blocks.surfaces import Surfaces
 from bench.methods.blocks.table_conv import TableConv
-from bench.methods.tangent_frcnn.surfaces import Surfaces
 from bench.settings import setting
 
 LEAKY_SLOPE = 0.2

@@ -8,7 +8,7 @@ from torch import Tensor
 from bench.geometry.boxes import points_in_boxes
 from bench.geometry.clouds import Clouds
 from bench.geometry.voxels import Voxels
-from bench.methods.tangent_frcnn.surfaces import Surfaces
+from bench.methods.blocks.surfaces import Surfaces
 
 
 def align(scenes: Surfaces, regions: Sequence[Tensor], extent: float) -> Surfaces:

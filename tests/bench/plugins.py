@@ -64,3 +64,26 @@ class TwoStage(Detector):
         return [
             Detections([[0, 0, 0, 1, 1, 1, 0]], [0], [self(each).mean().item()]) for each in scenes
         ]
+
+
+class Forgetful(Detector):
+    """Learns a number that is in no parameter or buffer."""
+
+    def __init__(self, config, task):
+        super().__init__(config, task)
+        self.layer, self.steps = nn.Linear(1, 1), 0
+
+    def stages(self):
+        return [Stage("only", self.layer, Schedule(), self.loss)]
+
+    def loss(self, scenes):
+        self.steps += 1
+        return self.layer.bias.sum() * self.steps
+
+    def detect(self, scenes):
+        return [Detections([[0, 0, 0, 1, 1, 1, 0]], [0], [self.steps]) for _ in scenes]
+
+
+class Stateful(Forgetful):
+    def detect(self, scenes):
+        return [Detections.empty() for _ in scenes]

@@ -64,6 +64,9 @@ def test_a_written_configuration_reads_back_equal(preset, tmp_path):
     config = with_sets("model.rpn.schedule.learning_rate=1e-7", "seed=4", preset=preset)
     (tmp_path / "c.yaml").write_text(config.to_yaml())
     assert configure(file=tmp_path / "c.yaml") == config
+    other = {"paper": "quick", "quick": "paper"}[preset]
+    with pytest.raises(UserError, match="Leave out --preset"):
+        configure(preset=other, file=tmp_path / "c.yaml")
 
 
 def test_the_command_line_wins_over_a_file_as_people_type_it(tmp_path):

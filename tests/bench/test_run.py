@@ -4,13 +4,14 @@ import shutil
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
 import safetensors.torch
 import torch
 
-from bench import training
+from bench import running
 from bench.datasets.demo import Demo
 from bench.geometry.table_conv import table_conv
 from bench.run_folder import RunFolder
@@ -137,7 +138,7 @@ def test_a_split_without_scenes_is_refused(bench):
 @pytest.mark.parametrize("step", [3, 7, 10], ids=["first stage", "between stages", "second stage"])
 def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(step, bench, monkeypatch):
     bench(*TWO_STAGE, "--name", "whole")
-    monkeypatch.setattr(training, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+    monkeypatch.setattr(running, "run", partial(running.run, checkpoint_seconds=0))
     monkeypatch.setenv("FAIL_AT_STEP", str(step))
     with pytest.raises(OSError, match="went away"):
         bench(*TWO_STAGE, "--name", "broken")
@@ -207,6 +208,17 @@ def test_a_run_follows_moved_data_but_refuses_other_data(bench):
     assert bench(*command, "there").refused("other scenes or labels")
 
 
+def test_an_evaluation_of_other_scenes_is_not_overwritten(bench):
+    for area, name in (1, "a_1"), (5, "b_1"), (5, "c_1"):
+        s3dis_room(Path("data/s3dis"), area, name, {"chair_1": b"0 0 0 1 1 1\n"})
+    method = "--method", f"{PLUGINS}:Constant"
+    bench("run", *method, "--data", "s3dis", "--name", "it")
+    Path("data/s3dis/splits").mkdir()
+    for scene, status in ("Area_5_b_1", 0), ("Area_5_b_1", 0), ("Area_5_c_1", 2):
+        Path("data/s3dis/splits/val.txt").write_text(scene)
+        assert bench("eval", folder("it", "s3dis"), *method).status == status
+
+
 def test_a_stored_run_never_imports_a_file(bench):
     method = f"{PLUGINS}:Constant"
     bench("run", "--method", method, *FEW, "--name", "it")
@@ -253,6 +265,8 @@ def test_a_non_finite_loss_names_its_scenes(bench):
         (("run", "--method", f"{PLUGINS}:Lost", *FEW), "defines no 'Lost'"),
         (("run", "--method", f"{PLUGINS}:Stage", *FEW), "not a subclass"),
         (("run", "--method", f"{PLUGINS}:Unfinished", *FEW), "must define: detect"),
+        (("data", "s3dis", "--root", "~nobody-here/a"), "is not a folder"),
+        (("data", "demo", *FEW[2:], "--boxes", "."), "not a plain file"),
         (("eval", "."), "not a run's folder"),
         (("data", "demo", "--split", "valid"), "Did you mean 'val'?"),
         (("data", "demo", "--set", "augment.scale=0"), "Only settings named dataset.NAME"),

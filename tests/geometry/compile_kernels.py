@@ -12,7 +12,11 @@ from triton.runtime.jit import JITFunction, mangle_type
 from bench.geometry import dispatch
 from bench.geometry.boxes import points_in_boxes
 from bench.geometry.clouds import Clouds
+from bench.geometry.cuda.dbscan import components
 from bench.geometry.iou import nms
+from bench.geometry.knn import k_nearest
+from bench.geometry.sampling import ball_query, farthest_points
+from bench.geometry.search_grid import SearchGrid
 from bench.geometry.table_conv import table_conv
 from bench.geometry.tangent import tangent_images
 from bench.geometry.voxels import voxelize
@@ -34,8 +38,13 @@ if __name__ == "__main__":
     points, boxes = torch.rand(50, 3), torch.rand(5, 7)
     points_in_boxes(points, boxes)
     nms(boxes, boxes[:, 0], 0.5)
+    ball_query(points[None], points[None], 0.2, 16)
+    farthest_points(points[None], 8)
+    k_nearest(points[None], points[None], 3)
     for upright in False, True:
         tangent_images(voxelize(Clouds.join([points]), 0.1), upright)
+    # No kernel runs here, and with more cores wanted than there can be, none needs to.
+    components(SearchGrid.of(Clouds.join([points]), 0.1), 0.01, 2**63 - 1)
     for dtype in torch.float32, torch.bfloat16, torch.float16:
         for shape in (9, 7, 32), (9, 128, 128):
             features = torch.rand(50, shape[1], dtype=dtype, requires_grad=True)

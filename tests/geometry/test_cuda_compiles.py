@@ -16,5 +16,6 @@ def test_every_triton_kernel_compiles_for_an_h100(tmp_path):
     assert done.returncode == 0, done.stderr
     assert set(done.stdout.split()) == {
         *("_mark", "_pairs", "_sweep", "_search", "_project"),
+        *("_farthest", "_balls", "_nearest", "_survey"),
         *("_forward", "_feature_gradient", "_weight_gradient"),
     }

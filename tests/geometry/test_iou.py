@@ -32,6 +32,7 @@ def test_iou_matches_polygon_clipping(device):
     assert 0.2 < (expected > 0).mean() < 0.8
     found = box_iou(tensor(a, device), tensor(b, device)).cpu()
     np.testing.assert_allclose(found, expected, rtol=0, atol=1e-12)
+    assert not found[expected == 0].any()
 
 
 SMALL = [11.897, -2.118, 3.263, 0.306, 0.382, 0.19, 0]

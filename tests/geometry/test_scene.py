@@ -25,6 +25,7 @@ def test_fields_of_detections_filter_together():
         (lambda: Detections([BOX], [0], [1], []), "0 masks for 1 boxes"),
         (lambda: GroundTruth([BOX, [0, 0, 0, 1, -1, 1, 0]], [0, 0]), r"boxes\[1\] has a negative"),
         (lambda: GroundTruth([BOX], [0], [1]), "indices of boxes"),
+        (lambda: Scene("a", [[0, 5.4e6, 0]]), "Scene.from_source"),
         (lambda: Scene("a", [[0, 0, 0]], [[255, 0, 0]]), "between 0 and 1"),
         (lambda: Scene("a", [[0, 0, 0]], truth=GroundTruth([BOX], [0], [0, 0])), "instances must"),
     ],

@@ -3,6 +3,7 @@ import pytest
 import torch
 
 from bench.geometry.voxels import voxel_pyramid
+from bench.methods.blocks.surfaces import Surfaces
 from bench.methods.tangent_frcnn.anchors import AnchorConfig, Anchors, decode, encode
 from bench.methods.tangent_frcnn.classifier import UNUSED, Classifier, ClassifierConfig
 from bench.methods.tangent_frcnn.encoder import Encoder, EncoderConfig, Signals
@@ -15,7 +16,6 @@ from bench.methods.tangent_frcnn.matching import (
 )
 from bench.methods.tangent_frcnn.roi_align import align, raster
 from bench.methods.tangent_frcnn.rpn import AnchorPredictions, ProposalConfig, ProposalNetwork
-from bench.methods.tangent_frcnn.surfaces import Surfaces
 from tests.geometry.references import bumpy_surface, join
 
 NO_SIZES = np.zeros((0, 3))

@@ -1,0 +1,139 @@
+"""Checks that a method keeps the contract that the harness relies on."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import torch
+
+from bench import registry
+from bench.config import Config, Settings, Training
+from bench.datasets.dataset import Dataset
+from bench.datasets.demo import DemoFrames
+from bench.errors import UserError
+from bench.evaluation import detect_scene
+from bench.files import read_json
+from bench.geometry.boxes import axis_aligned
+from bench.geometry.scene import GroundTruth, Scene
+from bench.methods.detector import Stage
+from bench.registry import Plugin
+from bench.run_folder import RunFolder
+from bench.running import run
+from bench.trained import load_model
+
+_EPOCHS = 2
+
+
+@dataclass(frozen=True)
+class _Kind:
+    oriented: bool
+    """Oriented scenes also come without instance labels and colour."""
+
+
+class _Awkward(Dataset):
+    """An ordinary scene, one without objects, one of three points and one of none."""
+
+    classes = DemoFrames.classes
+    generated = True
+
+    def __init__(self, root: Path, settings: _Kind) -> None:
+        super().__init__(root, settings)
+        self.oriented = settings.oriented
+
+    def splits(self) -> Mapping[str, Sequence[str]]:
+        kinds = "ordinary", "bare", "tiny", "empty"
+        return {split: [f"{split} {kind}" for kind in kinds] for split in ("train", "val")}
+
+    def sources(self, scene_id: str) -> Sequence[Path]:
+        return ()
+
+    def variant(self) -> Mapping[str, Any]:
+        return {"oriented": self.oriented}
+
+    def read(self, scene_id: str) -> Scene:
+        split, kind = scene_id.split()
+        frame = DemoFrames(self.root, DemoFrames.defaults).read(f"{split}_0006")
+        kept = {
+            "ordinary": slice(None, None, 4),
+            "bare": slice(500),
+            "tiny": slice(3),
+            "empty": slice(0),
+        }[kind]
+        truth, instances = frame.labelled, np.asarray(frame.labelled.instances)[kept]
+        if kind == "bare":
+            truth, instances = GroundTruth.empty(), np.full_like(instances, -1)
+        if self.oriented:
+            return Scene(scene_id, frame.points[kept], None, GroundTruth(truth.boxes, truth.labels))
+        truth = GroundTruth(axis_aligned(truth.boxes), truth.labels, instances)
+        return Scene(scene_id, frame.points[kept], np.asarray(frame.colors)[kept], truth)
+
+
+class _Interruption(Exception):
+    pass
+
+
+def check_method(method: str, preset: str) -> None:
+    """Raises `UserError` at the first broken promise. A method's own exceptions pass through.
+
+    On the CPU and on awkward scenes, with and without yaw, instance labels and colour, the
+    method must train, resume to the same weights, and detect the same after saving and loading.
+    """
+    plugin = registry.load("method", method, allow_file=True)
+    with TemporaryDirectory() as out:
+        start = partial(run, out=out, device="cpu")
+        for oriented in False, True:
+            training = Training(_EPOCHS, validations=0)
+            settings = Settings(plugin.cls.presets[preset], _Kind(oriented), train=training)
+            config = Config(plugin, preset, Plugin("contract", _Awkward), settings)
+            whole = RunFolder(start(config, name=f"whole {oriented}").folder)
+            _check_loading(config, whole)
+        while True:
+            try:
+                resumed = RunFolder(
+                    start(_interrupted(config), name="resumed", checkpoint_seconds=0).folder
+                )
+                break
+            except _Interruption:
+                continue
+        if resumed.model.read_bytes() != whole.model.read_bytes():
+            raise UserError(
+                f"{method} ({preset}) does not resume to the weights of an unbroken run. Keep all "
+                "state in parameters and buffers, and draw from torch's global generator."
+            )
+
+
+def _check_loading(config: Config, folder: RunFolder) -> None:
+    detector = load_model(folder, config, "cpu")
+    dataset = _Awkward(Path(), config.settings.dataset)
+    # In reverse, so that nothing can depend on the scenes before.
+    for id, stored in reversed(read_json(folder.path / "pred.json")["scenes"].items()):
+        found = detect_scene(detector, dataset.read(id), config.settings.seed).detections
+        if (found.boxes.tolist(), found.scores.tolist()) != (stored["boxes"], stored["scores"]):
+            raise UserError(
+                f"{config.method.name} ({config.preset}) detects differently after saving and "
+                "loading. Keep all that it learns in parameters and buffers, and draw from "
+                "torch's global generator."
+            )
+
+
+def _interrupted(config: Config) -> Config:
+    """The same run, except that it stops after every third step that it takes."""
+
+    class Interrupted(config.method.cls):  # type: ignore[name-defined]
+        __module__ = config.method.cls.__module__
+        contract_steps = 0
+
+        def stages(self) -> Sequence[Stage]:
+            return [replace(each, loss=partial(self.counted, each)) for each in super().stages()]
+
+        def counted(self, stage: Stage, scenes: Sequence[Scene]) -> torch.Tensor:
+            self.contract_steps += 1
+            if self.contract_steps > 3:
+                raise _Interruption
+            return stage.loss(scenes)
+
+    return replace(config, method=replace(config.method, cls=Interrupted))

@@ -1,0 +1,1 @@
+"""SUN RGB-D (Song et al. 2015)."""

@@ -1,0 +1,60 @@
+"""SUN RGB-D's classes and splits."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from bench.datasets.augmentation import CAMERA_FRAMES
+from bench.datasets.layout import LayoutDataset
+from bench.datasets.sunrgbd.download import Download
+from bench.datasets.sunrgbd.metadata import CLASSES
+from bench.datasets.sunrgbd.votenet import VoteNetLayout
+from bench.geometry.scene import Scene
+from bench.settings import setting
+
+
+@dataclass(frozen=True)
+class SunRGBDSettings:
+    labels: Literal["v1", "v2", "v2_complete"] | None = setting(
+        None,
+        "v2 is as the reference export leaves it. By default it is v2, or what a preprocessed "
+        "folder holds.",
+    )
+    points: int | None = setting(None, "Keep only so many random points of each frame.", 1)
+
+
+class SunRGBD(LayoutDataset):
+    """SUN RGB-D with its ten detection classes, as downloaded or in VoteNet's layout."""
+
+    classes = CLASSES
+    oriented = True
+    official_sizes = {"train": 5285, "val": 5050}
+    defaults = SunRGBDSettings()
+    augmentation = CAMERA_FRAMES
+    layouts = (Download, VoteNetLayout)
+    how_to_get = (
+        "Download SUNRGBD.zip, SUNRGBDtoolbox.zip, SUNRGBDMeta3DBB_v2.mat and "
+        "SUNRGBDMeta2DBB_v2.mat from https://rgbd.cs.princeton.edu and unzip the archives."
+    )
+
+    def official_split(self, scene_id: str) -> str:
+        return self.layout.stored_split(scene_id)
+
+    def variant(self) -> Mapping[str, Any]:
+        limit = self.settings.points
+        return {**super().variant(), **({"points": f"at most {limit}"} if limit else {})}
+
+    def read(self, scene_id: str) -> Scene:
+        scene, limit = super().read(scene_id), self.settings.points
+        if limit is None or len(scene.points) == limit:
+            return scene
+        if len(scene.points) < limit:
+            shortfall = (
+                f"Frame {scene_id} has {len(scene.points)} points, not the {limit} asked for."
+            )
+            return replace(scene, notes=(*scene.notes, shortfall))
+        kept = np.sort(np.random.default_rng(0).choice(len(scene.points), limit, replace=False))
+        colors = None if scene.colors is None else scene.colors[kept]
+        return replace(scene, points=scene.points[kept], colors=colors)

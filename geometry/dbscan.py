@@ -1,0 +1,131 @@
+"""Density-based clustering (Ester et al. 1996)."""
+
+import numpy as np
+import torch
+from numba import prange
+from torch import Tensor
+
+from bench.geometry import dispatch
+from bench.geometry.clouds import Clouds
+from bench.geometry.dispatch import inlined, kernel, parallel_kernel
+from bench.geometry.search_grid import SearchGrid
+
+NOISE = -1
+
+
+def dbscan(clouds: Clouds, radius: float, min_points: int) -> Tensor:
+    """Each point's cluster, or `NOISE`. Clusters are numbered by their first core point.
+
+    A core point has at least `min_points` of its cloud within `radius`, itself and the
+    boundary included. Cores and their clusters are scikit-learn's. Any other point joins the
+    nearest core within the radius, and of equally near ones the first.
+    """
+    grid = SearchGrid.of(clouds, radius)
+    order, count = grid.cells.order, len(clouds)
+    if dispatch.on_cuda(order):
+        from bench.geometry.cuda import dbscan as cuda
+
+        core, roots = cuda.components(grid, radius**2, min_points)
+    else:
+        axes, _, offsets, starts, ends = arrays = grid.on_host()
+        is_core = _cores(axes, offsets, starts, ends, float(radius**2), min_points)
+        joined = _components(*arrays, float(radius**2), is_core)
+        core, roots = torch.from_numpy(is_core), torch.from_numpy(joined)
+    # `roots` follows the grid's order, and is `count` for noise.
+    first_core = order.new_full((count + 1,), count).scatter_reduce_(
+        0, roots[core], order[core], "amin"
+    )
+    is_first = order.new_zeros(count + 1).index_fill_(0, first_core, 1)
+    numbers = (is_first.cumsum(0) - 1).index_fill_(0, order.new_tensor([count]), NOISE)
+    return torch.empty_like(order).scatter_(0, order, numbers[first_core[roots]])
+
+
+@inlined
+def _distance(axes: np.ndarray, i: int, j: int) -> float:
+    """Squared, in float64 as scikit-learn has it."""
+    p, q = np.uint32(i), np.uint32(j)
+    x = np.float64(axes[0, p]) - axes[0, q]
+    y = np.float64(axes[1, p]) - axes[1, q]
+    z = np.float64(axes[2, p]) - axes[2, q]
+    return x * x + y * y + z * z
+
+
+@parallel_kernel
+def _cores(
+    axes: np.ndarray,
+    offsets: np.ndarray,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    reach: float,
+    min_points: int,
+) -> np.ndarray:
+    core = np.empty(axes.shape[1], np.bool_)
+    for cell in prange(len(starts)):
+        for i in range(offsets[cell], offsets[cell + 1]):
+            count = 0
+            # The point's own column comes first: in a dense cloud, it is enough.
+            for column in (4, 1, 3, 5, 7, 0, 2, 6, 8):
+                for j in range(starts[cell, column], ends[cell, column]):
+                    count += _distance(axes, i, j) <= reach
+                    if count >= min_points:
+                        break
+                if count >= min_points:
+                    break
+            core[i] = count >= min_points
+    return core
+
+
+@inlined
+def _root(parents: np.ndarray, i: int) -> int:
+    while parents[i] != i:
+        parents[i] = parents[parents[i]]
+        i = parents[i]
+    return i
+
+
+@kernel
+def _components(
+    axes: np.ndarray,
+    order: np.ndarray,
+    offsets: np.ndarray,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    reach: float,
+    core: np.ndarray,
+) -> np.ndarray:
+    count = len(core)
+    parents = np.arange(count + 1)
+    for cell in range(len(starts)):
+        for i in range(offsets[cell], offsets[cell + 1]):
+            if not core[i]:
+                parents[i] = _nearest_core(axes, order, starts[cell], ends[cell], reach, core, i)
+                continue
+            root = i
+            # Each pair once: the later columns hold only later points.
+            for column in range(5):
+                for j in range(starts[cell, column], min(ends[cell, column], i)):
+                    if parents[j] != root and core[j] and _distance(axes, i, j) <= reach:
+                        other = _root(parents, j)
+                        root, absorbed = min(root, other), max(root, other)
+                        parents[absorbed] = parents[j] = root
+    for i in range(count):
+        parents[i] = _root(parents, i)
+    return parents[:count]
+
+
+@inlined
+def _nearest_core(
+    axes: np.ndarray,
+    order: np.ndarray,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    reach: float,
+    core: np.ndarray,
+    i: int,
+) -> int:
+    nearest, best = len(core), (reach, len(core))
+    for column in range(9):
+        for j in range(starts[column], ends[column]):
+            if core[j] and (_distance(axes, i, j), order[j]) < best:
+                nearest, best = j, (_distance(axes, i, j), order[j])
+    return nearest

@@ -1,0 +1,9 @@
+"""Losses that methods share."""
+
+import torch
+from torch import Tensor, nn
+
+
+def no_loss(module: nn.Module) -> Tensor:
+    """Zero, for a batch with nothing to learn from. Every parameter still gets its gradient."""
+    return torch.stack([parameter.sum() for parameter in module.parameters()]).sum() * 0

@@ -1,0 +1,118 @@
+"""PointNet++ (Qi et al. 2017) on batches of clouds of one size."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from bench.geometry.knn import interpolate, rows_in_batch
+from bench.geometry.sampling import ball_query, farthest_points
+from bench.methods.blocks.normalization import PointNorm
+from bench.settings import setting
+
+
+@dataclass(frozen=True)
+class AbstractionConfig:
+    centres: tuple[int, ...] = setting((1024, 256, 64, 16), "Points left at each level.", 1, 2**16)
+    radii: tuple[float, ...] = setting((0.1, 0.2, 0.4, 0.8), "Of each level's balls, m.", 1e-3)
+    neighbours: tuple[int, ...] = setting((32, 32, 32, 32), "Points in each ball.", 1, 1024)
+    widths: tuple[tuple[int, ...], ...] = setting(
+        ((32, 32, 64), (64, 64, 128), (128, 128, 256), (256, 256, 512)),
+        "Each level's MLP.",
+        1,
+        4096,
+    )
+
+    def __post_init__(self) -> None:
+        lengths = set(map(len, (self.centres, self.radii, self.neighbours, self.widths)))
+        if len(lengths) > 1 or not (self.widths and all(self.widths)):
+            raise ValueError("centres, radii, neighbours and widths need one entry for each level")
+
+
+@dataclass(frozen=True, eq=False)
+class Level:
+    points: Tensor
+    """(B, N, 3)"""
+    features: Tensor
+    """(B, N, C)"""
+
+
+class SharedMLP(nn.Sequential):
+    """Linear, batch norm and ReLU for each width after the first, on the last axis."""
+
+    def __init__(self, widths: Sequence[int]) -> None:
+        super().__init__()
+        for inputs, outputs in pairwise(widths):
+            self.extend(
+                nn.Sequential(nn.Linear(inputs, outputs, bias=False), *_activation(outputs))
+            )
+
+    def forward(self, input: Tensor) -> Tensor:
+        return super().forward(input.flatten(0, -2)).unflatten(0, input.shape[:-1])
+
+
+class SetAbstraction(nn.Module):
+    def __init__(self, inputs: int, config: AbstractionConfig, level: int) -> None:
+        super().__init__()
+        self.centres, self.radius = config.centres[level], config.radii[level]
+        self.neighbours, widths = config.neighbours[level], config.widths[level]
+        # The first layer is linear, so its feature part can run once a point, before grouping.
+        self.from_features = nn.Linear(inputs, widths[0], bias=False)
+        self.from_offsets = nn.Linear(3, widths[0], bias=False)
+        self.mlp = nn.Sequential(*_activation(widths[0]), SharedMLP(widths))
+
+    def forward(self, level: Level) -> Level:
+        points = level.points
+        chosen = farthest_points(points, self.centres)
+        centres = points.gather(1, chosen[..., None].expand(-1, -1, 3))
+        groups = ball_query(points, centres, self.radius, self.neighbours)
+        rows = rows_in_batch(groups, points.shape[1]).flatten()
+        members = points.flatten(0, 1).index_select(0, rows).unflatten(0, groups.shape)
+        offsets = ((members - centres[:, :, None]) / self.radius).flatten(0, 2)
+        features = self.from_features(level.features).flatten(0, 1).index_select(0, rows)
+        features = self.mlp(features.add_(self.from_offsets(offsets)))
+        return Level(centres, max_over(features.unflatten(0, groups.shape), 2))
+
+
+class Abstraction(nn.ModuleList):
+    """Set-abstraction layers, one after another."""
+
+    def __init__(self, inputs: int, config: AbstractionConfig) -> None:
+        self.widths = [inputs, *(widths[-1] for widths in config.widths)]
+        super().__init__(
+            SetAbstraction(width, config, k) for k, width in enumerate(self.widths[:-1])
+        )
+
+    def forward(self, level: Level) -> list[Level]:
+        """The input and every level."""
+        levels = [level]
+        for layer in self:
+            levels.append(layer(levels[-1]))
+        return levels
+
+
+class Propagation(nn.ModuleList):
+    """Feature-propagation layers, which each go back up one level."""
+
+    def __init__(self, level_widths: Sequence[int], widths: Sequence[Sequence[int]]) -> None:
+        coarser = [level_widths[-1], *(each[-1] for each in widths)]
+        steps = zip(coarser, reversed(level_widths[:-1]), widths, strict=False)
+        super().__init__(SharedMLP([coarse + skip, *own]) for coarse, skip, own in steps)
+
+    def forward(self, levels: Sequence[Level]) -> Level:
+        coarse = levels[-1]
+        for mlp, fine in zip(self, reversed(levels[:-1]), strict=False):
+            spread = interpolate(coarse.points, coarse.features, fine.points)
+            coarse = Level(fine.points, mlp(torch.cat([spread, fine.features], 2)))
+        return coarse
+
+
+def max_over(features: Tensor, axis: int) -> Tensor:
+    # `max` keeps indices, which make its backward pass cheap and its forward pass slow.
+    return features.max(axis).values if features.requires_grad else features.amax(axis)
+
+
+def _activation(width: int) -> tuple[nn.Module, nn.Module]:
+    return PointNorm(width), nn.ReLU(inplace=True)

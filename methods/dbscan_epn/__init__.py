@@ -1,0 +1,1 @@
+"""The cascade of PointNet++ segmentation, DBSCAN and Edge-Aware PointNet."""

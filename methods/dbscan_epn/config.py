@@ -1,0 +1,79 @@
+"""The method's settings and presets. Defaults are the paper's."""
+
+from dataclasses import dataclass, field, replace
+
+from bench.methods.blocks.pointnet2 import AbstractionConfig
+from bench.methods.dbscan_epn.branches import BranchesConfig
+from bench.methods.dbscan_epn.edges import EdgeConfig
+from bench.methods.dbscan_epn.epn import EpnConfig
+from bench.methods.dbscan_epn.foreground import ForegroundConfig
+from bench.methods.dbscan_epn.instances import InstanceConfig
+from bench.methods.dbscan_epn.segmenter import SegmenterConfig
+from bench.methods.detector import Schedule
+from bench.settings import setting
+
+
+@dataclass(frozen=True)
+class CascadeConfig:
+    passes: int = setting(10, "Monte Carlo dropout passes. With 1, nothing is dropped.", 1, 1000)
+    spacing: float | None = setting(None, "Thin the scene to one point a voxel of this size.", 1e-3)
+    use_instances: bool = setting(
+        False, "Where there are instance labels, they and not the boxes say what is foreground."
+    )
+    foreground: ForegroundConfig = field(default_factory=ForegroundConfig)
+    instances: InstanceConfig = field(default_factory=InstanceConfig)
+    epn: EpnConfig = field(default_factory=EpnConfig)
+
+
+_QUICK_SEGMENTER = SegmenterConfig(
+    AbstractionConfig(
+        (768, 192, 48), (0.2, 0.45, 1.0), (12, 16, 16), ((32, 32), (64, 64), (128, 128))
+    ),
+    propagation=((128,), (96,), (64,)),
+    head_width=64,
+    dropout=0.2,
+    position="height",
+)
+_QUICK_SCHEDULE = Schedule(
+    epochs=1, batch_size=2, learning_rate=5e-3, weight_decay=0.02, decay="cosine", gradient_limit=5
+)
+
+PRESETS = {
+    "paper": CascadeConfig(),
+    "quick": CascadeConfig(
+        spacing=0.04,
+        use_instances=True,
+        foreground=ForegroundConfig(
+            points=4096, network=_QUICK_SEGMENTER, schedule=replace(_QUICK_SCHEDULE, min_steps=1200)
+        ),
+        instances=InstanceConfig(
+            dbscan_radius=0.12,
+            dbscan_min_points=4,
+            points=2048,
+            network=replace(_QUICK_SEGMENTER, dropout=0.05),
+            offset_from="point",
+            merge_radius=0.3,
+            proposals=32,
+            schedule=replace(_QUICK_SCHEDULE, min_steps=2000),
+        ),
+        epn=EpnConfig(
+            points=192,
+            branches=BranchesConfig(
+                AbstractionConfig((32,), (0.35,), (12,), ((32, 64),)),
+                global_widths=(128, 192),
+                edges=EdgeConfig("nearest", 24, (1.5,)),
+                filters=(8, 16),
+                dense_widths=(64, 32),
+            ),
+            head_widths=(128,),
+            dropout=0.1,
+            heading_bins=12,
+            huber_delta=0.1,
+            loss_weights=(0.5, 0.5, 20.0, 10.0, 3.0),
+            clusters="predicted",
+            clusters_per_step=64,
+            classes_per_box=3,
+            schedule=replace(_QUICK_SCHEDULE, min_steps=1200, learning_rate=3e-3),
+        ),
+    ),
+}

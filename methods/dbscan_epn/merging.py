@@ -1,0 +1,34 @@
+"""Turns the centres that points predict into instances (paper, 4.2)."""
+
+import torch
+from torch import Tensor
+
+from bench.geometry.clouds import Clouds
+from bench.geometry.neighbours import nearest_neighbours
+from bench.geometry.voxels import voxelize
+
+# A ball then spans fewer voxels than a point may have neighbours.
+_VOXELS_PER_RADIUS = 2.5
+_NEIGHBOURS = 128
+
+
+def merge_centres(centres: Tensor, radius: float) -> Tensor:
+    """An instance number for each of the (N, 3) centres.
+
+    Each centre joins the most crowded place within `radius`, which may in turn join another.
+    So instances' peaks are at least `radius` apart, and a thin trail of stray centres does not
+    tie two of them together.
+    """
+    voxels = voxelize(Clouds.join([centres]), radius / _VOXELS_PER_RADIUS)
+    places, counts = voxels.clouds.points, voxels.children.offsets.diff()
+    own = torch.arange(len(places), device=places.device)[:, None]
+    near = nearest_neighbours(voxels.clouds, radius, _NEIGHBOURS).long()
+    near = near[:, : max(1, int((near >= 0).any(0).sum()))]
+    real, near = near >= 0, torch.where(near >= 0, near, own)
+    distances = (places[near] - places[:, None]).square().sum(2) / radius**2
+    crowding = (real * counts[near] * (-8 * distances).exp()).sum(1)
+    ranks = crowding.argsort(stable=True).argsort()
+    leaders = near.gather(1, ranks[near].argmax(1, keepdim=True))[:, 0]
+    while not torch.equal(further := leaders[leaders], leaders):
+        leaders = further
+    return leaders.unique(return_inverse=True)[1][voxels.children.parents]

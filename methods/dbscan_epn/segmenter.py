@@ -1,0 +1,78 @@
+"""The PointNet++ that both segmentation modules use, with its Monte Carlo dropout head."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from bench.methods.blocks.pointnet2 import (
+    Abstraction,
+    AbstractionConfig,
+    Level,
+    Propagation,
+    SharedMLP,
+)
+from bench.methods.dbscan_epn.scan import Scan
+from bench.settings import setting
+
+
+@dataclass(frozen=True)
+class SegmenterConfig:
+    abstraction: AbstractionConfig = field(default_factory=AbstractionConfig)
+    propagation: tuple[tuple[int, ...], ...] = setting(
+        ((256, 256), (256, 256), (256, 128), (128, 128, 128)),
+        "The MLP back to each level.",
+        1,
+        4096,
+    )
+    head_width: int = setting(128, "The dense layer before the dropout.", 1, 4096)
+    dropout: float = setting(0.5, "The share of features that a pass drops.", 0, 0.95)
+    position: Literal["xyz", "height"] = setting("xyz", "Input features beside colour.")
+
+    def __post_init__(self) -> None:
+        if len(self.propagation) != len(self.abstraction.widths) or not all(self.propagation):
+            raise ValueError("propagation needs one MLP for each level of the abstraction")
+
+
+class Segmenter(nn.Module):
+    def __init__(self, config: SegmenterConfig, outputs: int) -> None:
+        super().__init__()
+        self.config = config
+        self.down = Abstraction(6 if config.position == "xyz" else 4, config.abstraction)
+        self.up = Propagation(self.down.widths, config.propagation)
+        self.hidden = SharedMLP([config.propagation[-1][-1], config.head_width])
+        self.output = nn.Linear(config.head_width, outputs)
+
+    def forward(self, scans: Sequence[Scan], samples: Sequence[Tensor]) -> Tensor:
+        """(B, N, head_width) features of each scan's N sampled points."""
+        pairs = list(zip(scans, samples, strict=True))
+        points = torch.stack([scan.points.index_select(0, rows) for scan, rows in pairs])
+        features = torch.stack([scan.signals.index_select(0, rows) for scan, rows in pairs])
+        if self.config.position == "xyz":
+            features = torch.cat([points[..., :2] - points[..., :2].mean(1, True), features], 2)
+        return self.hidden(self.up(self.down(Level(points, features))).features)
+
+    def predict(self, features: Tensor) -> Tensor:
+        """The outputs, with dropout only in training."""
+        dropped = functional.dropout(features, self.config.dropout, self.training)
+        return self.output(dropped).float()
+
+    def passes(self, features: Tensor, count: int) -> Tensor:
+        """(count, outputs, N) outputs of (N, head_width) features. A single pass drops nothing.
+
+        A pass is one draw of the weights for all points, so all passes are one product.
+        """
+        weights = self.output.weight
+        masks = functional.dropout(
+            weights.new_ones(count, 1, weights.shape[1]), self.config.dropout, count > 1
+        )
+        outputs = (masks * weights).flatten(0, 1) @ features.T
+        return outputs.unflatten(0, (count, -1)) + self.output.bias[:, None]
+
+
+def total_variance(passes: Tensor, axis: int) -> Tensor:
+    """Equation 6: the variance over the first axis, summed over the outputs along `axis`."""
+    return (passes - passes.mean(0)).square().sum(axis).mean(0)

@@ -1,0 +1,184 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from bench.config import configure
+from bench.datasets.demo import DemoFrames
+from bench.geometry.boxes import points_in_boxes
+from bench.geometry.scene import Scene
+from bench.methods.dbscan_epn.branches import Objects
+from bench.methods.dbscan_epn.detector import Cascade
+from bench.methods.detector import Task
+
+FRAMES = DemoFrames(Path(), DemoFrames.defaults)
+TASK = Task(
+    FRAMES.classes, True, np.random.default_rng(0).uniform(0.3, 2, (20, 3)), np.zeros(20, int)
+)
+
+
+def build(preset="quick", foreground=None, **settings):
+    """`foreground` makes the untrained first module say that of every point."""
+    changes = {f"model.{name}": value for name, value in settings.items()}
+    torch.manual_seed(0)
+    detector = Cascade(configure("dbscan_epn", "demo", preset, changes).settings.model, TASK).eval()
+    if foreground is not None:
+        detector.foreground.network.output.bias.data[int(foreground)] = 5
+    return detector
+
+
+@torch.no_grad()
+def detect(detector, scene, seed=0):
+    torch.manual_seed(seed)
+    return detector.detect([scene.without_truth()])[0]
+
+
+def blobs(count, points=60):
+    rng = np.random.default_rng(0)
+    parts = [
+        rng.uniform(0, 0.15, (points + 5 * k, 3)) + np.array([3 * k, 0, 0]) for k in range(count)
+    ]
+    return Scene("blobs", np.concatenate(parts))
+
+
+def test_the_paper_preset_keeps_the_15_largest_instances_as_masks():
+    scene = blobs(18)
+    found = detect(build("paper", True, **{"epn.points": 64}), scene)
+    assert [len(mask) for mask in found.masks] == list(range(145, 70, -5))
+    assert all(np.ptp(scene.points[mask], axis=0).max() < 0.2 for mask in found.masks)
+    kept = np.isfinite(found.point_uncertainty["centre"])
+    assert kept.all()
+
+
+@pytest.mark.parametrize("preset", Cascade.presets)
+def test_no_foreground_or_no_cluster_gives_an_empty_result(preset):
+    sparse = Scene("sparse", np.arange(60).reshape(20, 3))
+    for detector, scene in (build(preset, False), blobs(2)), (build(preset, True), sparse):
+        found = detect(detector, scene)
+        assert (found.boxes.shape, found.masks) == ((0, 7), [])
+        assert len(found.point_uncertainty["foreground"]) == len(scene.points)
+        assert np.isnan(found.point_uncertainty["centre"]).all()
+
+
+def test_uncertain_points_are_dropped():
+    scene = blobs(3)
+    variance = detect(build("paper", True, **{"epn.points": 8}), scene).point_uncertainty[
+        "foreground"
+    ]
+    threshold = np.median(variance) * 1.000001
+    strict = build("paper", True, **{"foreground.variance_threshold": threshold, "epn.points": 8})
+    kept = np.concatenate(detect(strict, scene).masks)
+    assert len(scene.points) / 3 < len(kept) < len(scene.points) * 2 / 3
+    assert variance[kept].max() <= threshold
+
+
+def test_a_seed_repeats_the_passes_and_one_pass_has_no_variance():
+    detector, scene = build(foreground=True), blobs(3)
+    first, again, other = (detect(detector, scene, seed) for seed in (0, 0, 1))
+    for kind in "class", "box":
+        assert first.uncertainty[kind].min() > 0
+        assert first.uncertainty[kind].tolist() == again.uncertainty[kind].tolist()
+        assert first.uncertainty[kind].tolist() != other.uncertainty[kind].tolist()
+    single = detect(build(foreground=True, passes=1), scene)
+    assert not any(
+        each.any() for each in (*single.uncertainty.values(), *single.point_uncertainty.values())
+    )
+
+
+def test_passes_never_repeat_a_backbone_or_update_batch_norm():
+    detector, calls = build(foreground=True), []
+    for module in (
+        detector.foreground.network.down,
+        detector.instances.network.down,
+        detector.epn.branches.cnn,
+    ):
+        module.register_forward_hook(lambda _, inputs, __: calls.append(inputs))
+    before = {name: value.clone() for name, value in detector.state_dict().items()}
+    assert len(detect(detector, blobs(3))) > 0
+    assert len(calls) == 3
+    assert all(torch.equal(value, before[name]) for name, value in detector.state_dict().items())
+
+
+@pytest.mark.parametrize(
+    ("settings", "channels"),
+    [
+        ({}, 3),
+        ({"epn.branches.edges.multipliers": [5, 8, 10]}, 9),
+        ({"epn.branches.use_edges": False}, 0),
+    ],
+)
+def test_each_of_the_six_losses_trains_its_head(settings, channels):
+    epn = build("paper", **settings).epn
+    assert epn.branches.width == (2048 if channels else 1024)
+    assert not channels or epn.branches.cnn[0].in_channels == channels
+    objects = Objects(torch.rand(1, 40, 3), torch.ones(1, 40, dtype=bool), torch.zeros(1, 3))
+    epn.loss(objects, torch.tensor([2]), torch.tensor([[1, 1, 1, 0.9, 0.6, 0.7, 1.4]])).backward()
+    classes, anchors, bins, residuals = (head.bias.grad for head in epn.outputs)
+    assert (classes.argmin(), bins.argmin(), len(anchors), len(bins)) == (2, 1, 4, 4)
+    anchor = int(anchors.argmin())
+    assert residuals.nonzero().flatten().tolist() == [
+        0,
+        1,
+        2,
+        *range(3 + 3 * anchor, 6 + 3 * anchor),
+        16,
+    ]
+
+
+def test_quick_learns_frames_and_its_run_stores_the_uncertainty(bench):
+    options = (
+        "--set",
+        "dataset.rooms=4",
+        "--set",
+        "augment.enabled=false",
+        "--set",
+        "train.validations=0",
+    )
+    bench(
+        "run",
+        "--method",
+        "dbscan_epn",
+        "--data",
+        "demo_frames",
+        "--preset",
+        "quick",
+        "--epochs",
+        70,
+        *options,
+        "--name",
+        "it",
+    )
+    run = Path("runs/demo_frames/it/seed0")
+    seen = bench("eval", run, "--split", "train", "--json").json
+    assert seen["box"]["mAP25"] > 0.6
+    assert seen["stages"]["foreground"]["bayesian_mean"] > 0.9
+    assert seen["stages"]["foreground"]["variance_auroc"] > 0.7
+    assert seen["stages"]["instances"]["instance_AP25"] > 0.7
+    assert seen["stages"]["epn"]["oracle_accuracy"] > 0.8
+    for scene in json.loads((run / "pred.json").read_text())["scenes"].values():
+        assert [len(scene["uncertainty"][kind]) for kind in ("class", "box")] == [
+            len(scene["boxes"])
+        ] * 2
+    with np.load(run / "scenes.npz") as stored:
+        assert len(stored["ids"]) == 3
+        assert (
+            len(stored["2/uncertainty/foreground"])
+            == len(stored["2/uncertainty/centre"])
+            == len(stored["2/points"])
+        )
+
+
+def test_a_frames_boxes_are_oriented_amodal_and_hold_their_points():
+    shares = []
+    for id in FRAMES.splits()["val"][:10]:
+        frame = FRAMES.read(id)
+        assert frame.points[:, 1].min() > 0
+        for k, box in enumerate(frame.truth.boxes):
+            own = frame.points[frame.truth.instances == k]
+            assert points_in_boxes(own, box[None] + [0, 0, 0, 0.2, 0.2, 0.2, 0])[1] > 0.98 * len(
+                own
+            )
+            shares.append(np.ptp(own[:, 2]) / box[5])
+    assert min(shares) < 0.5
