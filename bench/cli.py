@@ -26,6 +26,10 @@ Data = Annotated[str | None, Option(help="A name from `bench list`, or file.py:C
 Root = Annotated[
     Path | None, Option(help="The dataset's folder. [default: $BENCH_DATA/NAME or data/NAME]")
 ]
+MethodFile = Annotated[str | None, Option(help="file.py:Class, if the run used one.")]
+Units = Annotated[str | None, Option(help="m, cm, mm, in or ft. [default: m, which is checked]")]
+Up = Annotated[str | None, Option(help="z or y. [default: z, or y for GLB, which is checked]")]
+MinScore = Annotated[float | None, Option(help="Leave out weaker detections. [default: 0.35]")]
 Device = Annotated[str, Option(help="auto, cpu or cuda.")]
 Sets = Annotated[
     list[str] | None,
@@ -86,8 +90,12 @@ def evaluate(
     root: Root = None,
     split: str = "val",
     sets: Sets = None,
-    method: Annotated[str | None, Option(help="file.py:Class, if the run used one.")] = None,
+    method: MethodFile = None,
     device: Device = "auto",
+    submission: Annotated[
+        Path | None,
+        Option(help="Do not score: write the ScanNet benchmark's files to this folder."),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Score a trained run on any split or dataset."""
@@ -95,8 +103,17 @@ def evaluate(
     from bench.reports import terminal
     from bench.trained import evaluate_run
 
+    choices = data, root, split, assignments(sets or ()), method, device
+    if submission:
+        from bench.submission import write_submission
+
+        with _stdout_kept_clear():
+            scans = write_submission(run, submission, *choices)
+        summary = {"submission": str(submission), "scans": scans}
+        print(json.dumps(summary) if as_json else f"The masks of {scans} scans are in {submission}")
+        return
     with _stdout_kept_clear():
-        result = evaluate_run(run, data, root, split, assignments(sets or ()), method, device)
+        result = evaluate_run(run, *choices)
     if as_json:
         _print_json(result.results)
     else:
@@ -137,6 +154,55 @@ def score(
         terminal.show_scores({"mask" if masks else "box": scores})
 
 
+@app.command()
+def detect(
+    scans: Annotated[list[Path], Argument(help="PLY, PCD, LAS, LAZ, E57, OBJ, GLB, NPY or text.")],
+    model: Annotated[Path, Option(help="A run's folder, such as runs/DATA/NAME/seed0.")],
+    out: Annotated[Path, Option(help="A .json, .csv or .html file.")] = Path("boxes.json"),
+    units: Units = None,
+    up: Up = None,
+    min_score: MinScore = None,
+    method: MethodFile = None,
+    device: Device = "auto",
+) -> None:
+    """Find objects in scan files. Boxes come back in each scan's own coordinates."""
+    from bench import detecting
+    from bench.reports import terminal
+
+    detecting.checked_output(out)
+    least = detecting.MIN_SCORE if min_score is None else min_score
+    findings = detecting.detect_scans(scans, model, units, up, least, method, device)
+    findings.write(out)
+    terminal.show_findings({id: each.names for id, each in findings.scans.items()}, least, out)
+
+
+@app.command()
+def view(
+    source: Annotated[Path, Argument(metavar="SCAN_OR_RUN", help="A scan file or a run's folder.")],
+    boxes: Annotated[Path | None, Option(help="A scan's boxes: JSON, CSV or labelCloud's.")] = None,
+    scene: Annotated[str | None, Option(help="A run's scene. [default: its three stored]")] = None,
+    root: Root = None,
+    out: Annotated[Path | None, Option(help="An .html file. [default: Open3D's window]")] = None,
+    units: Units = None,
+    up: Up = None,
+    min_score: MinScore = None,
+) -> None:
+    """Show a scan with boxes, or a run's scenes with its detections."""
+    from bench import viewing
+
+    if any((boxes, units, up) if source.is_dir() else (scene, root)):
+        raise UserError(
+            "--boxes, --units and --up are for a scan, and --scene and --root for a run."
+        )
+    if source.is_dir():
+        views = viewing.view_run(source, scene, root)
+    else:
+        views = [viewing.view_scan(source, boxes, units, up)]
+    viewing.show(views, out, viewing.MIN_SCORE if min_score is None else min_score)
+    if out:
+        print(f"The page is {out}")
+
+
 @app.command("data")
 def summarise(
     data: Annotated[str, Argument(help="A name from `bench list`, or file.py:Class.")],
@@ -148,13 +214,13 @@ def summarise(
 ) -> None:
     """Check a dataset, fill its cache and summarise it."""
     from bench.config import assignments
-    from bench.data import open_splits, summarise, write_boxes
+    from bench.data import export_boxes, open_splits, summarise
     from bench.reports import terminal
 
     with _stdout_kept_clear():
         splits = open_splits(data, root, split, assignments(sets or ()))
     if boxes:
-        write_boxes(boxes, splits)
+        export_boxes(boxes, splits)
     summaries = {each.name: summarise(each) for each in splits}
     if as_json:
         _print_json(summaries)
@@ -185,10 +251,18 @@ def _print_json(content: object) -> None:
 
 
 class _Notices(logging.Handler):
+    """Says each thing once."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
         from bench.progress import console
 
-        console.print(("Note: " if record.levelno >= logging.WARNING else "") + record.getMessage())
+        if (message := record.getMessage()) not in self._said:
+            self._said.add(message)
+            console.print(("Note: " if record.levelno >= logging.WARNING else "") + message)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -38,6 +38,7 @@ class _Awkward(Dataset):
     """An ordinary scene, one without objects, one of three points and one of none."""
 
     classes = DemoFrames.classes
+    defaults = _Kind(oriented=False)
     generated = True
 
     def __init__(self, root: Path, settings: _Kind) -> None:

@@ -1,5 +1,6 @@
 """Opens a dataset by name, and summarises it."""
 
+import logging
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -16,6 +17,8 @@ from bench.files import user_path
 from bench.metrics.box_files import write_truths
 from bench.registry import Plugin
 from bench.settings import updated
+
+log = logging.getLogger(__name__)
 
 
 def open_dataset(plugin: Plugin, root: Path | str | None, settings: Any) -> Dataset:
@@ -47,8 +50,13 @@ def open_splits(
     """One split of a dataset, or all that have scenes. `settings` are named `dataset.NAME`."""
     plugin = registry.load("dataset", data, allow_file=True)
     dataset = open_dataset(plugin, root, dataset_settings(plugin.cls.defaults, settings))
-    names = [split] if split else [name for name, ids in split_ids(dataset).items() if ids]
-    return [open_split(plugin.name, dataset, name) for name in names]
+    if split:
+        return [open_split(plugin.name, dataset, split)]
+    found = split_ids(dataset)
+    for name, size in dataset.official_sizes.items():
+        if not found[name]:
+            log.warning(f"Found 0 of the {size} scenes of {plugin.name}'s {name} split.")
+    return [open_split(plugin.name, dataset, name) for name, ids in found.items() if ids]
 
 
 def dataset_settings(current: Any, changes: Mapping[str, object] | None) -> Any:
@@ -58,7 +66,7 @@ def dataset_settings(current: Any, changes: Mapping[str, object] | None) -> Any:
     return updated(current, groups.get("dataset", {}), "dataset.")
 
 
-def write_boxes(path: Path, splits: Sequence[Split]) -> None:
+def export_boxes(path: Path, splits: Sequence[Split]) -> None:
     """Writes the labelled scenes of `splits` as one `gt.json`."""
     labelled = [split for split in splits if any(e.truth is not None for e in split.entries)]
     truths = {id: truth for split in labelled or splits for id, truth in split.truths().items()}

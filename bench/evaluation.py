@@ -84,7 +84,7 @@ def evaluate(detector: Detector, split: Split, seed: int) -> Evaluation:
     for outcome in track(detect_split(detector, split, seed), f"Scoring {split.name}", len(split)):
         scene, found, truth = outcome.scene, outcome.detections, outcome.scene.labelled
         if has_masks and truth.instances is not None:
-            own = _box_masks(scene, found) if found.masks is None else found.masks
+            own = masks_of(scene, found)
             masks.add(truth.instances, truth.labels, own, found.labels, found.scores)
         detections[scene.id] = outcome.in_source
         if scene.id in shown:
@@ -131,7 +131,11 @@ def _checked(results: object, detector: Detector, scene: Scene) -> Detections:
     return found
 
 
-def _box_masks(scene: Scene, found: Detections) -> Iterator[np.ndarray]:
+def masks_of(scene: Scene, found: Detections) -> Iterator[np.ndarray]:
+    """The method's own masks, or else the points inside each box."""
+    if found.masks is not None:
+        yield from found.masks
+        return
     for first in range(0, len(found), _BOXES_AT_ONCE):
         indices, counts = points_in_boxes(scene.points, found.boxes[first : first + _BOXES_AT_ONCE])
         yield from np.split(indices, counts.cumsum()[:-1])

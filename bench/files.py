@@ -34,9 +34,18 @@ def reading(path: Path, *faults: type[Exception]) -> Iterator[None]:
 
 
 @contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turns a failure to write `path` into a `UserError` that names it."""
+    try:
+        yield
+    except OSError as error:
+        raise UserError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+@contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a temporary path that takes the place of `path` once it is completely written."""
-    try:
+    with writing(path):
         if path.exists() and not path.is_file():
             raise OSError("it is not a plain file")
         target = Path(os.path.realpath(path))
@@ -47,8 +56,6 @@ def replacing(path: Path) -> Iterator[Path]:
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise UserError(f"Cannot write {path}: {error.strerror or error}.") from error
 
 
 def read_text(path: Path) -> str:

@@ -3,22 +3,38 @@
 import logging
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
+from typing import TypeVar
 
-from bench.errors import UserError, unknown
+from bench.errors import UserError
 from bench.geometry.scene import Detections, GroundTruth
 from bench.metrics import mask_files
 from bench.metrics.box_ap import box_scores
-from bench.metrics.box_files import read_detections, read_truths
+from bench.metrics.box_files import read_boxes
 from bench.metrics.mask_ap import MaskAP
+from bench.metrics.named_boxes import BoxFile
 from bench.metrics.scores import Scores, Subsets
+from bench.names import Names
 from bench.progress import track
+
+T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
 
 def score_boxes(pred: Path | str, gt: Path | str) -> Scores:
     """Box AP of a `pred.json` against a `gt.json`."""
-    return _score_boxes(Path(pred), *read_truths(Path(gt)))
+    predictions, labels = read_boxes(Path(pred)), read_boxes(Path(gt))
+    stated = [(each.units, each.up) for each in (predictions, labels)]
+    if predictions.coordinates != labels.coordinates and any(None in each for each in stated):
+        raise UserError(
+            f"{pred} and {gt} may differ in units or up axis, and only one of them says. Give both "
+            'files "units" and "up".'
+        )
+    classes = labels.class_names()
+    if labels.classes is None:
+        known = Names("class name", classes)
+        classes += [name for name in predictions.class_names() if name not in known]
+    return _score_boxes(predictions, classes, labels.truths(classes))
 
 
 def score_boxes_on(
@@ -32,7 +48,9 @@ def score_boxes_on(
     from bench.data import open_splits
 
     [opened] = open_splits(data, root, split, settings)
-    return _score_boxes(Path(pred), opened.dataset.classes, opened.truths(), opened.dataset.subsets)
+    return _score_boxes(
+        read_boxes(Path(pred)), opened.dataset.classes, opened.truths(), opened.dataset.subsets
+    )
 
 
 def score_masks(pred: Path | str, gt: Path | str) -> Scores:
@@ -40,8 +58,8 @@ def score_masks(pred: Path | str, gt: Path | str) -> Scores:
 
     As in the benchmark's script, only scenes with a prediction file are scored.
     """
-    predictions, truths = _scene_files(Path(pred)), _scene_files(Path(gt))
-    _require_known(Path(pred), predictions, truths)
+    truths = _scene_files(Path(gt))
+    predictions = _by_known_scene(Path(pred), _scene_files(Path(pred)), truths)
     if skipped := len(truths) - len(predictions):
         log.warning(
             f"{skipped} of the {len(truths)} scenes in {gt} have no prediction file and are not "
@@ -54,13 +72,13 @@ def score_masks(pred: Path | str, gt: Path | str) -> Scores:
 
 
 def _score_boxes(
-    pred: Path,
+    predictions: BoxFile,
     classes: Sequence[str],
     truths: Mapping[str, GroundTruth],
     subsets: Subsets | None = None,
 ) -> Scores:
-    found = read_detections(pred, classes)
-    _require_known(pred, found, truths)
+    pred = predictions.path
+    found = _by_known_scene(pred, predictions.detections(classes), truths)
     if missing := len(truths) - len(found):
         log.warning(
             f"{pred} lacks {missing} of {len(truths)} scenes. Their objects count as missed."
@@ -69,12 +87,15 @@ def _score_boxes(
     return box_scores(classes, list(truths.values()), detections, subsets)
 
 
-def _require_known(pred: Path, predicted: Collection[str], known: Collection[str]) -> None:
-    for id in predicted:
-        if id not in known:
-            raise UserError(
-                f"{pred} has a scene without ground truth. {unknown('scene', id, known)}"
-            )
+def _by_known_scene(pred: Path, predicted: Mapping[str, T], known: Collection[str]) -> dict[str, T]:
+    names = Names("scene", known)
+    try:
+        renamed = {names[id]: each for id, each in predicted.items()}
+    except ValueError as error:
+        raise UserError(f"{pred} has a scene without ground truth. {error}") from None
+    if len(renamed) < len(predicted):
+        raise UserError(f"{pred} has two spellings of one scene's name. Use one.")
+    return renamed
 
 
 def _scene_files(folder: Path) -> dict[str, Path]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from bench import machine
 from bench.config import Config, configure
 from bench.data import dataset_settings, open_dataset
-from bench.datasets.splits import open_split
+from bench.datasets.splits import Split, open_split
 from bench.errors import UserError
 from bench.files import user_path, write_json
 from bench.methods.detector import Detector
@@ -32,17 +32,10 @@ def evaluate_run(
 ) -> Result:
     """Scores a run's model into `evals/<data>-<split>/`. `settings` are named `dataset.NAME`."""
     folder = _finished(run)
-    config = configure(method, data, file=folder.config)
-    detector, data = load_model(folder, config, device), config.data.name
-    dataset = open_dataset(config.data, root, dataset_settings(config.settings.dataset, settings))
-    if not set(dataset.classes) & set(detector.task.classes):
-        raise UserError(
-            f"{data} has none of this run's classes: {', '.join(detector.task.classes)}."
-        )
-    scored = open_split(data, dataset, split)
+    config, detector, scored = open_on_split(run, data, root, split, settings, method, device)
     scored.truths()
     own, trained_on = folder.read_results(), folder.read_training_data()
-    target = RunFolder(folder.path / "evals" / folder_name(f"{data}-{split}"))
+    target = RunFolder(folder.path / "evals" / folder_name(f"{scored.data}-{split}"))
     with target.locked():
         if target.results.exists() and target.read_results()["protocol"] != scored.protocol():
             raise UserError(
@@ -54,6 +47,26 @@ def evaluate_run(
         results["timing"]["train_seconds"] = own["timing"]["train_seconds"]
         write_json(target.results, results, indent=1)
     return Result(target.path, results)
+
+
+def open_on_split(
+    run: Path | str,
+    data: str | None,
+    root: Path | str | None,
+    split: str,
+    settings: Mapping[str, object] | None,
+    method: str | None,
+    device: str,
+) -> tuple[Config, Detector, Split]:
+    folder = _finished(run)
+    config = configure(method, data, file=folder.config)
+    detector, data = load_model(folder, config, device), config.data.name
+    dataset = open_dataset(config.data, root, dataset_settings(config.settings.dataset, settings))
+    if not set(dataset.classes) & set(detector.task.classes):
+        raise UserError(
+            f"{data} has none of this run's classes: {', '.join(detector.task.classes)}."
+        )
+    return config, detector, open_split(data, dataset, split)
 
 
 def _finished(run: Path | str) -> RunFolder:

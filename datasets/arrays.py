@@ -14,7 +14,7 @@ _FAULTS = EOFError, SyntaxError, TokenError, BadZipFile, zlib.error
 
 
 def read_array(path: Path, *shape: int | None) -> np.ndarray:
-    """The numbers in a `.npy` file, which must have `shape`, where None is any length."""
+    """The numbers in a `.npy` file, which must have any `shape` given; None is any length."""
     with reading(path, *_FAULTS):
         # Mapping checks the header against the file's length before anything is allocated.
         return _numbers(np.array(np.lib.format.open_memmap(path, "r")), shape)
@@ -29,4 +29,4 @@ def read_archived(path: Path, key: str, *shape: int | None) -> np.ndarray:
 def _numbers(array: np.ndarray, shape: Shape) -> np.ndarray:
     if array.dtype.kind not in "fiu":
         raise ValueError(f"it holds {array.dtype}, not numbers")
-    return shaped(array, shape, "its array")
+    return shaped(array, shape, "its array") if shape else array

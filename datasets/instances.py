@@ -16,6 +16,12 @@ def bounded_instances(points: np.ndarray, instances: np.ndarray, labels: np.ndar
     return GroundTruth(instance_bounds(points, owners, len(kept)), labels[kept], owners)
 
 
+def masked_instances(points: np.ndarray, instances: np.ndarray, labels: np.ndarray) -> GroundTruth:
+    """Like `bounded_instances`, from any instance id and a label for each point."""
+    ids, firsts, owners = np.unique(instances, return_index=True, return_inverse=True)
+    return bounded_instances(points, owners, np.where(ids >= 0, labels[firsts], -1))
+
+
 def keep_instances(instances: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The indices of the `wanted` instances, and each point's place among those, or −1."""
     kept = np.flatnonzero(wanted)

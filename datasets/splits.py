@@ -1,9 +1,9 @@
 """A dataset's splits, with the user's own lists applied, as sequences of cached scenes."""
 
 import logging
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from bench.datasets.cache import Entry, cached
@@ -12,6 +12,7 @@ from bench.digests import digest
 from bench.errors import UserError, unknown
 from bench.files import read_text
 from bench.geometry.scene import GroundTruth, Scene
+from bench.names import Names
 
 log = logging.getLogger(__name__)
 
@@ -24,8 +25,8 @@ class Split:
     dataset: Dataset
     name: str
     entries: Sequence[Entry]
-    official: bool
-    """Whether these are the scenes of the dataset's own split, and all of them."""
+    official: bool | None
+    """Whether these are all the scenes of an official split. None if the dataset has none."""
 
     def __len__(self) -> int:
         return len(self.entries)
@@ -67,20 +68,31 @@ def split_ids(dataset: Dataset) -> dict[str, list[str]]:
     validation scenes from the training split does not leak them.
     """
     official = dataset.splits()
-    found = dict.fromkeys(id for ids in official.values() for id in ids)
-    listed = {}
-    for path in [] if dataset.generated else sorted(dataset.root.glob("splits/[!.]*.txt")):
-        ids = [line.strip() for line in read_text(path).splitlines() if line.strip()]
-        for id, count in Counter(ids).items():
-            if id not in found:
-                raise UserError(
-                    f"{path} names a scene that is not there. {unknown('scene', id, found)}"
-                )
-            if count > 1:
-                raise UserError(f"{path} names {id} {count} times. Keep one of those lines.")
-        listed[path.stem.lower()] = ids
+    found = Names("scene", (id for ids in official.values() for id in ids))
+    files = {} if dataset.generated else split_files(dataset.root)
+    listed = {name: _read_list(path, found) for name, path in files.items()}
     taken = {id for name in official for id in listed.get(name, ())}
     return {name: [id for id in ids if id not in taken] for name, ids in official.items()} | listed
+
+
+def split_files(root: Path) -> dict[str, Path]:
+    return {path.stem.lower(): path for path in sorted(root.glob("splits/[!.]*.[tT][xX][tT]"))}
+
+
+def _read_list(path: Path, found: Names) -> list[str]:
+    ids: dict[str, int] = {}
+    for number, line in enumerate(read_text(path).splitlines(), 1):
+        if not (typed := line.strip(' \t,;"')) or typed.startswith("#"):
+            continue
+        try:
+            id = found[typed if typed in found else Path(typed).stem]
+        except ValueError as error:
+            raise UserError(
+                f"{path}, line {number}: each line must name one scene. {error}"
+            ) from None
+        if ids.setdefault(id, number) != number:
+            raise UserError(f"{path} names {id} on lines {ids[id]} and {number}. Keep one of them.")
+    return list(ids)
 
 
 def open_split(data: str, dataset: Dataset, name: str) -> Split:
@@ -95,8 +107,8 @@ def open_split(data: str, dataset: Dataset, name: str) -> Split:
             f"scenes of your choice in {dataset.root / 'splits' / f'{name}.txt'}."
         )
     own, size = set(dataset.splits().get(name, ())), dataset.official_sizes.get(name)
-    official = set(ids) == own and size in (None, len(ids))
-    if not official:
+    official = set(ids) == own and size == len(ids) if dataset.official_sizes else None
+    if official is False:
         share = f": it has {len(own & set(ids))} of the official {size} scenes" if size else ""
         log.warning(f"This is not {data}'s official {name} split{share}.")
     entries = cached(data, dataset, ids, f"Preparing {data} {name}")

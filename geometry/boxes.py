@@ -5,6 +5,7 @@ from above. So `[0, 0, 0, 2, 1, 1, π/4]` has its long side on the line x = y: i
 (0.6, 0.6, 0) and not (0.6, −0.6, 0).
 """
 
+from itertools import product
 from math import cos, sin
 from typing import TypeAlias
 
@@ -32,6 +33,15 @@ def instance_bounds(points: np.ndarray, instances: np.ndarray, count: int) -> Bo
 
 def moved(boxes: Boxes, shift: np.ndarray) -> Boxes:
     return boxes + np.pad(shift, (0, 4))
+
+
+def corners(boxes: Boxes) -> np.ndarray:
+    """(K, 8, 3), in the order of `product((-1, 1), repeat=3)` along each box's own axes."""
+    x, y, z = (np.array(list(product((-0.5, 0.5), repeat=3))) * boxes[:, None, 3:6]).transpose(
+        2, 0, 1
+    )
+    along, across = np.cos(boxes[:, 6:]), np.sin(boxes[:, 6:])
+    return np.stack([x * along - y * across, x * across + y * along, z], 2) + boxes[:, None, :3]
 
 
 def axis_aligned(boxes: Boxes) -> Boxes:

@@ -96,6 +96,18 @@ class Scene:
         rank = len(self.points) // 100
         return float(np.partition(self.points[:, 2], rank)[rank]) if len(self.points) else 0.0
 
+    def thinning(self, most: int) -> np.ndarray:
+        """The indices of at most so many random points: the same for every scene of this size."""
+        count = len(self.points)
+        return np.sort(np.random.default_rng(0).choice(count, min(most, count), replace=False))
+
+    def thinned(self, most: int) -> "Scene":
+        kept, truth = self.thinning(most), self.truth
+        if truth is not None and truth.instances is not None:
+            truth = replace(truth, instances=truth.instances[kept])
+        colors = None if self.colors is None else self.colors[kept]
+        return replace(self, points=self.points[kept], colors=colors, truth=truth)
+
     def without_truth(self) -> "Scene":
         return replace(self, truth=None)
 

@@ -1,69 +1,87 @@
-"""`gt.json` and `pred.json`: boxes by scene, with class names as labels."""
+"""Files of boxes by scene: `gt.json` and `pred.json`, or a table with one box a row."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-from bench.errors import UserError, unknown
-from bench.files import read_json, write_json
+from bench.errors import UserError
+from bench.files import read_json, reading, write_json
 from bench.geometry.scene import Detections, GroundTruth
+from bench.metrics.box_tables import read_table, write_table
+from bench.metrics.named_boxes import BoxFile, NamedBoxes
 
-T = TypeVar("T")
+_TABLES = ".csv", ".tsv"
+
+
+def read_boxes(path: Path) -> BoxFile:
+    file = read_table(path) if path.suffix.lower() in _TABLES else _read_json(path)
+    with reading(path):
+        _ = file.coordinates
+    return file
+
+
+def write_boxes(file: BoxFile) -> None:
+    if file.path.suffix.lower() in _TABLES:
+        write_table(file)
+        return
+    head = {"classes": file.classes, "units": file.units, "up": file.up}
+    scenes = {id: _as_json(scene) for id, scene in file.scenes.items()}
+    write_json(
+        file.path,
+        {key: value for key, value in head.items() if value is not None} | {"scenes": scenes},
+    )
 
 
 def write_truths(path: Path, classes: Sequence[str], truths: Mapping[str, GroundTruth]) -> None:
-    scenes = {id: _labelled_boxes(truth, classes) for id, truth in truths.items()}
-    write_json(path, {"classes": list(classes), "scenes": scenes})
+    scenes = {id: NamedBoxes.of(truth, classes) for id, truth in truths.items()}
+    write_boxes(BoxFile(path, scenes, list(classes), "m", "z"))
 
 
 def write_detections(path: Path, classes: Sequence[str], found: Mapping[str, Detections]) -> None:
-    scenes = {}
-    for id, each in found.items():
-        scenes[id] = _labelled_boxes(each, classes) | {"scores": each.scores.tolist()}
-        if each.uncertainty:
-            scenes[id]["uncertainty"] = {name: v.tolist() for name, v in each.uncertainty.items()}
-    write_json(path, {"scenes": scenes})
+    scenes = {id: NamedBoxes.of(each, classes) for id, each in found.items()}
+    write_boxes(BoxFile(path, scenes, None, "m", "z"))
 
 
-def read_truths(path: Path) -> tuple[list[str], dict[str, GroundTruth]]:
+def _as_json(scene: NamedBoxes) -> dict[str, Any]:
+    content: dict[str, Any] = {"boxes": scene.boxes.tolist(), "labels": list(scene.names)}
+    if scene.scores is not None:
+        content["scores"] = scene.scores.tolist()
+    if scene.uncertainty:
+        content["uncertainty"] = {name: each.tolist() for name, each in scene.uncertainty.items()}
+    return content
+
+
+def _read_json(path: Path) -> BoxFile:
     content = read_json(path)
-    classes = content.get("classes") if isinstance(content, dict) else None
-    if not isinstance(classes, list) or not all(isinstance(name, str) for name in classes):
-        raise UserError(f'{path} is not ground truth: it needs "classes", a list of names.')
-    if len(set(classes)) < len(classes):
-        raise UserError(f'{path} lists a name twice in "classes". Keep one.')
-    return classes, _read_scenes(
-        path, content, lambda scene: GroundTruth(_boxes(scene), _labels(scene, classes))
-    )
-
-
-def read_detections(path: Path, classes: Sequence[str]) -> dict[str, Detections]:
-    return _read_scenes(
-        path,
-        read_json(path),
-        lambda scene: Detections(_boxes(scene), _labels(scene, classes), _numbers(scene, "scores")),
-    )
-
-
-def _labelled_boxes(objects: GroundTruth | Detections, classes: Sequence[str]) -> dict[str, Any]:
-    return {
-        "boxes": objects.boxes.tolist(),
-        "labels": [classes[k] for k in objects.labels.tolist()],
-    }
-
-
-def _read_scenes(path: Path, content: Any, parse: Callable[[Any], T]) -> dict[str, T]:
     if not isinstance(content, dict) or not isinstance(content.get("scenes"), dict):
         raise UserError(f'{path} needs "scenes", an object with one entry for each scene id.')
+    if (classes := content.get("classes")) is not None:
+        if not isinstance(classes, list) or not all(isinstance(name, str) for name in classes):
+            raise UserError(f'{path} needs "classes" to be a list of names.')
+        if len(set(classes)) < len(classes):
+            raise UserError(f'{path} lists a name twice in "classes". Keep one.')
     scenes = {}
     for id, scene in content["scenes"].items():
         try:
-            scenes[id] = parse(scene)
+            scenes[id] = _from_json(scene)
         except ValueError as error:
             raise UserError(f"{path}, scene {id!r}: {str(error).rstrip('.')}.") from error
-    return scenes
+    return BoxFile(path, scenes, classes, content.get("units"), content.get("up"))
+
+
+def _from_json(scene: Any) -> NamedBoxes:
+    for k, box in enumerate(_list(scene, "boxes")):
+        if type(box) is not list or len(box) != 7:
+            raise ValueError(
+                f"boxes[{k}] must be [cx, cy, cz, dx, dy, dz, yaw], with yaw 0 if axis-aligned"
+            )
+    if not isinstance(kinds := scene.get("uncertainty", {}), dict):
+        raise ValueError('"uncertainty" must be an object of named lists')
+    scores = _numbers(scene, "scores") if "scores" in scene else None
+    uncertainty = {name: _numbers(kinds, name) for name in kinds}
+    return NamedBoxes(_numbers(scene, "boxes"), _list(scene, "labels"), scores, uncertainty)
 
 
 def _list(scene: Any, key: str) -> list[Any]:
@@ -78,21 +96,3 @@ def _numbers(scene: Any, key: str) -> np.ndarray:
         return np.array(values, np.float64)
     except (ValueError, TypeError, OverflowError) as error:
         raise ValueError(f'"{key}" must hold only numbers ({error})') from error
-
-
-def _boxes(scene: Any) -> np.ndarray:
-    for k, box in enumerate(_list(scene, "boxes")):
-        if type(box) is not list or len(box) != 7:
-            raise ValueError(
-                f"boxes[{k}] must be [cx, cy, cz, dx, dy, dz, yaw], with yaw 0 if axis-aligned"
-            )
-    return _numbers(scene, "boxes")
-
-
-def _labels(scene: Any, classes: Sequence[str]) -> np.ndarray:
-    indices, names = {name: k for k, name in enumerate(classes)}, _list(scene, "labels")
-    try:
-        return np.array([indices[name] for name in names], np.int64)
-    except (KeyError, TypeError):
-        stranger = next(name for name in names if name not in classes)
-        raise ValueError(unknown("class name", stranger, classes)) from None

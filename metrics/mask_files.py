@@ -2,13 +2,14 @@
 
 import io
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 
 from bench.errors import UserError
 from bench.files import read_text, reading
+from bench.geometry.scene import Detections
 from bench.metrics.mask_ap import MaskAP
 
 NYU40_IDS = {
@@ -23,7 +24,10 @@ _LABELS = {nyu40: label for label, nyu40 in enumerate(NYU40_IDS.values())}
 
 def benchmark_labels(nyu40_ids: np.ndarray) -> np.ndarray:
     """Each id's index among the benchmark's classes, or −1."""
-    return np.array([_LABELS.get(id, -1) for id in nyu40_ids.tolist()], np.int64)
+    labels = np.full(len(nyu40_ids), -1)
+    for nyu40, label in _LABELS.items():
+        labels[nyu40_ids == nyu40] = label
+    return labels
 
 
 def add_scene(evaluator: MaskAP, truth_file: Path, prediction_file: Path) -> None:
@@ -80,3 +84,17 @@ def _read_column(path: Path) -> np.ndarray:
         if column.ndim != 1 or not (column % 1 == 0).all():
             raise ValueError("each line must hold one whole number")
         return column.astype(np.int64)
+
+
+def write_scene(
+    folder: Path, scene_id: str, vertices: int, masks: Iterable[np.ndarray], found: Detections
+) -> None:
+    """One scene of a submission. The labels of `found` index the benchmark's classes."""
+    ids, lines = list(NYU40_IDS.values()), []
+    (folder / "predicted_masks").mkdir(exist_ok=True)
+    for k, (mask, label, score) in enumerate(zip(masks, found.labels, found.scores, strict=True)):
+        column, name = np.full(vertices, b"0\n"), f"predicted_masks/{scene_id}_{k:03}.txt"
+        column[mask] = b"1\n"
+        column.tofile(folder / name)
+        lines.append(f"{name} {ids[label]} {score}\n")
+    (folder / f"{scene_id}.txt").write_text("".join(lines), newline="\n")

@@ -11,7 +11,7 @@ from bench.files import write_json
 from perf import detectors, inputs, operators, scoring
 from perf.timing import Case, Timing, measure
 
-_GROUPS = "operators", "detectors", "scoring"
+_GROUPS = "operators", "detectors", "dropout", "scoring"
 
 
 def main() -> None:
@@ -43,6 +43,9 @@ def _cases(groups: list[str], device: torch.device) -> Iterator[Case]:
             yield from operators.cases(scene, device)
         if "detectors" in groups:
             yield from detectors.cases(scene, device)
+    if "dropout" in groups:
+        for frame in inputs.frames():
+            yield from detectors.dropout_cases(frame, device)
     if "scoring" in groups:
         yield from scoring.cases()
 

@@ -1,8 +1,10 @@
 """The detectors end to end: from points in host memory to boxes, and one training step."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import torch
 
 from bench.config import configure
@@ -11,28 +13,50 @@ from bench.methods.detector import Detector, Stage, Task
 from perf.timing import Case
 
 # The weights are random, so these make a method yield as many boxes as a trained one does.
-_REALISTIC = {"tangent_frcnn": {"model.rpn.min_objectness": 0, "model.rpn.proposals": 64}}
+_REALISTIC: dict[str, dict[str, object]] = {
+    "tangent_frcnn": {"model.rpn.min_objectness": 0, "model.rpn.proposals": 64},
+    "dbscan_epn": {"model.instances.offset_from": "point", "model.instances.merge_radius": 0.3},
+}
+_TASK = Task(
+    [str(k) for k in range(18)], True, np.geomspace(0.3, 2, 12).reshape(4, 3), np.arange(4)
+)
 
 
 def cases(scene: Scene, device: torch.device) -> Iterator[Case]:
-    truth = scene.labelled
-    task = Task([str(k) for k in range(18)], False, truth.boxes[:, 3:6], truth.labels)
-    for method, settings in _REALISTIC.items():
-        for preset in configure(method, "demo").method.cls.presets:
-            config = configure(method, "demo", preset, settings)
-            torch.manual_seed(0)
-            detector = config.method.cls(config.settings.model, task).to(device).eval()
-            boxes = _detect(detector, scene)
-            name = f"{method} {preset}"
-            yield Case(
-                f"{name}: detect, {boxes} boxes", scene.id, partial(_detect, detector, scene)
-            )
+    for method in _REALISTIC:
+        for preset in "paper", "quick":
+            detector, name = _build(method, preset, device), f"{method} {preset}"
+            yield _detection(name, detector, scene)
             for stage in detector.stages():
                 detector.eval().requires_grad_(False)
                 stage.module.train().requires_grad_(True)
                 optimizer = stage.schedule.optimizer(stage.module.parameters())
                 step = partial(_step, stage, optimizer, scene, device)
                 yield Case(f"{name}: {stage.name} training step", scene.id, step)
+
+
+def dropout_cases(frame: Scene, device: torch.device) -> Iterator[Case]:
+    for preset in "paper", "quick":
+        ten, one = (_build("dbscan_epn", preset, device, {"model.passes": n}) for n in (10, 1))
+        case = _detection(f"dbscan_epn {preset}, 10 passes", ten, frame)
+        yield replace(case, peers={"one pass": partial(partial, _detect, one, frame)})
+
+
+def _build(
+    method: str, preset: str, device: torch.device, more: dict[str, object] | None = None
+) -> Detector:
+    config = configure(method, "demo", preset, _REALISTIC[method] | (more or {}))
+    torch.manual_seed(0)
+    detector = config.method.cls(config.settings.model, _TASK).to(device).eval()
+    if method == "dbscan_epn":
+        # The worst case: every point is foreground.
+        detector.foreground.network.output.bias.data[1] = 5
+    return detector
+
+
+def _detection(name: str, detector: Detector, scene: Scene) -> Case:
+    boxes = _detect(detector, scene)
+    return Case(f"{name}: detect, {boxes} boxes", scene.id, partial(_detect, detector, scene))
 
 
 @torch.no_grad()

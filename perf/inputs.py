@@ -1,12 +1,14 @@
 """Scenes and boxes to time on."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from bench.datasets.demo import Demo
+from bench.datasets.demo import Demo, DemoFrames
 from bench.datasets.scannet.dataset import ScanNet, ScanNetSettings
+from bench.datasets.sunrgbd.download import read_depth
 from bench.geometry.boxes import Boxes
 from bench.geometry.scene import GroundTruth, Scene
 
@@ -20,6 +22,19 @@ def scenes() -> list[Scene]:
     if folder := os.environ.get("BENCH_TEST_DATA"):
         scannet = ScanNet(Path(folder) / "scannet_raw", ScanNetSettings(aligned=False))
         found.append(scannet.read("scene0000_00"))
+    return found
+
+
+def frames() -> list[Scene]:
+    """A generated depth frame, and real ones at full size if `BENCH_TEST_DATA` is set."""
+    found = [replace(DemoFrames(Path(), Demo.defaults).read("test_0000"), id="frame")]
+    if folder := os.environ.get("BENCH_TEST_DATA"):
+        for depth in sorted(Path(folder).glob("sunrgbd_raw/SUNRGBD/*/*/*/depth/*.png")):
+            own, swap = depth.parents[1], np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]])
+            tilt = swap @ np.loadtxt(max(own.glob("extrinsics/*")))[:, :3] @ swap.T
+            intrinsics = np.loadtxt(own / "intrinsics.txt").reshape(3, 3)
+            cloud = read_depth(depth, next(own.glob("image/*")), tilt, intrinsics)
+            found.append(Scene(f"SUN RGB-D, {len(cloud[0]):,} points", *cloud))
     return found
 
 

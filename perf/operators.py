@@ -9,8 +9,11 @@ from torch import Tensor
 
 from bench.geometry.boxes import points_in_boxes
 from bench.geometry.clouds import Clouds
+from bench.geometry.dbscan import dbscan
 from bench.geometry.iou import box_iou, nms
+from bench.geometry.knn import k_nearest
 from bench.geometry.neighbours import nearest_neighbours
+from bench.geometry.sampling import ball_query, farthest_points
 from bench.geometry.scene import Scene
 from bench.geometry.table_conv import table_conv
 from bench.geometry.tangent import tangent_images
@@ -21,6 +24,12 @@ from perf.timing import Case, Work
 
 def cases(scene: Scene, device: torch.device) -> Iterator[Case]:
     raw = Clouds.join([torch.tensor(scene.points, device=device)])
+    for group in _grids, _sampling, _boxes:
+        yield from group(scene, raw)
+
+
+def _grids(scene: Scene, raw: Clouds) -> Iterator[Case]:
+    device = raw.points.device
     voxels = voxelize(raw, 0.05)
     means = voxels.clouds
     yield Case(
@@ -33,7 +42,7 @@ def cases(scene: Scene, device: torch.device) -> Iterator[Case]:
         "100 neighbours within 20 cm",
         scene.id,
         lambda: nearest_neighbours(means, 0.2, 100),
-        {"pykdtree": lambda: peers.pykdtree_neighbours(means.points, 0.2, 100)},
+        {"pykdtree": lambda: peers.pykdtree_query(means.points, means.points, 100, 0.2)},
     )
     yield Case(
         "Pyramid and tangent tables, 3 scales",
@@ -66,6 +75,38 @@ def cases(scene: Scene, device: torch.device) -> Iterator[Case]:
         {"gather, matmul": lambda: both_ways(peers.gather_then_matmul)},
     )
 
+
+def _sampling(scene: Scene, raw: Clouds) -> Iterator[Case]:
+    points = raw.points[torch.randperm(len(raw), generator=torch.manual_seed(0))[:40_000]]
+    centres = points[farthest_points(points[None], 2048)[0]]
+    yield Case(
+        "Farthest points, 2,048 of 40,000",
+        scene.id,
+        lambda: farthest_points(points[None], 2048),
+        {"fpsample": lambda: peers.fpsample_buckets(points, 2048)},
+    )
+    yield Case(
+        "Ball query of those, 64 within 20 cm",
+        scene.id,
+        lambda: ball_query(points[None], centres[None], 0.2, 64),
+        {"pykdtree": lambda: peers.pykdtree_query(points, centres, 64, 0.2)},
+    )
+    yield Case(
+        "Three nearest of those",
+        scene.id,
+        lambda: k_nearest(centres[None], points[None], 3),
+        {"pykdtree": lambda: peers.pykdtree_query(centres, points, 3)},
+    )
+    yield Case(
+        "DBSCAN, 5 cm, 10 points",
+        scene.id,
+        lambda: dbscan(raw, 0.05, 10),
+        {"Open3D": lambda: peers.open3d_dbscan(raw.points, 0.05, 10)},
+    )
+
+
+def _boxes(scene: Scene, raw: Clouds) -> Iterator[Case]:
+    device = raw.points.device
     boxes = inputs.jittered(scene.labelled.boxes, 2000, np.random.default_rng(0))
     on_device, scores = torch.tensor(boxes, device=device), torch.rand(2000, device=device)
     yield Case(

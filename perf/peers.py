@@ -35,11 +35,23 @@ def open3d_points_in_boxes(points: Tensor, boxes: np.ndarray) -> Work:
     return lambda: [each.get_point_indices_within_bounding_box(cloud.points) for each in regions]
 
 
-def pykdtree_neighbours(points: Tensor, radius: float, limit: int) -> Work:
+def pykdtree_query(points: Tensor, queries: Tensor, k: int, radius: float | None = None) -> Work:
     from pykdtree.kdtree import KDTree
 
+    array, asked = points.numpy(force=True), queries.numpy(force=True)
+    return lambda: KDTree(array).query(asked, k, distance_upper_bound=radius)
+
+
+def fpsample_buckets(points: Tensor, count: int) -> Work:
+    import fpsample
+
     array = points.numpy(force=True)
-    return lambda: KDTree(array).query(array, limit, distance_upper_bound=radius)
+    return lambda: fpsample.bucket_fps_kdline_sampling(array, count, h=7)
+
+
+def open3d_dbscan(points: Tensor, radius: float, min_points: int) -> Work:
+    _, cloud = _open3d_cloud(points)
+    return lambda: cloud.cluster_dbscan(radius, min_points)
 
 
 def shapely_overlaps(a: np.ndarray, b: np.ndarray) -> Work:

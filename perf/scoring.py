@@ -90,7 +90,7 @@ def _text(path: Path, rng: np.random.Generator) -> Case:
     np.savetxt(path, rows, "%.3f %.3f %.3f %d %d %d")
     options = csv.ReadOptions(autogenerate_column_names=True), csv.ParseOptions(delimiter=" ")
     return Case(
-        "S3DIS text to checked arrays",
+        "Reading S3DIS text",
         "a million rows",
         lambda: read_rows(path),
         {

@@ -1,12 +1,14 @@
 """A few thinned scenes, stored with a run so that it can be shown without its dataset."""
 
+import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from zipfile import BadZipFile
 
 import numpy as np
 
-from bench.files import replacing
+from bench.files import reading, replacing
 from bench.geometry.scene import Detections, Scene
 
 _SCENES = 3
@@ -15,19 +17,19 @@ _POINTS = 30_000
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    id: str
-    arrays: Mapping[str, np.ndarray]
+    scene: Scene
+    uncertainty: Mapping[str, np.ndarray]
 
     @classmethod
     def of(cls, scene: Scene, found: Detections) -> "Sample":
         """Every method gets the same points of a scene."""
-        kept = np.sort(np.random.default_rng(0).permutation(len(scene.points))[:_POINTS])
-        arrays = {"points": scene.points[kept], "origin": scene.origin}
-        if scene.colors is not None:
-            arrays["colors"] = (scene.colors[kept] * 255).round().astype(np.uint8)
-        for name, values in found.point_uncertainty.items():
-            arrays[f"uncertainty/{name}"] = np.asarray(values, np.float32)[kept]
-        return cls(scene.id, arrays)
+        kept, values = scene.thinning(_POINTS), found.point_uncertainty
+        uncertainty = {name: np.asarray(each, np.float32)[kept] for name, each in values.items()}
+        return cls(scene.without_truth().thinned(_POINTS), uncertainty)
+
+    @property
+    def point_values(self) -> dict[str, np.ndarray]:
+        return {f"{name} uncertainty": values for name, values in self.uncertainty.items()}
 
 
 def shown_ids(ids: Sequence[str]) -> set[str]:
@@ -36,11 +38,23 @@ def shown_ids(ids: Sequence[str]) -> set[str]:
 
 
 def write_samples(path: Path, samples: Sequence[Sample]) -> None:
-    arrays = {
-        f"{k}/{name}": array
-        for k, sample in enumerate(samples)
-        for name, array in sample.arrays.items()
-    }
+    arrays = {"ids": np.array([sample.scene.id for sample in samples])}
+    for k, sample in enumerate(samples):
+        arrays |= {f"{k}/points": sample.scene.points, f"{k}/origin": sample.scene.origin}
+        arrays |= {f"{k}/uncertainty/{name}": each for name, each in sample.uncertainty.items()}
+        if sample.scene.colors is not None:
+            arrays[f"{k}/colors"] = (sample.scene.colors * 255).round().astype(np.uint8)
     with replacing(path) as partial:
-        ids = [sample.id for sample in samples]
-        np.savez_compressed(partial, allow_pickle=False, ids=ids, **arrays)
+        np.savez_compressed(partial, allow_pickle=False, **arrays)
+
+
+def read_samples(path: Path) -> list[Sample]:
+    samples = []
+    with reading(path, BadZipFile, EOFError, zlib.error), np.load(path) as stored:
+        for k, id in enumerate(stored["ids"].tolist()):
+            colors = stored[f"{k}/colors"] / 255 if f"{k}/colors" in stored else None
+            scene = Scene(id, stored[f"{k}/points"], colors, origin=stored[f"{k}/origin"])
+            prefix = f"{k}/uncertainty/"
+            keys = (key for key in stored if key.startswith(prefix))
+            samples.append(Sample(scene, {key.removeprefix(prefix): stored[key] for key in keys}))
+    return samples

@@ -1,5 +1,6 @@
 """Scores and dataset summaries as tables on standard output."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 from pathlib import Path
@@ -53,6 +54,15 @@ def show_results(results: Mapping[str, Any], folder: Path) -> None:
     )
 
 
+def show_findings(names: Mapping[str, Sequence[str]], min_score: float, out: Path) -> None:
+    rows = [
+        (id, ", ".join(f"{count} {name}" for name, count in Counter(found).most_common()) or "none")
+        for id, found in names.items()
+    ]
+    show_table(("scan", f"objects with a score of at least {min_score:g}"), rows, left=2)
+    console.print(f"\nThe boxes are in {out}")
+
+
 def show_dataset(summaries: Mapping[str, Mapping[str, Any]]) -> None:
     for summary in summaries.values():
         points = summary["points"]
@@ -73,7 +83,7 @@ def show_dataset(summaries: Mapping[str, Mapping[str, Any]]) -> None:
 
 def _protocol(protocol: Mapping[str, Any]) -> str:
     facts = [f"{protocol['scenes']} scene{'s' * (protocol['scenes'] != 1)}"]
-    facts += [] if protocol["official"] else ["not the official split"]
+    facts += ["not the official split"] if protocol["official"] is False else []
     general = "dataset", "version", "split", "scenes", "scene_ids", "official", "classes"
     facts += [
         f"{key}: {str(value).lower() if isinstance(value, bool) else value}"

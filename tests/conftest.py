@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -78,8 +79,35 @@ def bench(capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def call(*arguments):
+        capsys.readouterr()
         with pytest.raises(SystemExit) as exit:
             main([str(argument) for argument in arguments])
         return Finished(exit.value.code, *capsys.readouterr())
 
     return call
+
+
+@pytest.fixture
+def open_page():
+    """Opens a file in headless Chromium, and fails on any console error or network request."""
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("needs Chromium")
+    from playwright.sync_api import sync_playwright
+
+    faults = []
+    with sync_playwright() as playwright:
+        software_gl = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader"]
+        browser = playwright.chromium.launch(executable_path=chromium, args=software_gl)
+
+        def open_file(path):
+            page = browser.new_page(offline=True, viewport={"width": 1280, "height": 900})
+            page.on("pageerror", faults.append)
+            page.on("console", lambda line: line.type == "error" and faults.append(line.text))
+            local = "file:", "data:", "blob:"
+            page.on("request", lambda each: each.url.startswith(local) or faults.append(each.url))
+            page.goto(Path(path).resolve().as_uri())
+            return page
+
+        yield open_file
+        browser.close()
+    assert faults == []

@@ -1,16 +1,29 @@
 """S3DIS's classes and splits."""
 
+from dataclasses import dataclass
+from typing import Literal
+
 from bench.datasets.layout import LayoutDataset
 from bench.datasets.s3dis.download import CLASSES, Download
+from bench.datasets.s3dis.preprocessed import MMDetection3D, Pointcept
+from bench.settings import setting
+
+
+@dataclass(frozen=True)
+class S3DISSettings:
+    release: Literal["v1.2", "v1.2_aligned"] | None = setting(
+        None, "For the protocol. A download shows its release, but a preprocessed folder does not."
+    )
 
 
 class S3DIS(LayoutDataset):
-    """S3DIS in either release, as downloaded. Area 5 is the val split."""
+    """S3DIS in either release, as downloaded or preprocessed. Area 5 is the val split."""
 
     classes = CLASSES
     subsets = {"five classes": ("table", "chair", "sofa", "bookcase", "board")}
     official_sizes = {"train": 204, "val": 68}
-    layouts = (Download,)
+    defaults = S3DISSettings()
+    layouts = (Download, MMDetection3D, Pointcept)
     how_to_get = (
         "Request Stanford3dDataset_v1.2_Aligned_Version.zip from its makers at "
         "http://buildingparser.stanford.edu/dataset.html and unzip it, so that there is "

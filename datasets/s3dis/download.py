@@ -35,7 +35,8 @@ class Download(Layout):
     def variant(self) -> Mapping[str, Any]:
         angles = any(self.root.glob("Area_[1-6]/Area_[1-6]_alignmentAngle.txt"))
         unaligned = self.root.name == _UNALIGNED or (angles and self.root.name != _ALIGNED)
-        return {"release": "v1.2" if unaligned else "v1.2 aligned", "points": "full"}
+        release = self.settings.release or ("v1.2" if unaligned else "v1.2_aligned")
+        return {"release": release, "points": "full"}
 
     def sources(self, scene_id: str) -> Sequence[Path]:
         folder = self.root / scene_id[:6] / scene_id[7:] / "Annotations"
@@ -44,19 +45,26 @@ class Download(Layout):
         return files
 
     def read(self, scene_id: str) -> Scene:
-        objects, labels, notes = [np.zeros((0, 6))], [-1], []
+        objects, colors = [np.zeros((0, 3))], [np.zeros((0, 3), np.float32)]
+        labels, notes = [-1], []
         for path in self.sources(scene_id):
             if not (named := re.fullmatch(r"([^_]+)_(.*_)?\d+", path.stem.lower())):
                 notes.append(f"{path} is left out: its name is not <class>_<number>.txt.")
                 continue
             rows, repairs = read_rows(path)
-            objects.append(rows)
+            colors.append(unit_colors(rows[:, 3:]))
+            if not 0 <= colors[-1].min(initial=0) <= colors[-1].max(initial=0) <= 1:
+                row = ((colors[-1] < 0) | (colors[-1] > 1)).any(1).argmax() + 1
+                raise UserError(f"{path}, row {row}: colour must be from 0 to 255.")
+            objects.append(rows[:, :3].copy())
             labels.append(CLASSES.index(named[1]) if named[1] in CLASSES else -1)
             notes += repairs if len(rows) else [*repairs, f"{path} is left out: it has no points."]
-        points = np.concatenate([rows[:, :3] for rows in objects])
-        colors = np.concatenate([unit_colors(rows[:, 3:]) for rows in objects])
+        points = at_origin(np.concatenate(objects))
         instances = np.repeat(np.arange(len(objects), dtype=np.int32), list(map(len, objects)))
-        # The published protocol puts each room's lowest corner at the origin.
-        points -= [axis.min(initial=np.inf) for axis in points.T]
         truth = bounded_instances(points, instances, np.array(labels))
-        return Scene(scene_id, points, colors, truth, tuple(notes))
+        return Scene(scene_id, points, np.concatenate(colors), truth, tuple(notes))
+
+
+def at_origin(points: np.ndarray) -> np.ndarray:
+    """The published protocol puts each room's lowest corner at the origin."""
+    return points - np.array([axis.min(initial=np.inf) for axis in points.T], np.float64)

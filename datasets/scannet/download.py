@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from bench.datasets.colors import unit_colors
 from bench.datasets.instances import bounded_instances
 from bench.datasets.layout import Layout
+from bench.datasets.scannet.scans import SCAN_ID, aligned, read_alignment
+from bench.datasets.scans.reader import read_raw
 from bench.errors import UserError
 from bench.files import read_json, read_text, reading
 from bench.geometry.scene import GroundTruth, Scene
 from bench.metrics.mask_files import benchmark_labels
 
-SCAN_ID = "scene[0-9][0-9][0-9][0-9]_[0-9][0-9]"
 _LABEL_TABLE = "scannetv2-labels.combined.tsv"
 
 
@@ -57,31 +57,11 @@ class Download(Layout):
 
     def read(self, scene_id: str) -> Scene:
         mesh, description, *labels = self.sources(scene_id)
-        points, colors = _read_mesh(mesh)
+        scan = read_raw(mesh)
+        points, colors = scan.points.astype(np.float64), scan.colors
         if self.settings.aligned:
-            matrix = read_alignment(description)
-            points = points @ matrix[:3, :3].T + matrix[:3, 3]
+            points = aligned(points, read_alignment(description))
         return Scene(scene_id, points, colors, _read_truth(points, *labels) if labels else None)
-
-
-def read_alignment(path: Path) -> np.ndarray:
-    """The 4×4 `axisAlignment` of a scan's description, or the identity if it has none."""
-    for line in read_text(path).splitlines():
-        key, _, value = line.partition("=")
-        if key.strip().lower() == "axisalignment":
-            with reading(path):
-                if len(numbers := value.split()) != 16:
-                    raise ValueError(f"axisAlignment has {len(numbers)} numbers, not 16")
-                return np.array(numbers, float).reshape(4, 4)
-    return np.eye(4)
-
-
-def _read_mesh(path: Path) -> tuple[np.ndarray, np.ndarray]:
-    from trimesh.exchange.ply import load_ply
-
-    with reading(path, IndexError, TypeError), path.open("rb") as file:
-        mesh = load_ply(file, fix_texture=False, skip_materials=True)
-        return mesh["vertices"].astype(float), unit_colors(mesh["vertex_colors"][:, :3])
 
 
 def _read_truth(points: np.ndarray, segments: Path, objects: Path, table: Path) -> GroundTruth:

@@ -4,13 +4,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from bench.datasets.arrays import read_array
 from bench.datasets.colors import unit_colors
-from bench.datasets.instances import bounded_instances, owners_of_boxes
+from bench.datasets.instances import masked_instances, owners_of_boxes
 from bench.datasets.layout import Layout
-from bench.datasets.scannet.download import SCAN_ID
+from bench.datasets.scannet.scans import SCAN_ID
 from bench.errors import UserError
 from bench.geometry.scene import GroundTruth, Scene
 from bench.metrics.mask_files import benchmark_labels
@@ -43,7 +41,8 @@ class VoteNetLayout(Layout):
         instances, categories = (read_array(path, len(vertices)) for path in label_files)
         labels = benchmark_labels(rows[:, 6])
         boxes = GroundTruth(rows[labels >= 0] * [1, 1, 1, 1, 1, 1, 0], labels[labels >= 0])
-        _, firsts, owners = np.unique(instances, return_index=True, return_inverse=True)
-        classes = np.where(instances[firsts] > 0, benchmark_labels(categories[firsts]), -1)
-        truth = owners_of_boxes(bounded_instances(vertices[:, :3], owners, classes), boxes)
+        seen = masked_instances(
+            vertices[:, :3], instances.astype(int) - 1, benchmark_labels(categories)
+        )
+        truth = owners_of_boxes(seen, boxes)
         return Scene(scene_id, vertices[:, :3], unit_colors(vertices[:, 3:]), truth)

@@ -4,12 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-import numpy as np
-
 from bench.datasets.augmentation import CAMERA_FRAMES
 from bench.datasets.layout import LayoutDataset
 from bench.datasets.sunrgbd.download import Download
 from bench.datasets.sunrgbd.metadata import CLASSES
+from bench.datasets.sunrgbd.mmdet3d import MMDetection3D
 from bench.datasets.sunrgbd.votenet import VoteNetLayout
 from bench.geometry.scene import Scene
 from bench.settings import setting
@@ -22,18 +21,21 @@ class SunRGBDSettings:
         "v2 is as the reference export leaves it. By default it is v2, or what a preprocessed "
         "folder holds.",
     )
+    stored_yaw: Literal["counterclockwise", "clockwise"] | None = setting(
+        None, "For MMDetection3D's infos: clockwise up to version 0.18, and counterclockwise after."
+    )
     points: int | None = setting(None, "Keep only so many random points of each frame.", 1)
 
 
 class SunRGBD(LayoutDataset):
-    """SUN RGB-D with its ten detection classes, as downloaded or in VoteNet's layout."""
+    """SUN RGB-D with its ten detection classes, as downloaded or preprocessed."""
 
     classes = CLASSES
     oriented = True
     official_sizes = {"train": 5285, "val": 5050}
     defaults = SunRGBDSettings()
     augmentation = CAMERA_FRAMES
-    layouts = (Download, VoteNetLayout)
+    layouts = (Download, VoteNetLayout, MMDetection3D)
     how_to_get = (
         "Download SUNRGBD.zip, SUNRGBDtoolbox.zip, SUNRGBDMeta3DBB_v2.mat and "
         "SUNRGBDMeta2DBB_v2.mat from https://rgbd.cs.princeton.edu and unzip the archives."
@@ -55,6 +57,4 @@ class SunRGBD(LayoutDataset):
                 f"Frame {scene_id} has {len(scene.points)} points, not the {limit} asked for."
             )
             return replace(scene, notes=(*scene.notes, shortfall))
-        kept = np.sort(np.random.default_rng(0).choice(len(scene.points), limit, replace=False))
-        colors = None if scene.colors is None else scene.colors[kept]
-        return replace(scene, points=scene.points[kept], colors=colors)
+        return scene.thinned(limit)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bench.datasets.cache import cache_folder, stamp
 from bench.datasets.colors import unit_colors
@@ -67,7 +68,9 @@ class Download(Layout):
 
     def read(self, scene_id: str) -> Scene:
         frame = self._frames()[scene_id]
-        points, colors = read_depth(self.images / frame.depth, self.images / frame.image, frame)
+        points, colors = read_depth(
+            self.images / frame.depth, self.images / frame.image, frame.tilt, frame.intrinsics
+        )
         truth = GroundTruth(
             np.array(frame.boxes[: frame.exported]), np.array(frame.labels[: frame.exported])
         )
@@ -87,7 +90,9 @@ def _indexed(metadata: tuple[Path, ...], state: str) -> Mapping[str, Frame]:
     return {each["id"]: Frame(**each) for each in read_json(index)}
 
 
-def read_depth(depth_file: Path, image_file: Path, frame: Frame) -> tuple[np.ndarray, np.ndarray]:
+def read_depth(
+    depth_file: Path, image_file: Path, tilt: ArrayLike, intrinsics: ArrayLike
+) -> tuple[np.ndarray, np.ndarray]:
     """Upright points and their colours, column by column as the toolbox orders them."""
     from PIL import Image
 
@@ -102,8 +107,8 @@ def read_depth(depth_file: Path, image_file: Path, frame: Frame) -> tuple[np.nda
     # Millimetres are stored rotated by three bits.
     depths = np.minimum((raw >> 3 | raw << 13) / 1000, _FARTHEST)
     columns, rows = np.nonzero(depths)
-    (fx, _, cx), (_, fy, cy), _ = frame.intrinsics
+    (fx, _, cx), (_, fy, cy), _ = np.asarray(intrinsics)
     # The toolbox counts pixels from 1.
     rays = np.column_stack([(columns + 1 - cx) / fx, np.ones(len(rows)), (cy - rows - 1) / fy])
-    points = rays * depths[columns, rows, None] @ np.transpose(frame.tilt)
+    points = rays * depths[columns, rows, None] @ np.transpose(tilt)
     return points, unit_colors(colors[columns, rows])

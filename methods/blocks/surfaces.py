@@ -1,7 +1,7 @@
 """The networks' input: points with the signals that belong to a point."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -31,3 +31,10 @@ class Surfaces:
     def thinned(self, voxel_size: float) -> "Surfaces":
         voxels = voxelize(self.clouds, voxel_size)
         return Surfaces(voxels.clouds, voxels.pool(self.signals))
+
+
+def with_color_dropout(scenes: Sequence[Scene], share: float) -> Sequence[Scene]:
+    """Takes the colour off a random `share` of training scenes, so that scans need none."""
+    if not share:
+        return scenes
+    return [replace(scene, colors=None) if torch.rand(()) < share else scene for scene in scenes]

@@ -20,6 +20,9 @@ class CascadeConfig:
     use_instances: bool = setting(
         False, "Where there are instance labels, they and not the boxes say what is foreground."
     )
+    color_dropout: float = setting(
+        0.0, "The share of training scenes that lose their colour.", 0, 1
+    )
     foreground: ForegroundConfig = field(default_factory=ForegroundConfig)
     instances: InstanceConfig = field(default_factory=InstanceConfig)
     epn: EpnConfig = field(default_factory=EpnConfig)
@@ -43,6 +46,7 @@ PRESETS = {
     "quick": CascadeConfig(
         spacing=0.04,
         use_instances=True,
+        color_dropout=0.2,
         foreground=ForegroundConfig(
             points=4096, network=_QUICK_SEGMENTER, schedule=replace(_QUICK_SCHEDULE, min_steps=1200)
         ),

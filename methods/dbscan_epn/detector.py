@@ -9,6 +9,7 @@ from torch import Tensor
 
 from bench.geometry.scene import Detections, Scene
 from bench.methods.blocks.losses import no_loss
+from bench.methods.blocks.surfaces import with_color_dropout
 from bench.methods.dbscan_epn import measures
 from bench.methods.dbscan_epn.branches import Objects
 from bench.methods.dbscan_epn.config import PRESETS, CascadeConfig
@@ -38,14 +39,14 @@ class Cascade(Detector):
                 "foreground",
                 self.foreground,
                 config.foreground.schedule,
-                lambda scenes: self.foreground.loss(list(scans(scenes))),
+                lambda scenes: self.foreground.loss(self._training_scans(scenes)),
                 lambda scenes: measures.foreground_accuracy(self.foreground, scans(scenes)),
             ),
             Stage(
                 "instances",
                 self.instances,
                 config.instances.schedule,
-                lambda scenes: self.instances.loss(list(scans(scenes))),
+                lambda scenes: self.instances.loss(self._training_scans(scenes)),
                 lambda scenes: measures.instance_ap(
                     self.task.classes, ((scan, self._segment(scan)) for scan in scans(scenes))
                 ),
@@ -98,7 +99,7 @@ class Cascade(Detector):
 
     def _epn_loss(self, scenes: Sequence[Scene]) -> Tensor:
         objects, labels, boxes = zip(
-            *map(self._training_clusters, self._scans(scenes)), strict=True
+            *map(self._training_clusters, self._training_scans(scenes)), strict=True
         )
         count = sum(map(len, labels))
         if not count:
@@ -127,6 +128,9 @@ class Cascade(Detector):
 
     def _segment(self, scan: Scan) -> Instances:
         return self.instances(scan, self.foreground(scan).kept)
+
+    def _training_scans(self, scenes: Sequence[Scene]) -> list[Scan]:
+        return list(self._scans(with_color_dropout(scenes, self.config.color_dropout)))
 
     def _scans(self, scenes: Iterable[Scene]) -> Iterator[Scan]:
         config = self.config

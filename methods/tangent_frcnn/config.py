@@ -8,11 +8,15 @@ from bench.methods.tangent_frcnn.classifier import ClassifierConfig
 from bench.methods.tangent_frcnn.encoder import EncoderConfig, Signals
 from bench.methods.tangent_frcnn.matching import MatchConfig
 from bench.methods.tangent_frcnn.rpn import ProposalConfig
+from bench.settings import setting
 
 
 @dataclass(frozen=True)
 class TangentConfig:
     signals: Signals = field(default_factory=Signals)
+    color_dropout: float = setting(
+        0.0, "The share of training scenes that lose their colour.", 0, 1
+    )
     rpn: ProposalConfig = field(default_factory=ProposalConfig)
     classifier: ClassifierConfig = field(default_factory=ClassifierConfig)
 
@@ -38,6 +42,7 @@ _QUICK_SCHEDULE = Schedule(
 PRESETS = {
     "paper": TangentConfig(),
     "quick": TangentConfig(
+        color_dropout=0.2,
         rpn=ProposalConfig(
             encoder=_QUICK_ENCODER,
             anchors=AnchorConfig(count=1),

@@ -10,7 +10,7 @@ from torch.nn import functional
 from bench.geometry.boxes import axis_aligned
 from bench.geometry.iou import box_iou
 from bench.geometry.scene import Detections, Scene
-from bench.methods.blocks.surfaces import Surfaces
+from bench.methods.blocks.surfaces import Surfaces, with_color_dropout
 from bench.methods.detector import Detector, Stage, Task
 from bench.methods.tangent_frcnn.classifier import UNUSED, Classifier
 from bench.methods.tangent_frcnn.config import PRESETS, TangentConfig
@@ -54,10 +54,12 @@ class TangentFasterRCNN(Detector):
         return detections
 
     def _rpn_loss(self, scenes: Sequence[Scene]) -> Tensor:
+        scenes = with_color_dropout(scenes, self.config.color_dropout)
         predictions = self.rpn(Surfaces.of(scenes, self.device))
         return self.rpn.loss(predictions, [self._objects(scene) for scene in scenes])
 
     def _classifier_loss(self, scenes: Sequence[Scene]) -> Tensor:
+        scenes = with_color_dropout(scenes, self.config.color_dropout)
         logits, targets = self._classify_labelled(scenes)
         return functional.cross_entropy(logits, targets, reduction="sum") / max(1, len(targets))
 

@@ -87,3 +87,15 @@ class Forgetful(Detector):
 class Stateful(Forgetful):
     def detect(self, scenes):
         return [Detections.empty() for _ in scenes]
+
+
+class Bounds(Detector):
+    """Finds all that is over 10 cm above the floor as one turned object, and a weak copy."""
+
+    def detect(self, scenes):
+        found = []
+        for scene in scenes:
+            raised = scene.points[scene.points[:, 2] > scene.floor + 0.1]
+            box = [*raised.mean(0), 2, 1, 0.5, 0.5]
+            found.append(Detections([box, box], [1, 2], [0.1, 0.9], None, {"box": [7, 8]}))
+        return found

@@ -50,8 +50,8 @@ def test_json_saved_on_windows(encoding, bench):
     ("change", "message"),
     [
         ({"labels": ["chiar"]}, "Did you mean 'chair'?"),
-        ({"labels": [0]}, "Unknown class name 0"),
-        ({"labels": [["chair"]]}, "Unknown class name"),
+        ({"labels": [0]}, "class names, not 0"),
+        ({"labels": [["chair"]]}, "must be class names"),
         ({"labels": []}, "labels must have the shape (1,)"),
         ({"scores": [float("nan")]}, "scores[0] is not finite"),
         ({"scores": ["high"]}, '"scores" must hold only numbers'),
@@ -73,7 +73,7 @@ def test_a_bad_scene_is_named(change, message, bench):
         ("pred.json", "[]", 'needs "scenes"'),
         ("pred.json", '{"scenes": {"a": {}, "a": {}}}', "'a' appears more than once"),
         ("pred.json", {"scenes": {"c": SCENE}}, "Unknown scene 'c'"),
-        ("gt.json", {"scenes": {}}, 'needs "classes"'),
+        ("gt.json", {"classes": "a", "scenes": {}}, 'needs "classes"'),
         ("gt.json", {"classes": ["a", "a"], "scenes": {}}, "a name twice"),
     ],
 )

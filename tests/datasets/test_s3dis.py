@@ -29,9 +29,9 @@ def test_control_bytes_are_repaired_or_dropped_and_reported(tmp_path, bench):
     ("folder", "angles", "release"),
     [
         ("mine", True, "v1.2"),
-        ("mine", False, "v1.2 aligned"),
+        ("mine", False, "v1.2_aligned"),
         ("Stanford3dDataset_v1.2", True, "v1.2"),
-        ("Stanford3dDataset_v1.2_Aligned_Version", False, "v1.2 aligned"),
+        ("Stanford3dDataset_v1.2_Aligned_Version", False, "v1.2_aligned"),
     ],
 )
 def test_both_releases_load_despite_stray_files(folder, angles, release, tmp_path):
@@ -87,7 +87,7 @@ def test_other_ways_of_writing_rows_give_the_same_scene(text, tmp_path):
 @pytest.mark.parametrize("last", [b"2 2 2 9", b"2,5 2 2 9 9 9", b"2 2 2 9 9 900"])
 def test_a_bad_row_is_named_with_its_line(last, tmp_path, bench):
     s3dis_room(tmp_path, 1, "office_1", {"chair_1": CHAIR + last})
-    assert bench("data", "s3dis", "--root", tmp_path).refused("chair_1.txt, line 3")
+    assert bench("data", "s3dis", "--root", tmp_path).refused("chair_1.txt, ", " 3: ")
 
 
 def test_the_real_room_has_33_objects(real_data):

@@ -34,7 +34,7 @@ def test_a_partial_copy_says_so(root, bench):
 
 
 def test_scenes_listed_for_validation_leave_the_training_split(root):
-    list_split(root, "val", "\ufeffArea_1_b_1 \r\n\r\n")
+    list_split(root, "val", "\ufeff# mine\r\nAREA_1_b_1; \r\n\r\n")
     assert ids(root) == {"train": ["Area_1_a_1"], "val": ["Area_1_b_1"]}
 
 
@@ -49,7 +49,7 @@ def test_a_list_of_another_name_leaves_the_official_splits_whole(root):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("area_1_b_1", "Did you mean 'Area_1_b_1'"), ("Area_1_b_1\nArea_1_b_1", "2 times")],
+    [("Area_1_b1", "Did you mean 'Area_1_b_1'"), ("Area_1_b_1\narea_1_b_1", "lines 1 and 2")],
 )
 def test_a_bad_list_is_named(text, message, root, bench):
     list_split(root, "val", text)

@@ -1,0 +1,100 @@
+"""Finds objects in the user's own scan files."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from bench.datasets.scans.reader import ScanOptions, check_format, read_scan
+from bench.errors import UserError
+from bench.evaluation import detect_scene
+from bench.files import user_path
+from bench.geometry.coordinates import Coordinates
+from bench.geometry.scene import Scene
+from bench.metrics.box_files import read_boxes, write_boxes
+from bench.metrics.named_boxes import BoxFile, NamedBoxes
+from bench.progress import track
+from bench.reports.scene_view import MIN_SCORE, PAGE_POINTS, View, class_layers, write_views
+from bench.trained import load_detector
+
+log = logging.getLogger(__name__)
+
+_OUTPUTS = ".json", ".csv", ".html"
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    classes: Sequence[str]
+    coordinates: Coordinates
+    scans: dict[str, NamedBoxes]
+    """Best first, in the scans' own coordinates and units. Keyed by stem, or by path if need be."""
+    previews: dict[str, Scene]
+
+    def write(self, path: Path | str) -> None:
+        """JSON, CSV or HTML, by the suffix."""
+        target, own = checked_output(path), self.coordinates
+        if target.suffix.lower() != ".html":
+            write_boxes(BoxFile(target, self.scans, self.classes, own.units, own.up))
+            return
+        views = [
+            View(
+                id,
+                self.previews[id],
+                class_layers(replace(boxes, boxes=own.standard_boxes(boxes.boxes)), self.classes),
+            )
+            for id, boxes in self.scans.items()
+        ]
+        write_views(target, "Detected objects", views)
+
+
+def detect_scans(
+    scans: Sequence[Path | str],
+    model: Path | str,
+    units: str | None = None,
+    up: str | None = None,
+    min_score: float = MIN_SCORE,
+    method: str | None = None,
+    device: str = "auto",
+) -> Findings:
+    """Without `units` and `up`, scans that do not look like metres with z up are refused."""
+    paths, options = list(dict.fromkeys(map(user_path, scans))), ScanOptions(units, up)
+    for path in paths:
+        check_format(path)
+    if len(frames := {options.coordinates(path) for path in paths}) != 1:
+        raise UserError(
+            "GLB files have y up and other scans z. Give --up, or detect in them apart."
+        )
+    detector, coordinates = load_detector(model, method, device), frames.pop()
+    stems = Counter(path.stem for path in paths)
+    findings = Findings(list(detector.task.classes), coordinates, {}, {})
+    for path in track(paths, "Detecting", len(paths)):
+        id = path.stem if stems[path.stem] == 1 else str(path)
+        # One id for every scan seeds each alike, so that a file's name cannot change its boxes.
+        scene = read_scan(path, options, "scan")
+        for note in scene.notes:
+            log.warning(note)
+        found = detect_scene(detector, scene, seed=0).in_source
+        ranked = (-found.scores).argsort(kind="stable")
+        found = found[ranked[found.scores[ranked] >= min_score]]
+        found = replace(found, boxes=coordinates.own_boxes(found.boxes))
+        findings.scans[id] = NamedBoxes.of(found, findings.classes)
+        findings.previews[id] = scene.thinned(PAGE_POINTS // min(len(paths), 4))
+    return findings
+
+
+def checked_output(path: Path | str) -> Path:
+    """Refuses a file that holds anything but detections, such as a scan or labels."""
+    target = user_path(path)
+    if target.suffix.lower() not in _OUTPUTS:
+        raise UserError(
+            f"The output {target} must end in {', '.join(_OUTPUTS[:-1])} or {_OUTPUTS[-1]}."
+        )
+    if target.suffix.lower() != ".html" and target.is_file() and target.stat().st_size:
+        try:
+            replaceable = read_boxes(target).has_scores
+        except UserError:
+            replaceable = False
+        if not replaceable:
+            raise UserError(f"{target} exists and does not hold detections. Choose another --out.")
+    return target

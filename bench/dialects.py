@@ -1,0 +1,70 @@
+"""How a text table separates its fields and writes its decimals."""
+
+import csv
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+_NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf|infinity)", re.I)
+_FORMULA = re.compile(r"'*\s*[-=+@]")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    """A space stands for any run of spaces and tabs."""
+    decimal: str = "."
+
+    @classmethod
+    def of(cls, lines: Sequence[str]) -> "Dialect":
+        """The separator that leaves the least of `lines` unread as numbers.
+
+        So `1,5;2,5;3,5` is three numbers with decimal commas, and `1,5,2` three whole ones.
+        """
+
+        def fields(separator: str) -> list[str]:
+            rows = (
+                [field for field in cls(separator).split(line) if is_number(field)]
+                for line in lines[:200]
+            )
+            return [field for row in rows if len(row) > 1 for field in row]
+
+        numbers = {separator: fields(separator) for separator in ";\t ,"}
+        separator = max(numbers, key=lambda each: sum(len(field) + 1 for field in numbers[each]))
+        marks = "".join(numbers[separator])
+        return cls(separator, "," if marks.count(",") > marks.count(".") else ".")
+
+    def split(self, line: str) -> list[str]:
+        if self.separator == " " and '"' not in line:
+            return line.split()
+        try:
+            [fields] = csv.reader(
+                [line.strip("\r\n")], delimiter=self.separator, skipinitialspace=True
+            )
+        except csv.Error:
+            return [line]
+        return [field.strip() for field in fields]
+
+    def number(self, field: str) -> float:
+        if not is_number(field):
+            raise ValueError(f"{field[:40]!r} is not a number")
+        if (other := "," if self.decimal == "." else ".") in field:
+            raise ValueError(
+                f"{field!r} has a {other!r}, but other numbers have the decimal mark "
+                f"{self.decimal!r}. Use one mark, and no thousands separator"
+            )
+        return float(field.replace(",", ".").replace("−", "-"))
+
+
+def is_number(field: str) -> bool:
+    return _NUMBER.fullmatch(field) is not None
+
+
+def as_text(name: str) -> str:
+    """`name` for a CSV cell, so that a spreadsheet does not take it for a formula."""
+    return "'" + name if _FORMULA.match(name) else name
+
+
+def from_text(cell: str) -> str:
+    """Undoes `as_text`."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell

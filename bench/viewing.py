@@ -1,0 +1,112 @@
+"""Shows a scan with a file's boxes, or a run's scenes with its detections."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+from bench import registry
+from bench.datasets.cache import cached
+from bench.datasets.labelcloud import read_labelcloud
+from bench.datasets.scans.raw import extra
+from bench.datasets.scans.reader import ScanOptions, read_scan
+from bench.errors import UserError
+from bench.files import read_json, user_path
+from bench.geometry.scene import Scene
+from bench.metrics.box_files import read_boxes
+from bench.metrics.named_boxes import BoxFile
+from bench.names import Names
+from bench.reports.samples import read_samples
+from bench.reports.scene_view import MIN_SCORE, Layer, View, class_layers, write_views
+from bench.reports.window import show_window
+from bench.settings import updated
+
+log = logging.getLogger(__name__)
+
+
+def view_scan(
+    scan: Path | str,
+    boxes: Path | str | None = None,
+    units: str | None = None,
+    up: str | None = None,
+) -> View:
+    """`boxes` is a JSON or CSV file of ours, or labelCloud's, in the scan's own coordinates."""
+    path = user_path(scan)
+    file = _read_any_boxes(user_path(boxes), path) if boxes else BoxFile(path, {})
+    options = ScanOptions(units or file.units, up or file.up)
+    scene = read_scan(path, options)
+    for note in scene.notes:
+        log.warning(note)
+    if not boxes:
+        return View(path.name, scene, [])
+    names = Names("scan", file.scenes)
+    try:
+        own = file.scenes[
+            names[next((key for key in (str(path), path.name) if key in names), path.stem)]
+        ]
+    except ValueError as error:
+        raise UserError(f"{boxes} has no boxes for {path}. {error}") from None
+    own = replace(own, boxes=options.coordinates(path).standard_boxes(own.boxes))
+    return View(path.name, scene, class_layers(own, sorted(set(own.names))))
+
+
+def view_run(
+    run: Path | str, scene: str | None = None, root: Path | str | None = None
+) -> list[View]:
+    """The scenes stored with the run, or any scored `scene`, read from the dataset."""
+    folder = user_path(run)
+    if not (folder / "pred.json").is_file():
+        raise UserError(f"{run} is not a finished run's folder, such as runs/<data>/<name>/seed0.")
+    truths, found = read_boxes(folder / "gt.json"), read_boxes(folder / "pred.json")
+    stored = {each.scene.id: each for each in read_samples(folder / "scenes.npz")}
+    try:
+        ids = [Names("scene of this run", truths.scenes)[scene]] if scene else list(stored)
+    except ValueError as error:
+        raise UserError(str(error)) from None
+    views = []
+    for id in ids:
+        layers = [
+            Layer("ground truth", truths.scenes[id], None),
+            *class_layers(found.scenes[id], truths.class_names()),
+        ]
+        if id in stored:
+            views.append(View(id, stored[id].scene, layers, stored[id].point_values))
+        else:
+            views.append(View(id, _from_dataset(folder, id, root), layers))
+    return views
+
+
+def show(views: list[View], out: Path | str | None = None, min_score: float = MIN_SCORE) -> None:
+    """Writes the page `out`, or without one opens each view in Open3D's window."""
+    if out is None:
+        open3d = extra("open3d", "open3d", "Without --out view.html, the window")
+        for view in views:
+            show_window(open3d, view, min_score)
+    elif (page := user_path(out)).suffix.lower() == ".html":
+        write_views(page, views[0].name if len(views) == 1 else "Scenes", views, min_score)
+    else:
+        raise UserError(f"The output {out} must end in .html.")
+
+
+def _read_any_boxes(path: Path, scan: Path) -> BoxFile:
+    if (
+        path.suffix.lower() == ".json"
+        and isinstance(content := read_json(path), dict)
+        and "objects" in content
+    ):
+        return BoxFile(path, {scan.stem: read_labelcloud(path)}, up="z")
+    return read_boxes(path)
+
+
+def _from_dataset(folder: Path, scene_id: str, root: Path | str | None) -> Scene:
+    from bench.config import read_yaml
+    from bench.data import open_dataset
+
+    protocol = read_json(folder / "results.json")["protocol"]
+    plugin = registry.load("dataset", protocol["dataset"])
+    config = folder / "config.yaml"
+    changes = read_yaml(config).get("dataset", {}) if config.exists() else {}
+    changes |= {name: protocol[name] for name in ("aligned", "units", "up") if name in protocol}
+    dataset = open_dataset(plugin, root, updated(plugin.cls.defaults, changes, "dataset."))
+    if not any(scene_id in ids for ids in dataset.splits().values()):
+        raise UserError(f"{dataset.root} has no scene {scene_id}. Give the run's data with --root.")
+    return cached(plugin.name, dataset, [scene_id], "Reading")[0].load()

@@ -1,0 +1,173 @@
+"""The user's own scans and labels."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from bench.datasets.dataset import Dataset
+from bench.datasets.labelcloud import CLASSES_FILE, read_labelcloud
+from bench.datasets.scans.reader import READERS, ScanOptions, read_scan
+from bench.datasets.splits import split_files
+from bench.digests import derived_seed
+from bench.errors import UserError
+from bench.geometry.boxes import moved, points_in_boxes
+from bench.geometry.coordinates import Units, Up
+from bench.geometry.scene import GroundTruth, Scene
+from bench.metrics.box_files import read_boxes
+from bench.metrics.named_boxes import BoxFile
+from bench.names import Names, folded
+from bench.settings import setting
+
+_SCAN_FOLDERS = ".", "scans", "pointclouds"
+_LABEL_FILES = "gt.json", "labels.csv", "gt.csv"
+_ONE_IN = 5
+
+
+@dataclass(frozen=True)
+class FolderSettings:
+    units: Units | None = setting(None, "Of scans and labels. By default metres, which is checked.")
+    up: Up | None = setting(None, "The up axis. By default z (y for GLB), which is checked.")
+
+
+class Folder(Dataset):
+    """Your own scans, labelled by a gt.json, a labels.csv or labelCloud's files."""
+
+    defaults = FolderSettings()
+    how_to_get = (
+        "It needs scan files, there or in scans/ or pointclouds/, and their labels in gt.json, "
+        "labels.csv or labelCloud's labels/<scan>.json."
+    )
+
+    def __init__(self, root: Path, settings: FolderSettings) -> None:
+        super().__init__(root, settings)
+        files = [path for name in _SCAN_FOLDERS for path in sorted((root / name).glob("[!.]*"))]
+        scans = [
+            p for p in files if p.suffix.lower() in READERS and p.name.lower() not in _LABEL_FILES
+        ]
+        labels, self._label_files = _read_labels(root, files, scans)
+        self._scans = _scans_of(labels, scans, self._label_files)
+        self._names = {path.stem: name for name, path in self._scans.items()}
+        self._unlabelled = [path.name for path in scans if path not in self._scans.values()]
+        stated = labels.units, labels.up
+        for name, own, given in zip(
+            ("units", "up"), stated, (settings.units, settings.up), strict=True
+        ):
+            if own and given and own != given:
+                raise UserError(f"dataset.{name} is {given}, but the labels in {root} say {own}.")
+        self._options = ScanOptions(
+            settings.units or stated[0], settings.up or stated[1], "--set dataset.{}={}"
+        )
+        self.classes = labels.class_names()
+        self._truths = labels.truths(self.classes, as_stored=True)
+        self.oriented = any(truth.boxes[:, 6].any() for truth in self._truths.values())
+        if self._truths and not self.classes:
+            raise UserError(f"The labels in {root} have no boxes.")
+
+    def splits(self) -> Mapping[str, Sequence[str]]:
+        """With a list for one of the two splits, the other has the rest."""
+        ids = sorted(self._names)
+        if self._has_list("val"):
+            return {"train": ids, "val": []}
+        if self._has_list("train"):
+            return {"train": [], "val": ids}
+        # By name alone, so that adding scans moves no other.
+        draws = {id: derived_seed(folded(id)) / 2**56 for id in ids}
+        val = [id for id in ids if draws[id] < 1 / _ONE_IN]
+        if len(val) in (0, len(ids)):
+            val = sorted(ids, key=draws.__getitem__)[: len(ids) > 1]
+        return {"train": [id for id in ids if id not in val], "val": val}
+
+    def remarks(self, ids: Sequence[str]) -> Sequence[str]:
+        remarks = []
+        if not (self._has_list("train") or self._has_list("val")):
+            val = self.splits()["val"]
+            remarks.append(
+                f"{self.root} has no splits/val.txt, so about a fifth of the scans, chosen by "
+                f"name, are for validation: {_some(val)}."
+            )
+        if self._unlabelled:
+            remarks.append(f"Files without labels are left out: {_some(self._unlabelled)}.")
+        return remarks
+
+    def variant(self) -> Mapping[str, Any]:
+        return {name: value for name in ("units", "up") if (value := getattr(self._options, name))}
+
+    def sources(self, scene_id: str) -> Sequence[Path]:
+        name = self._names[scene_id]
+        return self._scans[name], *self._label_files[name]
+
+    def read(self, scene_id: str) -> Scene:
+        name = self._names[scene_id]
+        path, truth = self._scans[name], self._truths[name]
+        scene = read_scan(path, self._options, scene_id)
+        boxes = moved(self._options.coordinates(path).standard_boxes(truth.boxes), -scene.origin)
+        if len(boxes) and not points_in_boxes(scene.points, boxes)[1].any():
+            raise UserError(
+                f"None of the boxes of {path} holds a point. Labels must have the scan's own "
+                "coordinates and units."
+            )
+        return replace(scene, truth=GroundTruth(boxes, truth.labels))
+
+    def _has_list(self, split: str) -> bool:
+        return split in split_files(self.root)
+
+
+def _read_labels(
+    root: Path, files: Sequence[Path], scans: Sequence[Path]
+) -> tuple[BoxFile, dict[str, list[Path]]]:
+    """The labels, and for each name in them the files that it depends on."""
+    tables = [path for path in files if path.parent == root and path.name.lower() in _LABEL_FILES]
+    stems = {folded(path.stem) for path in scans}
+    clouds = sorted(path for path in root.glob("labels/[!.]*.json") if path.name != CLASSES_FILE)
+    clouds += [
+        p for p in files if p.suffix == ".json" and folded(p.stem) in stems and p not in tables
+    ]
+    if len(tables) + bool(clouds) > 1:
+        raise UserError(
+            f"Both {' and '.join(map(str, [*tables, *clouds][:2]))} hold labels. Keep one kind."
+        )
+    if tables:
+        labels = read_boxes(tables[0])
+        return labels, dict.fromkeys(labels.scenes, tables)
+    scenes = {path.stem: read_labelcloud(path) for path in clouds}
+    sources = {path.stem: [path, *path.parent.glob(CLASSES_FILE)] for path in clouds}
+    return BoxFile(root, scenes, up="z" if scenes else None), sources
+
+
+def _scans_of(
+    labels: BoxFile, scans: Sequence[Path], sources: Mapping[str, Sequence[Path]]
+) -> dict[str, Path]:
+    """The scan that each name in the labels means, with or without its suffix."""
+    stems = Names("scan", (path.stem for path in scans))
+    found: dict[str, Path] = {}
+    for name in labels.scenes:
+        typed = Path(name.replace("\\", "/"))
+        has_suffix = typed.suffix.lower() in READERS
+        try:
+            stem = stems[typed.stem if has_suffix else typed.name]
+        except ValueError as error:
+            raise UserError(
+                f"{sources[name][0]} labels a scan that is not there. {error}"
+            ) from None
+        fitting = [
+            p
+            for p in scans
+            if p.stem == stem and (not has_suffix or p.suffix.lower() == typed.suffix.lower())
+        ]
+        if len(fitting) != 1:
+            raise UserError(
+                f"{sources[name][0]} labels {name!r}, but {len(fitting)} files fit. Keep one."
+            )
+        if twice := [other for other, path in found.items() if path.stem == stem]:
+            raise UserError(
+                f"{sources[name][0]} calls one scan {twice[0]!r} and {name!r}. Use one name."
+            )
+        found[name] = fitting[0]
+    return found
+
+
+def _some(names: Sequence[str]) -> str:
+    return (
+        ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "") or "none"
+    )

@@ -1,0 +1,42 @@
+"""ScanNet as MMDetection3D prepares it: points as scanned, and boxes aligned."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from bench.datasets.colors import unit_colors
+from bench.datasets.instances import masked_instances, owners_of_boxes
+from bench.datasets.mmdet3d import MMDetection3DLayout
+from bench.datasets.scannet.scans import aligned, official_split
+from bench.errors import UserError
+from bench.geometry.scene import Scene
+from bench.metrics.mask_files import benchmark_labels
+
+
+class MMDetection3D(MMDetection3DLayout):
+    prefix = "scannet"
+
+    def variant(self) -> Mapping[str, Any]:
+        return {"aligned": self.settings.aligned, "points": self.points}
+
+    def read(self, scene_id: str) -> Scene:
+        info, cloud = self.infos[scene_id], self.read_cloud(scene_id)
+        points, colors = cloud[:, :3], unit_colors(cloud[:, 3:])
+        if official_split(scene_id) == "test":
+            return Scene(scene_id, points, colors)
+        if self.settings.aligned:
+            points = points if info.alignment is None else aligned(points, info.alignment)
+        elif info.alignment is None or not self.has_masks(scene_id):
+            raise UserError(
+                f"dataset.aligned=false needs the masks of {scene_id} in {self.root}, and points "
+                "that were stored unaligned, as MMDetection3D does from version 0.14."
+            )
+        if not self.has_masks(scene_id):
+            return Scene(scene_id, points, colors, info.truth)
+        instances, categories = self.read_masks(scene_id, len(points))
+        truth = masked_instances(points, instances, benchmark_labels(categories))
+        return Scene(
+            scene_id,
+            points,
+            colors,
+            owners_of_boxes(truth, info.truth) if self.settings.aligned else truth,
+        )

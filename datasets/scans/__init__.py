@@ -1,0 +1,1 @@
+"""Scan files as users bring them."""

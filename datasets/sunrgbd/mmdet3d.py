@@ -1,0 +1,88 @@
+"""SUN RGB-D as MMDetection3D prepares it. Its infos record neither label version nor yaw sign."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bench.datasets.mmdet3d import MMDetection3DLayout
+from bench.datasets.sunrgbd.metadata import CLASSES
+from bench.errors import UserError
+from bench.files import read_text, reading
+from bench.geometry.scene import GroundTruth, Scene
+
+_LAST_VALIDATION_FRAME = "005050"
+_LABEL_FOLDERS = {"v2": "sunrgbd_trainval/label", "v1": "sunrgbd_trainval/label_v1"}
+_SIGNS = {"counterclockwise": 1, "clockwise": -1}
+_FRAMES_COMPARED = 200
+
+
+class MMDetection3D(MMDetection3DLayout):
+    prefix = "sunrgbd"
+
+    def stored_split(self, scene_id: str) -> str:
+        name = self.infos[scene_id].file.stem
+        if name.endswith(("_train", "_val")):
+            return name.rpartition("_")[2]
+        return "val" if scene_id <= _LAST_VALIDATION_FRAME else "train"
+
+    def variant(self) -> Mapping[str, Any]:
+        labels, _ = self._conventions
+        return {"labels": labels, "points": self.points}
+
+    def sources(self, scene_id: str) -> Sequence[Path]:
+        texts = (self.root / folder / f"{scene_id}.txt" for folder in _LABEL_FOLDERS.values())
+        return *super().sources(scene_id), *(path for path in texts if path.exists())
+
+    def read(self, scene_id: str) -> Scene:
+        cloud, stored = self.read_cloud(scene_id), self.infos[scene_id].truth
+        boxes = stored.boxes * np.array([1] * 6 + [_SIGNS[self._conventions[1]]])
+        return Scene(scene_id, cloud[:, :3], cloud[:, 3:], GroundTruth(boxes, stored.labels))
+
+    @cached_property
+    def _conventions(self) -> tuple[str, str]:
+        """The label version and the way that yaw turns: as set, or as the text labels show."""
+        fitting = [each for each in product(_LABEL_FOLDERS, _SIGNS) if self._fits(*each)]
+        versions, signs = ({each[k] for each in fitting} for k in (0, 1))
+        stated = self.settings.labels, self.settings.stored_yaw
+        for name, given, shown in zip(
+            ("labels", "stored_yaw"), stated, (versions, signs), strict=True
+        ):
+            if given and shown and given not in shown:
+                raise UserError(
+                    f"dataset.{name}={given} contradicts {self.root / 'sunrgbd_trainval'}, whose "
+                    f"labels show {' or '.join(sorted(shown))}. Leave that setting out."
+                )
+        yaw = stated[1] or (signs.pop() if len(signs) == 1 else None)
+        if yaw is None and any(info.list_form for info in self.infos.values()):
+            raise UserError(
+                f"The infos in {self.root} do not say which way their yaw turns. Give `--set "
+                "dataset.stored_yaw=clockwise` if MMDetection3D 0.18 or earlier wrote them, and "
+                "`--set dataset.stored_yaw=counterclockwise` if 1.0.0rc0 or later did."
+            )
+        labels = stated[0] or (versions.pop() if len(versions) == 1 else "not recorded")
+        return labels, yaw or "counterclockwise"
+
+    def _fits(self, version: str, yaw: str) -> bool:
+        folder = self.root / _LABEL_FOLDERS[version]
+        ids = [id for id in list(self.infos)[:_FRAMES_COMPARED] if (folder / f"{id}.txt").is_file()]
+        for id in ids:
+            stored, listed = self.infos[id].truth.boxes, _centres_and_headings(folder / f"{id}.txt")
+            turns = _SIGNS[yaw] * stored[:, 6]
+            expected = np.column_stack([stored[:, :3], np.cos(turns), np.sin(turns)])
+            if listed.shape != expected.shape or not np.allclose(listed, expected, atol=1e-3):
+                return False
+        return bool(ids)
+
+
+def _centres_and_headings(path: Path) -> np.ndarray:
+    rows = [line.split() for line in read_text(path).splitlines()]
+    with reading(path):
+        numbers = np.array([row[1:] for row in rows if row and row[0] in CLASSES], float).reshape(
+            -1, 12
+        )
+    turns = np.arctan2(numbers[:, 11], numbers[:, 10])
+    return np.column_stack([numbers[:, 4:7], np.cos(turns), np.sin(turns)])

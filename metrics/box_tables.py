@@ -1,0 +1,138 @@
+"""Boxes in a CSV file, one a row, as programs and spreadsheets write them."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from bench.dialects import Dialect, as_text, from_text, is_number
+from bench.errors import UserError
+from bench.files import read_text, write_text
+from bench.metrics.named_boxes import BoxFile, NamedBoxes
+from bench.names import folded
+
+_BOX = "cx", "cy", "cz", "dx", "dy", "dz"
+_REQUIRED = "scan", "label", *_BOX
+_IN_ORDER = *_REQUIRED, "yaw", "score"
+_ALIASES = {
+    **dict.fromkeys(("scene", "file", "filename"), "scan"),
+    **dict.fromkeys(("class", "category"), "label"),
+    **dict.fromkeys(("yaw_deg", "yaw_degrees"), "degrees"),
+    **dict.fromkeys(("yaw_rad", "yaw_radians"), "yaw"),
+    **dict(zip(("x", "y", "z", "length", "width", "height"), _BOX, strict=True)),
+    **{f"{word}_{axis}": f"c{axis}" for word in ("centre", "center") for axis in "xyz"},
+    **{f"size_{axis}": f"d{axis}" for axis in "xyz"},
+    "confidence": "score",
+}
+_KNOWN = {*_IN_ORDER, "degrees", "units", "up"}
+_TURNS = re.compile("yaw|rot|angle|head|orient|theta")
+
+
+def write_table(file: BoxFile) -> None:
+    """A scan without boxes gets a row with only its name."""
+    scored = any(scene.scores is not None for scene in file.scenes.values())
+    kinds = list(
+        dict.fromkeys(name for scene in file.scenes.values() for name in scene.uncertainty)
+    )
+    header = [*_IN_ORDER[: 9 + scored], *(f"{name}_uncertainty" for name in kinds), "units", "up"]
+    frame = [file.coordinates.units, file.coordinates.up]
+    rows: list[list[object]] = [list(map(as_text, header))]
+    for id, scene in file.scenes.items():
+        extras = [scene.scores] * scored + [scene.uncertainty.get(name) for name in kinds]
+        for k, (name, box) in enumerate(zip(scene.names, scene.boxes.tolist(), strict=True)):
+            more = ["" if values is None else float(values[k]) for values in extras]
+            rows.append([as_text(id), as_text(name), *box, *more, *frame])
+        if not scene.names:
+            rows.append([as_text(id), *[""] * (len(header) - 3), *frame])
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(rows)
+    write_text(file.path, text.getvalue())
+
+
+def read_table(path: Path) -> BoxFile:
+    lines = read_text(path).split("\n")
+    dialect = Dialect.of(lines)
+    rows = [(number, dialect.split(line)) for number, line in enumerate(lines, 1)]
+    rows = [(number, fields) for number, fields in rows if any(fields)]
+    columns, start = _columns(path, [fields for _, fields in rows])
+    scenes: dict[str, tuple[list[str], list[list[float]]]] = {}
+    spellings: dict[str, str] = {}
+    stated: dict[str, set[str]] = {"units": set(), "up": set()}
+    for number, fields in rows[start:]:
+        row = dict.fromkeys(columns, "") | dict(zip(columns, fields, strict=False))
+        try:
+            if any(fields[len(columns) :]) or 1 < len(fields) < len(columns):
+                raise ValueError(f"it has {len(fields)} columns, not {len(columns)}")
+            if not (scan := from_text(row["scan"])):
+                raise ValueError("it names no scan")
+            names, values = scenes.setdefault(spellings.setdefault(folded(scan), scan), ([], []))
+            if any(row[name] for name in _REQUIRED[1:]):
+                values.append(_numbers(row, dialect))
+                names.append(from_text(row["label"]))
+        except ValueError as error:
+            raise UserError(f"{path}, line {number}: {error}.") from None
+        for key, seen in stated.items():
+            seen.update([row[key].lower()] if row.get(key) else [])
+    if mixed := [key for key, seen in stated.items() if len(seen) > 1]:
+        raise UserError(
+            f"{path} has several values in its {mixed[0]} column. Use one file for each."
+        )
+    named = {}
+    for id, (names, values) in scenes.items():
+        numbers = np.array(values).reshape(-1, 8)
+        named[id] = NamedBoxes(numbers[:, :7], names, numbers[:, 7] if "score" in columns else None)
+    return BoxFile(path, named, None, *(next(iter(seen), None) for seen in stated.values()))
+
+
+def _columns(path: Path, rows: Sequence[Sequence[str]]) -> tuple[list[str], int]:
+    """What each column holds, and where the boxes start. Titles may come before a header."""
+    start = next(
+        (k for k, fields in enumerate(rows) if sum(map(is_number, fields)) >= 6), len(rows)
+    )
+    header = None
+    for k, fields in enumerate(rows[:start]):
+        if sum(map(bool, fields)) >= len(_REQUIRED) and (header is None or "scan" not in header[0]):
+            words = [re.sub(r"\W+", "_", folded(field)).strip("_") for field in fields]
+            header = [_ALIASES.get(word, word) for word in words], k + 1
+    expected = (
+        f"Name them {', '.join(_REQUIRED)}, and optionally yaw (radians) or yaw_degrees, and score."
+    )
+    if header is None:
+        width = len(rows[start]) if start < len(rows) else 0
+        if not len(_REQUIRED) <= width <= len(_IN_ORDER):
+            raise UserError(f"{path} has no header, and no row of 8 to 10 columns. {expected}")
+        return list(_IN_ORDER[:width]), start
+    columns = header[0]
+    # An angle in a column that we do not know must not be silently read as 0.
+    unclear = [name for name in columns if name not in _KNOWN and _TURNS.search(name)]
+    unclear += [name for name in _KNOWN if columns.count(name) > 1] + ["yaw"] * (
+        {"yaw", "degrees"} <= set(columns)
+    )
+    if problem := [name for name in _REQUIRED if name not in columns] or unclear:
+        cause = "an unclear or repeated" if problem is unclear else "no"
+        raise UserError(f"{path} has {cause} column {problem[0]!r}. {expected}")
+    return header
+
+
+def _numbers(row: dict[str, str], dialect: Dialect) -> list[float]:
+    """The box, then the score."""
+    for name in "label", *_BOX, "score":
+        if row.get(name) == "":
+            raise ValueError(f"its {name} is empty")
+    box = [dialect.number(row[name]) for name in _BOX]
+    yaw, degrees, score = (
+        dialect.number(row[name]) if row.get(name) else 0.0 for name in ("yaw", "degrees", "score")
+    )
+    if not math.isfinite(sum(box) + yaw + degrees + score):
+        raise ValueError("a number is not finite")
+    if min(box[3:]) < 0:
+        raise ValueError("a size is negative")
+    if abs(yaw) > 2 * math.pi + 0.01:
+        raise ValueError(
+            f"a yaw of {yaw:g} is not in radians. For degrees, name the column yaw_degrees"
+        )
+    return [*box, yaw + math.radians(degrees), score]

@@ -1,0 +1,275 @@
+import sys
+from pathlib import Path
+
+import laspy
+import numpy as np
+import pye57
+import pytest
+import trimesh
+
+from bench.datasets.demo import Demo
+from bench.datasets.scans.reader import ScanOptions, read_scan
+from bench.errors import UserError
+
+POINTS = np.array([[0.125, 0.25, 0.5], [1.125, -2.25, 1.5], [3.5, 1.25, 0.75], [2, 2, 2]])
+RGB = np.array([[255, 51, 0], [10, 20, 30], [110, 120, 130], [0, 0, 1]])
+SURVEY = np.array([512_345.678, 5_412_345.678, 432.1])
+STATED = ScanOptions("m", "z")
+ROWS = "0.125 0.25 0.5 255 51 0\n1.125 -2.25 1.5 10 20 30\n3.5 1.25 0.75 110 120 130\n2 2 2 0 0 1\n"
+
+
+def ply(path, points=POINTS, colors=RGB, color_type="u1", form="binary_little_endian", faces=()):
+    kinds = {"u1": "uchar", "u2": "ushort", "f4": "float", "f8": "double"}
+    fields = [
+        ("intensity", "f4"),
+        *((name, "f8") for name in "xyz"),
+        *((n, color_type) for n in ("red", "green", "blue")),
+    ]
+    order = ">" if "big" in form else "<"
+    rows = np.array(
+        [(7, *p, *c) for p, c in zip(points, colors, strict=True)],
+        [(n, order + t) for n, t in fields],
+    )
+    head = [
+        f"ply\nformat {form} 1.0\nelement vertex {len(rows)}",
+        *(f"property {kinds[t]} {n}" for n, t in fields),
+    ]
+    head += [f"element face {len(faces)}\nproperty list uchar int vertex_indices"] * bool(faces)
+    lines = [
+        " ".join(map(str, row)) + "\n" for row in [*rows.tolist(), *((len(f), *f) for f in faces)]
+    ]
+    body = "".join(lines).encode() if form == "ascii" else rows.tobytes()
+    path.write_bytes("\n".join([*head, "end_header\n"]).encode() + body)
+
+
+def las(path, points=POINTS, scale=257):
+    header = laspy.LasHeader(point_format=2)
+    header.offsets, header.scales = points.min(0).round(), [0.001] * 3
+    cloud = laspy.LasData(header)
+    cloud.x, cloud.y, cloud.z = points.T
+    cloud.red, cloud.green, cloud.blue = RGB.T * scale
+    cloud.write(path)
+
+
+def e57(path, points=POINTS):
+    """Two scans, each about its own position."""
+    with pye57.E57(str(path), "w") as file:
+        for own, colors in zip(np.split(points, 2), np.split(RGB, 2), strict=True):
+            fields = {
+                f"cartesian{a}": v for a, v in zip("XYZ", (own - own[0]).T.copy(), strict=True)
+            }
+            fields |= {
+                f"color{c}": v
+                for c, v in zip(("Red", "Green", "Blue"), colors.T.copy(), strict=True)
+            }
+            file.write_scan_raw(fields, rotation=np.array([1.0, 0, 0, 0]), translation=own[0])
+
+
+def pcd(path, points=POINTS):
+    head = "VERSION 0.7\nFIELDS x y z rgb\nSIZE 8 8 8 4\nTYPE F F F U\n"
+    head += "COUNT 1 1 1 1\nWIDTH 4\nHEIGHT 1\nPOINTS 4\nDATA ascii\n"
+    packed = RGB @ [65536, 256, 1]
+    path.write_text(
+        head + "".join(f"{x} {y} {z} {c}\n" for (x, y, z), c in zip(points, packed, strict=True))
+    )
+
+
+WRITERS = {
+    "binary.ply": ply,
+    "big.PLY": lambda path, points=POINTS: ply(path, points, form="binary_big_endian"),
+    "ascii.ply": lambda path, points=POINTS: ply(path, points, form="ascii"),
+    "16bit.ply": lambda path, points=POINTS: ply(path, points, RGB * 257, "u2"),
+    "float.ply": lambda path, points=POINTS: ply(path, points, RGB / 255, "f4"),
+    "a.las": las,
+    "8bit.laz": lambda path, points=POINTS: las(path, points, 1),
+    "a.e57": e57,
+    "a.pcd": pcd,
+    "a.npy": lambda path, points=POINTS: np.save(path, np.c_[points, RGB / 255]),
+    "a.xyz": lambda path, points=POINTS: np.savetxt(path, np.c_[points, RGB]),
+    "a.obj": lambda path, points=POINTS: np.savetxt(
+        path, np.c_[points, RGB / 255], "v" + " %.6f" * 6
+    ),
+}
+
+
+@pytest.fixture(params=WRITERS)
+def name(request):
+    if request.param.endswith(".pcd"):
+        request.getfixturevalue("open3d")
+    return request.param
+
+
+def assert_is_the_scan(scene, offset=0, colored=True):
+    np.testing.assert_allclose(scene.points + scene.origin, POINTS + offset, rtol=0, atol=1e-4)
+    if colored:
+        np.testing.assert_allclose(scene.colors, RGB / 255, atol=1e-6)
+    else:
+        assert scene.colors is None
+
+
+@pytest.mark.parametrize("offset", [0, SURVEY], ids=["local", "survey"])
+def test_every_format_gives_the_same_points_and_colours(name, offset, tmp_path):
+    WRITERS[name](tmp_path / name, POINTS + offset)
+    assert_is_the_scan(read_scan(tmp_path / name, STATED), offset)
+
+
+@pytest.mark.parametrize("cut", [0, 5, -30])
+def test_a_truncated_file_is_named(name, cut, tmp_path):
+    WRITERS[name](path := tmp_path / name)
+    # OBJ states no count and may lack colour, so only a cut within x, y and z can show.
+    path.write_bytes(path.read_bytes()[: -45 if (name, cut) == ("a.obj", -30) else cut])
+    with pytest.raises(UserError, match=name):
+        read_scan(path, STATED)
+
+
+@pytest.mark.parametrize("name", ["dark.ply", "dark.xyz"])
+def test_a_dark_cloud_stays_dark(name, tmp_path):
+    ply(tmp_path / "dark.ply", colors=RGB.clip(0, 1))
+    np.savetxt(tmp_path / "dark.xyz", np.c_[POINTS, RGB.clip(0, 1)], "%.3f %.3f %.3f %d %d %d")
+    assert read_scan(tmp_path / name, STATED).colors.max() == pytest.approx(1 / 255)
+
+
+def columns(template):
+    return "".join(template.format(*line.split()) + "\n" for line in ROWS.splitlines())
+
+
+@pytest.mark.parametrize(
+    ("suffix", "text"),
+    [
+        (".txt", "\ufeff" + ROWS.replace("\n", "\r\n")),
+        (".txt", ROWS.replace("\n", "\r")),
+        (".txt", ROWS.replace(" ", "\t").replace("\n", "\n\n")),
+        (".txt", ROWS.replace(" ", "   ").replace(".", ",").strip()),
+        (".txt", "Büro 12, floor 3\n# exported 2024\n\n" + ROWS),
+        (".txt", "//X,Y,Z,Rf,Gf,Bf\n4\n" + ROWS.replace(" ", ",")),
+        (
+            ".CSV",
+            "X [m];Y [m];Z [m];Red;Green;Blue;;\n"
+            + columns("{};{};{};{};{};{};;").replace(".", ",")
+            + ";;;;;;;\n",
+        ),
+        (".csv", "id,b,g,r,z,y,x,kind\n" + columns("P1,{5},{4},{3},{2},{1},{0},desk")),
+        (
+            ".csv",
+            '"x","y","z","r","g","b"\n'
+            + columns('"{}","{}","{}","{}","{}","{}"').replace(".", ","),
+        ),
+        (".csv", ",x,y,z,r,g,b\n" + columns("9, {}, {}, {}, {}, {}, {}")),
+        (".pts", "2\n" + columns("{} {} {} 200 {} {} {}").replace("\n3.5", "\n2\n3.5")),
+        (".xyz", columns("{} {} {} 0.37 {} {} {}")),
+        (".xyz", columns("{} {} {} {} {} {} 0.6 0 -0.8")),
+        (".xyz", columns("{} {} {} 0.6 0 -0.8 {} {} {}")),
+    ],
+)
+def test_text_as_people_save_it(suffix, text, tmp_path):
+    (path := tmp_path / f"scan{suffix}").write_bytes(text.encode())
+    assert_is_the_scan(read_scan(path, STATED))
+
+
+@pytest.mark.parametrize("template", ["{} {} {}", "{} {} {} 0.5", "{} {} {} 0.6 0 0.8"])
+def test_intensity_or_normals_are_no_colour(template, tmp_path):
+    (path := tmp_path / "scan.xyz").write_text(columns(template))
+    assert_is_the_scan(read_scan(path, STATED), colored=False)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (ROWS + "1 2 3 4", "line 5: it has 4 columns, not 6"),
+        (ROWS + "1 2 x 4 5 6", "line 5: 'x' is not a number"),
+        (ROWS + "1,234 2 3 4 5 6", "line 5.*decimal mark"),
+        ("1 2 oops 4 5 6\n" + ROWS, "line 1"),
+        ("5\n" + ROWS, "announces 5 points but has 4"),
+        (columns("{} {} {} 9 {} {} {}"), "columns 4–6 or 5–7"),
+        ("n,a,b,c\n" + columns("1,{},{},{}"), "must name the columns"),
+        ("1 2\n3 4\n", "needs x, y and z"),
+        ("Notes on the survey.\n", "no rows"),
+        ("nan nan nan\n", "no points that are finite"),
+    ],
+)
+def test_damaged_or_ambiguous_text_names_the_cause(text, message, tmp_path):
+    (path := tmp_path / "scan.txt").write_text(text)
+    with pytest.raises(UserError, match=message):
+        read_scan(path, STATED)
+
+
+def test_utf_16_is_named_as_the_cause(tmp_path):
+    (path := tmp_path / "scan.txt").write_text(ROWS, "utf-16")
+    with pytest.raises(UserError, match="Save it as UTF-8"):
+        read_scan(path, STATED)
+
+
+def test_points_that_are_not_finite_are_dropped_and_counted(tmp_path):
+    (path := tmp_path / "scan.csv").write_text(
+        ("nan 0 0 1 1 1\n" + ROWS + "0 inf 0 1 1 1\n1  1 1 1 1\n").replace(" ", ",")
+    )
+    assert_is_the_scan(scene := read_scan(path, STATED))
+    assert "3 points that are not finite" in scene.notes[0]
+
+
+@pytest.mark.parametrize("suffix", [".ply", ".obj", ".glb"])
+def test_a_sparse_mesh_is_sampled_where_its_parts_stand(suffix, tmp_path):
+    box = trimesh.creation.box([4000, 3000, 2500])
+    box.visual.vertex_colors = [255, 51, 0, 255]
+    model = trimesh.Scene()
+    model.add_geometry(box, transform=trimesh.transformations.translation_matrix([10_000, 0, 0]))
+    model.export(path := tmp_path / f"room{suffix}")
+    scene = read_scan(path, ScanOptions("mm", "z"))
+    assert len(scene.points) == pytest.approx(59 / 0.025**2, rel=0.01)
+    np.testing.assert_allclose(
+        (np.abs(scene.points - [10, 0, 0]) / [2, 1.5, 1.25]).max(1), 1, atol=1e-5
+    )
+    np.testing.assert_allclose(scene.colors - [1, 0.2, 0], 0, atol=1e-5)
+
+
+@pytest.mark.parametrize("faces", [[(0, 1, 2, 3)], [(0, 1, 2), (0, 1, 2, 3)]])
+def test_polygons_are_sampled_but_a_fine_mesh_keeps_its_vertices(faces, tmp_path):
+    ply(path := tmp_path / "mesh.ply", form="ascii", faces=faces)
+    assert len(read_scan(path, STATED).points) > 1000
+    assert len(read_scan(path, ScanOptions("cm", "z")).points) == 4
+
+
+@pytest.mark.parametrize(
+    ("suffix", "module", "extra"),
+    [(".las", "laspy", "las"), (".e57", "pye57", "e57"), (".pcd", "open3d", "open3d")],
+)
+def test_a_missing_extra_gives_its_install_command(suffix, module, extra, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, module, None)
+    (path := tmp_path / f"scan{suffix}").write_text("anything")
+    with pytest.raises(UserError, match=rf"pip install '\.\[{extra}\]'"):
+        read_scan(path)
+
+
+@pytest.mark.parametrize("room", ["val_0000", "val_0020", "val_0040"])
+def test_other_units_or_another_up_axis_stop_until_they_are_given(room, tmp_path):
+    points, path = Demo(Path(), Demo.defaults).read(room).points, tmp_path / "room.npy"
+    for scale, units in (100, "cm"), (1000, "mm"), (1 / 0.0254, "in"):
+        np.save(path, points * scale)
+        with pytest.raises(UserError, match="--units"):
+            read_scan(path)
+        np.testing.assert_allclose(read_scan(path, ScanOptions(units)).points, points, atol=1e-5)
+    np.save(path, points[:, [0, 2, 1]] * [1, 1, -1])
+    with pytest.raises(UserError, match="--up y"):
+        read_scan(path)
+    np.testing.assert_allclose(read_scan(path, ScanOptions(up="y")).points, points)
+    assert len(read_scan(path, ScanOptions(up="z")).points) == len(points)
+
+    trimesh.PointCloud(points).export(glb := tmp_path / "z_up.glb")
+    with pytest.raises(UserError, match="--up z"):
+        read_scan(glb)
+
+
+@pytest.mark.parametrize(
+    ("file", "count", "colored"),
+    [
+        ("exemplary.ply", 86_357, True),
+        ("input_pc_sunrgbd.ply", 20_000, False),
+        ("pumpAVisualReferenceImage.e57", 155_201, True),
+        ("room_scan1.pcd", 112_586, False),
+    ],
+)
+def test_real_scan_files_load_without_options(file, count, colored, real_data, request):
+    if file.endswith(".pcd"):
+        request.getfixturevalue("open3d")
+    scene = read_scan(real_data / "scans" / file)
+    assert (len(scene.points), scene.colors is not None, scene.notes) == (count, colored, ())
