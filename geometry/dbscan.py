@@ -95,19 +95,27 @@ def _components(
 ) -> np.ndarray:
     count = len(core)
     parents = np.arange(count + 1)
+    # The points from j up to runs[j] are cores of one cluster, so a dense cloud is skipped through.
+    runs = np.arange(1, count + 1)
     for cell in range(len(starts)):
         for i in range(offsets[cell], offsets[cell + 1]):
             if not core[i]:
                 parents[i] = _nearest_core(axes, order, starts[cell], ends[cell], reach, core, i)
                 continue
             root = i
-            # Each pair once: the later columns hold only later points.
-            for column in range(5):
-                for j in range(starts[cell, column], min(ends[cell, column], i)):
-                    if parents[j] != root and core[j] and _distance(axes, i, j) <= reach:
-                        other = _root(parents, j)
-                        root, absorbed = min(root, other), max(root, other)
-                        parents[absorbed] = parents[j] = root
+            # Each pair once: the columns after the point's own hold only later points.
+            for column in range(4, -1, -1):
+                j, end = starts[cell, column], min(ends[cell, column], i)
+                while j < end:
+                    if not (core[j] and (parents[j] == root or _distance(axes, i, j) <= reach)):
+                        j += 1
+                        continue
+                    other = _root(parents, j)
+                    root, absorbed = min(root, other), max(root, other)
+                    parents[absorbed] = parents[j] = root
+                    while runs[j] < end and core[runs[j]] and _root(parents, runs[j]) == root:
+                        runs[j] = runs[runs[j]]
+                    j = runs[j]
     for i in range(count):
         parents[i] = _root(parents, i)
     return parents[:count]

@@ -15,7 +15,7 @@ from perf.timing import Case
 # The weights are random, so these make a method yield as many boxes as a trained one does.
 _REALISTIC: dict[str, dict[str, object]] = {
     "tangent_frcnn": {"model.rpn.min_objectness": 0, "model.rpn.proposals": 64},
-    "dbscan_epn": {"model.instances.offset_from": "point", "model.instances.merge_radius": 0.3},
+    "dbscan_epn": {"model.instances.offset_from": "point", "model.instances.merge_radius": 0.2},
 }
 _TASK = Task(
     [str(k) for k in range(18)], True, np.geomspace(0.3, 2, 12).reshape(4, 3), np.arange(4)

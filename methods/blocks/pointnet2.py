@@ -12,6 +12,8 @@ from bench.geometry.sampling import ball_query, farthest_points
 from bench.methods.blocks.normalization import PointNorm
 from bench.settings import setting
 
+_CACHED_ROWS = 8192
+
 
 @dataclass(frozen=True)
 class AbstractionConfig:
@@ -68,12 +70,19 @@ class SetAbstraction(nn.Module):
         chosen = farthest_points(points, self.centres)
         centres = points.gather(1, chosen[..., None].expand(-1, -1, 3))
         groups = ball_query(points, centres, self.radius, self.neighbours)
-        rows = rows_in_batch(groups, points.shape[1]).flatten()
-        members = points.flatten(0, 1).index_select(0, rows).unflatten(0, groups.shape)
-        offsets = ((members - centres[:, :, None]) / self.radius).flatten(0, 2)
-        features = self.from_features(level.features).flatten(0, 1).index_select(0, rows)
-        features = self.mlp(features.add_(self.from_offsets(offsets)))
-        return Level(centres, max_over(features.unflatten(0, groups.shape), 2))
+        rows = rows_in_batch(groups, points.shape[1]).flatten(0, 1)
+        sources = Level(points.flatten(0, 1), self.from_features(level.features).flatten(0, 1))
+        # Batch norm learns from all balls at once. Otherwise a few at a time stay in the cache.
+        at_once = len(rows) if self.training or points.is_cuda else _CACHED_ROWS // self.neighbours
+        parts = zip(rows.split(at_once), centres.flatten(0, 1).split(at_once), strict=True)
+        pooled = torch.cat([self._pool(sources, *part) for part in parts])
+        return Level(centres, pooled.unflatten(0, groups.shape[:2]))
+
+    def _pool(self, sources: Level, rows: Tensor, centres: Tensor) -> Tensor:
+        members = sources.points.index_select(0, rows.flatten()).unflatten(0, rows.shape)
+        offsets = ((members - centres[:, None]) / self.radius).flatten(0, 1)
+        features = sources.features.index_select(0, rows.flatten()).add_(self.from_offsets(offsets))
+        return max_over(self.mlp(features).unflatten(0, rows.shape), 1)
 
 
 class Abstraction(nn.ModuleList):
