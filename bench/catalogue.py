@@ -16,7 +16,7 @@ def show_installed() -> None:
         for kind in registry.KINDS
         for entry in registry.installed(kind)
     ]
-    show_table(("kind", "name", "from"), rows, left=3)
+    show_table(("kind", "name", "from"), rows, numeric=range(0))
     console.print("`bench list NAME` shows presets and settings.")
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from bench.files import reading, replacing
+from bench.reports.stored import LogRow
 
 
 @dataclass
@@ -19,8 +20,7 @@ class Checkpoint:
     """That of the stage in progress."""
     steps: dict[str, int] = field(default_factory=dict)
     seconds: dict[str, float] = field(default_factory=dict)
-    log: list[tuple[str, int, float, str, float | None]] = field(default_factory=list)
-    """Rows of stage, step, epoch, name and value."""
+    log: list[LogRow] = field(default_factory=list)
     peak_memory_gb: float = 0.0
 
     @classmethod

@@ -5,13 +5,17 @@ import logging
 import sys
 from contextlib import AbstractContextManager, redirect_stdout
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
 from bench import __version__
 from bench.errors import UserError
+
+if TYPE_CHECKING:
+    from bench.reports.comparison import Board
+    from bench.reports.stored import Result
 
 app = typer.Typer(
     help="Train, score and compare 3D object detectors on indoor point clouds.",
@@ -30,6 +34,7 @@ MethodFile = Annotated[str | None, Option(help="file.py:Class, if the run used o
 Units = Annotated[str | None, Option(help="m, cm, mm, in or ft. [default: m, which is checked]")]
 Up = Annotated[str | None, Option(help="z or y. [default: z, or y for GLB, which is checked]")]
 MinScore = Annotated[float | None, Option(help="Leave out weaker detections. [default: 0.35]")]
+Wandb = Annotated[str | None, Option(metavar="PROJECT", help="Send it to Weights & Biases too.")]
 Device = Annotated[str, Option(help="auto, cpu or cuda.")]
 Sets = Annotated[
     list[str] | None,
@@ -54,13 +59,16 @@ def _options(
 
 @app.command()
 def run(
-    method: Method = None,
+    more_sets: Annotated[
+        list[str] | None, Argument(metavar="[KEY=VALUE]...", help="Like --set, for sweep agents.")
+    ] = None,
+    method: Annotated[
+        str | None, Option(help="Names from `bench list` or file.py:Class, with commas between.")
+    ] = None,
     data: Data = None,
     root: Root = None,
-    preset: Annotated[
-        str | None, Option(help="paper or quick. [default: the method's first]")
-    ] = None,
-    seed: Annotated[int | None, Option(help="[default: 0]")] = None,
+    preset: Annotated[str | None, Option(help="Such as paper,quick. [default: the first]")] = None,
+    seed: Annotated[str | None, Option(help="Such as 0,1,2. [default: 0]")] = None,
     epochs: Annotated[int | None, Option(help="Epochs of each stage.")] = None,
     device: Device = "auto",
     config: Annotated[Path | None, Option(help="A YAML file, such as a run's config.yaml.")] = None,
@@ -70,17 +78,65 @@ def run(
     workers: Annotated[
         int | None, Option(min=0, max=256, help="Loader processes. [default: up to 8 on CUDA]")
     ] = None,
+    wandb: Wandb = None,
 ) -> None:
-    """Train a method and score it. The same command again resumes."""
-    from bench import running
+    """Train methods and score them. The same command again resumes."""
     from bench.config import assignments, configure
     from bench.reports import terminal
 
-    flags = {"seed": seed, "train.epochs": epochs}
-    settings = assignments(sets or ()) | {key: v for key, v in flags.items() if v is not None}
-    chosen = configure(method, data, preset, settings, config)
-    result = running.run(chosen, root, out, name, device, workers)
-    terminal.show_results(result.results, result.folder)
+    settings = assignments([*(sets or ()), *(more_sets or ())])
+    settings |= {} if epochs is None else {"train.epochs": epochs}
+    methods, presets, seeds = map(_listed, (method, preset, seed))
+    placement = root, out, name, device, workers, wandb
+    if len(methods) * len(presets) * len(seeds) == 1:
+        from bench import running
+
+        settings |= {} if seeds[0] is None else {"seed": seeds[0]}
+        result = running.run(configure(methods[0], data, presets[0], settings, config), *placement)
+        terminal.show_results(result.results, result.folder)
+        return
+
+    from bench.grid import run_grid
+
+    outcome = run_grid(methods, data, presets, seeds, settings, config, *placement)
+    if outcome.finished:
+        _compare(outcome.finished, None, outcome.finished[0].folder.parents[1] / "report.html")
+    if outcome.failed:
+        print(f"Error: these runs failed: {', '.join(map(str, outcome.failed))}", file=sys.stderr)
+        raise typer.Exit(1)
+
+
+@app.command()
+def compare(
+    runs: Annotated[list[Path], Argument(metavar="RUN_OR_PARENT...", help="Folders with runs.")],
+    baseline: Annotated[str | None, Option(help="Compare with it. [default: the leader]")] = None,
+    out: Annotated[Path, Option(help="An .html, .md, .csv or .tex file.")] = Path("report.html"),
+    wandb: Wandb = None,
+) -> None:
+    """Rank finished runs, with intervals, paired comparisons and a diagnosis."""
+    from bench.reports.documents import checked_document
+    from bench.reports.stored import find_results
+
+    boards = _compare(find_results(runs), baseline, checked_document(out))
+    if wandb:
+        from bench.reports.wandb_export import publish, require_login
+
+        require_login()
+        publish(boards, wandb)
+
+
+def _compare(results: list["Result"], baseline: str | None, out: Path) -> list["Board"]:
+    from bench.reports import comparison, documents, terminal
+
+    boards = comparison.compare(results, baseline)
+    documents.write_document(out, boards)
+    terminal.show_boards(boards)
+    print(f"\nThe report is {out}")
+    return boards
+
+
+def _listed(text: str | None) -> list[str | None]:
+    return [*dict.fromkeys(filter(None, map(str.strip, (text or "").split(","))))] or [None]
 
 
 @app.command("eval")
@@ -129,6 +185,9 @@ def score(
     split: Annotated[str | None, Option(help="[default: val]")] = None,
     sets: Sets = None,
     masks: Annotated[bool, Option("--masks", help="The ScanNet benchmark's mask AP.")] = False,
+    out: Annotated[Path | None, Option(help="Keep it among the runs in this folder.")] = None,
+    name: Annotated[str | None, Option(help="Its name there.")] = None,
+    seed: Annotated[int | None, Option(min=0, help="Its seed there. [default: 0]")] = None,
     as_json: Json = False,
 ) -> None:
     """Score anyone's predictions with the official box AP or mask AP."""
@@ -137,14 +196,17 @@ def score(
 
     if gt and (data or root or split or sets):
         raise UserError("With --gt, leave out --data, --root, --split and --set.")
+    if (out or name or seed is not None) and (masks or not (out and name)):
+        raise UserError("To keep box predictions for `bench compare`, give both --out and --name.")
+    row = scoring.Row(out, name, seed or 0) if out and name else None
     with _stdout_kept_clear():
         if gt:
-            scores = (scoring.score_masks if masks else scoring.score_boxes)(pred, gt)
+            scores = scoring.score_masks(pred, gt) if masks else scoring.score_boxes(pred, gt, row)
         elif data and not masks:
             from bench.config import assignments
 
             scores = scoring.score_boxes_on(
-                pred, data, root, split or "val", assignments(sets or ())
+                pred, data, root, split or "val", assignments(sets or ()), row
             )
         else:
             raise UserError(f"Give the ground truth with --gt{'' if masks else ' or --data'}.")
@@ -239,6 +301,35 @@ def list_plugins(
         catalogue.show_plugin(name)
     else:
         catalogue.show_installed()
+
+
+plugins = typer.Typer(help="Start a method of your own, and check it.", no_args_is_help=True)
+app.add_typer(plugins, name="plugin")
+
+
+@plugins.command("new")
+def new_plugin(name: Annotated[str, Argument(help="Such as my_detector.")]) -> None:
+    """Write an installable package with a working detector and its test."""
+    from bench import scaffold
+
+    folder = scaffold.new_plugin(name)
+    print(
+        f"Wrote {folder}/. Next:\n  pip install -e ./{folder}\n"
+        f"  bench run --method {name} --data demo"
+    )
+
+
+@plugins.command("check")
+def check_plugin(
+    name: Annotated[str, Argument(help="A method from `bench list`, or file.py:Class.")],
+) -> None:
+    """Check that each of a method's presets trains, resumes, saves, loads and detects."""
+    from bench import contract, registry
+
+    logging.getLogger("bench").setLevel(logging.ERROR)
+    for preset in registry.load("method", name, allow_file=True).cls.presets:
+        contract.check_method(name, preset)
+        print(f"{name} ({preset}) keeps the contract.")
 
 
 def _stdout_kept_clear() -> AbstractContextManager[object]:

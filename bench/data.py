@@ -70,7 +70,9 @@ def export_boxes(path: Path, splits: Sequence[Split]) -> None:
     """Writes the labelled scenes of `splits` as one `gt.json`."""
     labelled = [split for split in splits if any(e.truth is not None for e in split.entries)]
     truths = {id: truth for split in labelled or splits for id, truth in split.truths().items()}
-    write_truths(path, splits[0].dataset.classes, truths)
+    first = splits[0]
+    about = {"protocol": first.protocol(), "subsets": first.dataset.subsets}
+    write_truths(path, first.dataset.classes, truths, about if len(splits) == 1 else None)
 
 
 def summarise(split: Split) -> dict[str, Any]:

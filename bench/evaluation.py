@@ -20,7 +20,6 @@ from bench.metrics.box_ap import box_scores
 from bench.metrics.mask_ap import MaskAP
 from bench.metrics.scores import Scores
 from bench.progress import track
-from bench.reports.samples import Sample, shown_ids
 
 _BOXES_AT_ONCE = 64
 
@@ -44,7 +43,6 @@ class Evaluation:
     box: Scores
     mask: Scores | None
     latency_ms: float
-    samples: list[Sample]
 
 
 def detect_scene(detector: Detector, scene: Scene, seed: int) -> Outcome:
@@ -79,23 +77,20 @@ def evaluate(detector: Detector, split: Split, seed: int) -> Evaluation:
     truths, dataset = split.truths(), split.dataset
     has_masks = all(entry.has_instances for entry in split.entries)
     masks = MaskAP(dataset.classes, dataset.subsets)
-    detections, seconds, samples = {}, [], []
-    shown = shown_ids(list(truths))
+    detections, seconds = {}, []
     for outcome in track(detect_split(detector, split, seed), f"Scoring {split.name}", len(split)):
         scene, found, truth = outcome.scene, outcome.detections, outcome.scene.labelled
         if has_masks and truth.instances is not None:
             own = masks_of(scene, found)
             masks.add(truth.instances, truth.labels, own, found.labels, found.scores)
         detections[scene.id] = outcome.in_source
-        if scene.id in shown:
-            samples.append(Sample.of(scene, found))
         seconds.append(outcome.seconds)
     box = box_scores(
         dataset.classes, list(truths.values()), list(detections.values()), dataset.subsets
     )
     # The first scene pays for loading kernels.
     latency = 1000 * median(seconds[1:] or seconds)
-    return Evaluation(detections, box, masks.scores() if has_masks else None, latency, samples)
+    return Evaluation(detections, box, masks.scores() if has_masks else None, latency)
 
 
 def measure_stage(stage: Stage, split: Split, seed: int) -> dict[str, Any]:

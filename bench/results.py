@@ -1,33 +1,26 @@
 """What `results.json` says about a model on a split."""
 
 import logging
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from bench import machine
 from bench.config import Config
 from bench.datasets.splits import Split
-from bench.evaluation import evaluate, measure_stage
+from bench.evaluation import detect_scene, evaluate, measure_stage
 from bench.methods.detector import Detector
-from bench.metrics.box_files import write_detections, write_truths
-from bench.reports.samples import write_samples
-from bench.run_folder import FORMAT, TrainingData
+from bench.metrics.diagnosis import telling_scenes
+from bench.reports.samples import Sample, write_samples
+from bench.reports.stored import FORMAT, write_scored
+from bench.run_folder import TrainingData
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Result:
-    folder: Path
-    results: dict[str, Any]
-    """The content of the folder's `results.json`."""
 
 
 def score_into(
     detector: Detector, config: Config, name: str, split: Split, data: TrainingData, folder: Path
 ) -> dict[str, Any]:
-    """Writes `gt.json` and `pred.json`, and returns the results for the caller to complete."""
+    """Writes the boxes, matches and scenes, and returns the results for the caller to complete."""
     seed, classes, truths = config.settings.seed, split.dataset.classes, split.truths()
     same_dataset = split.data == data.protocol["dataset"]
     if seen := len(truths.keys() & set(data.scenes)) if same_dataset else 0:
@@ -36,9 +29,16 @@ def score_into(
     # A stage's measure compares label numbers, which only the same class list gives a meaning.
     stages = detector.stages() if tuple(classes) == tuple(detector.task.classes) else ()
     measures = {stage.name: measure_stage(stage, split, seed) for stage in stages}
-    write_truths(folder / "gt.json", classes, truths)
-    write_detections(folder / "pred.json", classes, evaluation.detections)
-    write_samples(folder / "scenes.npz", evaluation.samples)
+    record = write_scored(
+        folder, split.protocol(), split.dataset.subsets, truths, evaluation.detections
+    )
+    scenes = {role: split.scene(id) for id, role in telling_scenes(record).items()}
+    # Detected again, since only now is it known whose per-point uncertainty to keep.
+    samples = [
+        Sample.of(role, each, detect_scene(detector, each, seed).detections)
+        for role, each in scenes.items()
+    ]
+    write_samples(folder / "scenes.npz", samples)
     return {
         "format": FORMAT,
         "name": name,
@@ -47,6 +47,7 @@ def score_into(
         "overrides": config.overrides,
         "seed": seed,
         "protocol": split.protocol(),
+        "trained_on": data.protocol["dataset"],
         "scenes_trained_on": seen,
         "box": evaluation.box,
         "mask": evaluation.mask,

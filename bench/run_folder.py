@@ -1,7 +1,6 @@
 """The files of one run."""
 
 import csv
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,10 +12,9 @@ import numpy as np
 import safetensors.torch
 
 from bench.errors import UserError
-from bench.files import read_json, reading, replacing, user_path, write_json
+from bench.files import reading, replacing, write_json
 from bench.methods.detector import Detector, Task
-
-FORMAT = 1
+from bench.reports.stored import FORMAT, Result, read_versioned
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,10 +33,6 @@ class TrainingData:
 @dataclass(frozen=True)
 class RunFolder:
     path: Path
-
-    @classmethod
-    def within(cls, out: Path, data: str, name: str, seed: int) -> "RunFolder":
-        return cls(user_path(out) / folder_name(data) / folder_name(name) / f"seed{seed}")
 
     @property
     def config(self) -> Path:
@@ -76,10 +70,10 @@ class RunFolder:
             lock.release()
 
     def read_results(self) -> dict[str, Any]:
-        return _current(self.results)
+        return Result.read(self.path).results
 
     def read_training_data(self) -> TrainingData:
-        stored = _current(self.task)
+        stored = read_versioned(self.task)
         with reading(self.task, TypeError):
             sizes, labels = np.reshape(stored["sizes"], (-1, 3)), np.array(stored["labels"], int)
             task = Task(tuple(stored["classes"]), stored["oriented"], sizes, labels)
@@ -125,21 +119,3 @@ def load_weights(detector: Detector, weights: Mapping[str, Any], source: Path) -
         detector.load_state_dict(weights)
     except RuntimeError as error:
         raise UserError(f"{source} does not fit the method as it is now. {error}") from error
-
-
-def folder_name(name: str) -> str:
-    if not re.fullmatch(r"[^./\\\x00-\x1f][^/\\\x00-\x1f]{0,99}", name):
-        raise UserError(
-            f"{name!r} cannot name a folder. Use 1 to 100 characters, without a slash or a "
-            "leading dot."
-        )
-    return name
-
-
-def _current(path: Path) -> dict[str, Any]:
-    stored = read_json(path)
-    if not isinstance(stored, dict) or not isinstance(stored.get("format"), int):
-        raise UserError(f"{path} is not a file of a scanbench run: it has no format number.")
-    if stored["format"] > FORMAT:
-        raise UserError(f"{path} has format {stored['format']}. Upgrade scanbench to open it.")
-    return stored

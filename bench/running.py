@@ -2,20 +2,26 @@
 
 import logging
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 
 from bench import machine
+from bench.checkpoint import Checkpoint
 from bench.config import Config
 from bench.data import open_dataset
 from bench.datasets.splits import Split, open_split
 from bench.digests import derived_seed, digest, source_digest
 from bench.errors import UserError
-from bench.files import write_json, write_text
+from bench.files import write_text
 from bench.methods.detector import Detector, Task
-from bench.results import Result, score_into
+from bench.reports.report_page import finish
+from bench.reports.stored import Result, run_path
+from bench.reports.wandb_export import require_login
+from bench.results import score_into
 from bench.run_folder import RunFolder, TrainingData
+from bench.tracking import Tracker
 
 log = logging.getLogger(__name__)
 
@@ -29,12 +35,13 @@ def run(
     name: str | None = None,
     device: str = "auto",
     workers: int | None = None,
+    wandb: str | None = None,
     checkpoint_seconds: float = 30,
 ) -> Result:
     """Trains on `train` and scores `val`. The same call again resumes, or returns the result."""
     settings, chosen = config.settings, machine.choose_device(device)
     name = config.default_name if name is None else name
-    folder = RunFolder.within(Path(out), config.data.name, name, settings.seed)
+    folder = RunFolder(run_path(out, config.data.name, name, settings.seed))
     dataset = open_dataset(config.data, root, settings.dataset)
     training, scored = (open_split(config.data.name, dataset, each) for each in ("train", "val"))
     data = _training_data(config, training, scored)
@@ -43,25 +50,50 @@ def run(
         # On the CPU, training itself needs every core.
         workers = min(machine.cores() - 1, _MOST_WORKERS) if chosen.type == "cuda" else 0
 
+    if wandb:
+        require_login()
+
     with folder.locked():
         _claim(folder, config, data)
-        if folder.results.exists():
-            log.info(f"This run is finished. To train it again, delete {folder.path}.")
-            return Result(folder.path, folder.read_results())
-        from bench.training import Job, train
+        tracker, result = Tracker(wandb, config, name, folder) if wandb else None, None
+        try:
+            if folder.results.exists():
+                log.info(f"This run is finished. To train it again, delete {folder.path}.")
+                result = Result.read(folder.path)
+            else:
+                from bench.training import Job, train
 
-        state = train(
-            Job(detector, settings, training, scored, folder, chosen, workers, checkpoint_seconds)
-        )
-        folder.save_model(detector)
-        results = score_into(detector, config, name, scored, data, folder.path)
-        for stage, figures in results["stages"].items():
-            figures.update(steps=state.steps[stage], seconds=state.seconds[stage])
-        timing = results["timing"]
-        timing["train_seconds"] = sum(state.seconds.values())
-        timing["peak_memory_gb"] = max(timing["peak_memory_gb"], state.peak_memory_gb)
-        write_json(folder.results, results, indent=1)
-    return Result(folder.path, results)
+                saved = tracker.send if tracker else None
+                job = Job(
+                    detector,
+                    settings,
+                    training,
+                    scored,
+                    folder,
+                    chosen,
+                    workers,
+                    checkpoint_seconds,
+                    saved,
+                )
+                state = train(job)
+                folder.save_model(detector)
+                results = score_into(detector, config, name, scored, data, folder.path)
+                result = finish(folder.path, _with_training(results, state))
+            if tracker:
+                tracker.finish(result)
+            return result
+        finally:
+            if tracker:
+                tracker.close(failed=result is None)
+
+
+def _with_training(results: dict[str, Any], state: Checkpoint) -> dict[str, Any]:
+    for stage, figures in results["stages"].items():
+        figures.update(steps=state.steps[stage], seconds=state.seconds[stage])
+    timing = results["timing"]
+    timing["train_seconds"] = sum(state.seconds.values())
+    timing["peak_memory_gb"] = max(timing["peak_memory_gb"], state.peak_memory_gb)
+    return results
 
 
 def _training_data(config: Config, training: Split, scored: Split) -> TrainingData:

@@ -1,12 +1,14 @@
 """Scores anyone's predictions from files."""
 
 import logging
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
+from bench.digests import digest
 from bench.errors import UserError
-from bench.geometry.scene import Detections, GroundTruth
+from bench.geometry.scene import Detections, GroundTruth, Scene
 from bench.metrics import mask_files
 from bench.metrics.box_ap import box_scores
 from bench.metrics.box_files import read_boxes
@@ -21,7 +23,16 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
-def score_boxes(pred: Path | str, gt: Path | str) -> Scores:
+@dataclass(frozen=True)
+class Row:
+    """Where to keep scored predictions, as a run that `bench compare` takes."""
+
+    out: Path | str
+    name: str
+    seed: int = 0
+
+
+def score_boxes(pred: Path | str, gt: Path | str, row: Row | None = None) -> Scores:
     """Box AP of a `pred.json` against a `gt.json`."""
     predictions, labels = read_boxes(Path(pred)), read_boxes(Path(gt))
     stated = [(each.units, each.up) for each in (predictions, labels)]
@@ -34,7 +45,13 @@ def score_boxes(pred: Path | str, gt: Path | str) -> Scores:
     if labels.classes is None:
         known = Names("class name", classes)
         classes += [name for name in predictions.class_names() if name not in known]
-    return _score_boxes(predictions, classes, labels.truths(classes))
+    truths = labels.truths(classes)
+    own = {"scenes": len(truths), "scene_ids": digest(sorted(truths)), "classes": classes}
+    protocol, subsets = labels.about.get("protocol", {}), labels.about.get("subsets", {})
+    # A file that was edited since it was written no longer has that protocol.
+    if any(protocol.get(key) != value for key, value in own.items()):
+        protocol, subsets = {"dataset": "custom", "split": "labels", "official": None, **own}, {}
+    return _score_boxes(predictions, protocol, truths, subsets, row)
 
 
 def score_boxes_on(
@@ -43,13 +60,14 @@ def score_boxes_on(
     root: Path | str | None = None,
     split: str = "val",
     settings: Mapping[str, object] | None = None,
+    row: Row | None = None,
 ) -> Scores:
     """Box AP of a `pred.json` against a dataset's split."""
     from bench.data import open_splits
 
-    [opened] = open_splits(data, root, split, settings)
+    predictions, [opened] = read_boxes(Path(pred)), open_splits(data, root, split, settings)
     return _score_boxes(
-        read_boxes(Path(pred)), opened.dataset.classes, opened.truths(), opened.dataset.subsets
+        predictions, opened.protocol(), opened.truths(), opened.dataset.subsets, row, opened.scene
     )
 
 
@@ -73,18 +91,55 @@ def score_masks(pred: Path | str, gt: Path | str) -> Scores:
 
 def _score_boxes(
     predictions: BoxFile,
-    classes: Sequence[str],
+    protocol: dict[str, Any],
     truths: Mapping[str, GroundTruth],
-    subsets: Subsets | None = None,
+    subsets: Subsets,
+    row: Row | None,
+    load_scene: Callable[[str], Scene] | None = None,
 ) -> Scores:
-    pred = predictions.path
+    pred, classes = predictions.path, protocol["classes"]
     found = _by_known_scene(pred, predictions.detections(classes), truths)
     if missing := len(truths) - len(found):
         log.warning(
             f"{pred} lacks {missing} of {len(truths)} scenes. Their objects count as missed."
         )
-    detections = [found.get(id, Detections.empty()) for id in truths]
-    return box_scores(classes, list(truths.values()), detections, subsets)
+    found = {id: found.get(id, Detections.empty()) for id in truths}
+    scores = box_scores(classes, list(truths.values()), list(found.values()), subsets)
+    if row is None:
+        return scores
+
+    from bench.metrics.diagnosis import telling_scenes
+    from bench.reports.report_page import finish
+    from bench.reports.samples import Sample, write_samples
+    from bench.reports.stored import FORMAT, run_path, write_scored
+
+    folder = run_path(row.out, protocol["dataset"], row.name, row.seed)
+    if any((folder / name).exists() for name in ("results.json", "config.yaml")):
+        raise UserError(
+            f"{folder} holds a run. Choose another --name or --seed, or delete that folder."
+        )
+    if not (truths and classes):
+        raise UserError(
+            "The ground truth has no scenes or no classes, so there is nothing to keep."
+        )
+    roles = telling_scenes(write_scored(folder, protocol, subsets, truths, found))
+    samples = (
+        [Sample.of(role, load_scene(id), found[id]) for id, role in roles.items()]
+        if load_scene
+        else []
+    )
+    write_samples(folder / "scenes.npz", samples)
+    identity: dict[str, Any] = {
+        "name": row.name,
+        "method": row.name,
+        "preset": None,
+        "overrides": {},
+        "seed": row.seed,
+    }
+    unknown: dict[str, Any] = {"mask": None, "stages": {}, "timing": {}, "environment": None}
+    finish(folder, {"format": FORMAT, **identity, "protocol": protocol, "box": scores, **unknown})
+    log.info(f"Kept as {folder}")
+    return scores
 
 
 def _by_known_scene(pred: Path, predicted: Mapping[str, T], known: Collection[str]) -> dict[str, T]:

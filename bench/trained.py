@@ -8,10 +8,12 @@ from bench.config import Config, configure
 from bench.data import dataset_settings, open_dataset
 from bench.datasets.splits import Split, open_split
 from bench.errors import UserError
-from bench.files import user_path, write_json
+from bench.files import user_path
 from bench.methods.detector import Detector
-from bench.results import Result, score_into
-from bench.run_folder import RunFolder, folder_name
+from bench.reports.report_page import finish
+from bench.reports.stored import Result, folder_name
+from bench.results import score_into
+from bench.run_folder import RunFolder
 
 
 def load_detector(run: Path | str, method: str | None = None, device: str = "auto") -> Detector:
@@ -45,8 +47,7 @@ def evaluate_run(
         results = score_into(detector, config, own["name"], scored, trained_on, target.path)
         results["overrides"] = own["overrides"]
         results["timing"]["train_seconds"] = own["timing"]["train_seconds"]
-        write_json(target.results, results, indent=1)
-    return Result(target.path, results)
+        return finish(target.path, results)
 
 
 def open_on_split(

@@ -3,7 +3,7 @@
 import logging
 import time
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -27,6 +27,7 @@ from bench.methods.detector import Detector, Stage
 from bench.metrics.box_ap import box_scores
 from bench.metrics.scores import mean
 from bench.progress import Progress
+from bench.reports.stored import LogRow
 from bench.run_folder import RunFolder, load_weights
 
 log = logging.getLogger(__name__)
@@ -44,6 +45,7 @@ class Job:
     device: torch.device
     workers: int
     checkpoint_seconds: float
+    on_checkpoint: Callable[[Sequence[LogRow]], None] | None
 
 
 def train(job: Job) -> Checkpoint:
@@ -170,6 +172,8 @@ class StageModule(lightning.LightningModule):
         state.peak_memory_gb = max(state.peak_memory_gb, machine.peak_memory_gb(self.job.device))
         state.save(self.job.folder.checkpoint)
         self.job.folder.write_log(state.log)
+        if self.job.on_checkpoint:
+            self.job.on_checkpoint(state.log)
         self.last_saved = time.monotonic()
 
 

@@ -52,7 +52,7 @@ def view_scan(
 def view_run(
     run: Path | str, scene: str | None = None, root: Path | str | None = None
 ) -> list[View]:
-    """The scenes stored with the run, or any scored `scene`, read from the dataset."""
+    """The best, median and worst scene, or any scored `scene`, read from the dataset."""
     folder = user_path(run)
     if not (folder / "pred.json").is_file():
         raise UserError(f"{run} is not a finished run's folder, such as runs/<data>/<name>/seed0.")

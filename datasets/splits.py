@@ -37,6 +37,9 @@ class Split:
     def __iter__(self) -> Iterator[Scene]:
         return (entry.load() for entry in self.entries)
 
+    def scene(self, id: str) -> Scene:
+        return next(entry for entry in self.entries if entry.id == id).load()
+
     def truths(self) -> dict[str, GroundTruth]:
         """Boxes and labels by scene. Unlabelled scenes are refused, never scored as empty."""
         truths = {entry.id: entry.truth for entry in self.entries if entry.truth is not None}

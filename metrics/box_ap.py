@@ -1,26 +1,15 @@
 """Box average precision and recall, by the ScanNet and SUN RGB-D detection protocol."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from bench.geometry.iou import box_iou
 from bench.geometry.scene import Detections, GroundTruth
+from bench.metrics.ranking import Matches, Ranking, average_precisions
 from bench.metrics.scores import ByClass, Scores, Subsets, summarise
 
 THRESHOLDS = {"25": 0.25, "50": 0.5}
-
-
-@dataclass(frozen=True, eq=False)
-class Matches:
-    """One scene's objects, and for each detection the object of its class that it overlaps most."""
-
-    true_labels: np.ndarray
-    labels: np.ndarray
-    scores: np.ndarray
-    objects: np.ndarray
-    overlaps: np.ndarray
 
 
 def box_scores(
@@ -51,29 +40,15 @@ def matched_scores(
     classes: Sequence[str], scenes: Sequence[Matches], subsets: Subsets | None = None
 ) -> Scores:
     """The scores of `box_scores`, for any kind of overlap."""
-    scenes = scenes or [match_boxes(GroundTruth.empty(), Detections.empty())]
-    firsts = np.cumsum([0, *(len(scene.true_labels) for scene in scenes)])
-    objects = np.concatenate(
-        [first + each.objects for first, each in zip(firsts, scenes, strict=False)]
-    )
-    true_labels, labels, scores, overlaps = (
-        np.concatenate([getattr(scene, name) for scene in scenes])
-        for name in ("true_labels", "labels", "scores", "overlaps")
-    )
+    ranking = Ranking.of(scenes)
+    totals, aps, recalls = ranking.totals(len(classes)), {}, {}
+    for suffix, threshold in THRESHOLDS.items():
+        hits = ranking.hits(threshold)
+        found = np.bincount(ranking.labels[hits], minlength=len(classes))
+        aps["AP" + suffix] = average_precisions(ranking.labels, hits, totals)
+        recalls["AR" + suffix] = found / np.maximum(totals, 1)
     measures: dict[str, ByClass] = {
-        kind + suffix: dict.fromkeys(classes) for kind in ("AP", "AR") for suffix in THRESHOLDS
+        measure: {name: float(values[k]) if totals[k] else None for k, name in enumerate(classes)}
+        for measure, values in (aps | recalls).items()
     }
-    for label, name in enumerate(classes):
-        if not (total := np.count_nonzero(true_labels == label)):
-            continue
-        members = np.flatnonzero(labels == label)
-        ranked = members[np.argsort(-scores[members], kind="stable")]
-        for suffix, threshold in THRESHOLDS.items():
-            close = np.flatnonzero(overlaps[ranked] > threshold)
-            hits = np.sort(close[np.unique(objects[ranked[close]], return_index=True)[1]])
-            precision = np.arange(1, len(hits) + 1) / (hits + 1)
-            measures["AP" + suffix][name] = float(
-                np.maximum.accumulate(precision[::-1]).sum() / total
-            )
-            measures["AR" + suffix][name] = float(len(hits) / total)
     return summarise(measures, subsets)

@@ -26,7 +26,7 @@ def write_boxes(file: BoxFile) -> None:
     if file.path.suffix.lower() in _TABLES:
         write_table(file)
         return
-    head = {"classes": file.classes, "units": file.units, "up": file.up}
+    head = {"classes": file.classes, "units": file.units, "up": file.up, **file.about}
     scenes = {id: _as_json(scene) for id, scene in file.scenes.items()}
     write_json(
         file.path,
@@ -34,9 +34,14 @@ def write_boxes(file: BoxFile) -> None:
     )
 
 
-def write_truths(path: Path, classes: Sequence[str], truths: Mapping[str, GroundTruth]) -> None:
+def write_truths(
+    path: Path,
+    classes: Sequence[str],
+    truths: Mapping[str, GroundTruth],
+    about: Mapping[str, Any] | None = None,
+) -> None:
     scenes = {id: NamedBoxes.of(truth, classes) for id, truth in truths.items()}
-    write_boxes(BoxFile(path, scenes, list(classes), "m", "z"))
+    write_boxes(BoxFile(path, scenes, list(classes), "m", "z", about or {}))
 
 
 def write_detections(path: Path, classes: Sequence[str], found: Mapping[str, Detections]) -> None:
@@ -68,7 +73,10 @@ def _read_json(path: Path) -> BoxFile:
             scenes[id] = _from_json(scene)
         except ValueError as error:
             raise UserError(f"{path}, scene {id!r}: {str(error).rstrip('.')}.") from error
-    return BoxFile(path, scenes, classes, content.get("units"), content.get("up"))
+    about = {
+        key: content[key] for key in ("protocol", "subsets") if isinstance(content.get(key), dict)
+    }
+    return BoxFile(path, scenes, classes, content.get("units"), content.get("up"), about)
 
 
 def _from_json(scene: Any) -> NamedBoxes:

@@ -85,7 +85,8 @@ def read_table(path: Path) -> BoxFile:
     for id, (names, values) in scenes.items():
         numbers = np.array(values).reshape(-1, 8)
         named[id] = NamedBoxes(numbers[:, :7], names, numbers[:, 7] if "score" in columns else None)
-    return BoxFile(path, named, None, *(next(iter(seen), None) for seen in stated.values()))
+    units, up = (next(iter(seen), None) for seen in stated.values())
+    return BoxFile(path, named, None, units, up)
 
 
 def _columns(path: Path, rows: Sequence[Sequence[str]]) -> tuple[list[str], int]:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -52,6 +53,8 @@ class BoxFile:
     units: str | None = None
     """None where the file does not say, which is taken for metres."""
     up: str | None = None
+    about: Mapping[str, Any] = field(default_factory=dict)
+    """The `protocol` and the `subsets` of the split that a run's `gt.json` was written from."""
 
     @property
     def coordinates(self) -> Coordinates:

@@ -5,6 +5,11 @@ from typing import Any
 
 from bench.files import write_text
 
+PALETTE = (
+    "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00",
+    "#56b4e9", "#7b3294", "#8c510a", "#b2182b", "#666600",
+)  # fmt: skip
+
 
 def write_page(path: Path, template: str, title: str, data: dict[str, Any], **context: Any) -> None:
     """`data` reaches the page's scripts as `DATA`."""
@@ -14,4 +19,6 @@ def write_page(path: Path, template: str, title: str, data: dict[str, Any], **co
     loader = PackageLoader("bench.reports", "page")
     templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
     page = templates.get_template(template)
-    write_text(path, page.render(title=title, data=data, plotly=get_plotlyjs(), **context))
+    write_text(
+        path, page.render(title=title, data=data, palette=PALETTE, plotly=get_plotlyjs(), **context)
+    )

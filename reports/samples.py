@@ -11,34 +11,31 @@ import numpy as np
 from bench.files import reading, replacing
 from bench.geometry.scene import Detections, Scene
 
-_SCENES = 3
 _POINTS = 30_000
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
+    role: str
+    """Best, median or worst."""
     scene: Scene
     uncertainty: Mapping[str, np.ndarray]
 
     @classmethod
-    def of(cls, scene: Scene, found: Detections) -> "Sample":
+    def of(cls, role: str, scene: Scene, found: Detections) -> "Sample":
         """Every method gets the same points of a scene."""
         kept, values = scene.thinning(_POINTS), found.point_uncertainty
         uncertainty = {name: np.asarray(each, np.float32)[kept] for name, each in values.items()}
-        return cls(scene.without_truth().thinned(_POINTS), uncertainty)
+        return cls(role, scene.without_truth().thinned(_POINTS), uncertainty)
 
     @property
     def point_values(self) -> dict[str, np.ndarray]:
         return {f"{name} uncertainty": values for name, values in self.uncertainty.items()}
 
 
-def shown_ids(ids: Sequence[str]) -> set[str]:
-    """Spread over the split, since neighbours in it are often scans of one room."""
-    return {ids[len(ids) * k // _SCENES] for k in range(_SCENES)}
-
-
 def write_samples(path: Path, samples: Sequence[Sample]) -> None:
-    arrays = {"ids": np.array([sample.scene.id for sample in samples])}
+    arrays = {"ids": np.array([sample.scene.id for sample in samples], str)}
+    arrays["roles"] = np.array([sample.role for sample in samples], str)
     for k, sample in enumerate(samples):
         arrays |= {f"{k}/points": sample.scene.points, f"{k}/origin": sample.scene.origin}
         arrays |= {f"{k}/uncertainty/{name}": each for name, each in sample.uncertainty.items()}
@@ -56,5 +53,6 @@ def read_samples(path: Path) -> list[Sample]:
             scene = Scene(id, stored[f"{k}/points"], colors, origin=stored[f"{k}/origin"])
             prefix = f"{k}/uncertainty/"
             keys = (key for key in stored if key.startswith(prefix))
-            samples.append(Sample(scene, {key.removeprefix(prefix): stored[key] for key in keys}))
+            uncertainty = {key.removeprefix(prefix): stored[key] for key in keys}
+            samples.append(Sample(str(stored["roles"][k]), scene, uncertainty))
     return samples

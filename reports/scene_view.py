@@ -12,7 +12,7 @@ import numpy as np
 from bench.geometry.boxes import corners
 from bench.geometry.scene import Scene
 from bench.metrics.named_boxes import NamedBoxes
-from bench.reports.pages import write_page
+from bench.reports.pages import PALETTE, write_page
 
 PAGE_POINTS = 120_000
 MIN_SCORE = 0.35
@@ -42,6 +42,15 @@ class View:
         """The height above the floor up to which points show at first."""
         height = float(self.scene.points[:, 2].max(initial=self.scene.floor)) - self.scene.floor
         return _CUT if _CUT < height < _ONE_STOREY else math.ceil(height * 10) / 10
+
+
+def layer_color(layer: Layer) -> list[int]:
+    """From 0 to 255. Ground truth is black."""
+    return (
+        [0] * 3
+        if layer.colour is None
+        else list(bytes.fromhex(PALETTE[layer.colour % len(PALETTE)][1:]))
+    )
 
 
 def class_layers(boxes: NamedBoxes, classes: Sequence[str]) -> list[Layer]:

@@ -4,27 +4,37 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
+
+from bench.reports.protocols import describe
+
+if TYPE_CHECKING:
+    from bench.reports.comparison import Board
 
 console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 _MEASURES = {"box": ("AP25", "AP50", "AR25", "AR50"), "mask": ("AP25", "AP50", "AP")}
 
 
-def show_table(header: Sequence[str], *sections: Iterable[Sequence[object]], left: int = 1) -> None:
-    """The first `left` columns are text and the others numbers."""
+def show_table(
+    header: Sequence[str], *sections: Iterable[Sequence[object]], numeric: range = range(1, 99)
+) -> None:
     table = Table(box=box.HORIZONTALS, show_edge=False, pad_edge=False, collapse_padding=True)
     for k, title in enumerate(header):
-        table.add_column(title, justify="left" if k < left else "right", overflow="fold")
+        table.add_column(title, justify="right" if k in numeric else "left", overflow="fold")
     for rows in sections:
         for row in rows:
             table.add_row(*map(_cell, row))
         table.add_section()
-    console.print(table, soft_wrap=False)
+    # A log has no edge to fold at.
+    wide = Console(
+        markup=False, emoji=False, highlight=False, width=None if console.is_terminal else 240
+    )
+    wide.print(table)
 
 
 def show_scores(scores: Mapping[str, Any]) -> None:
@@ -44,7 +54,7 @@ def show_scores(scores: Mapping[str, Any]) -> None:
 def show_results(results: Mapping[str, Any], folder: Path) -> None:
     timing, machine = results["timing"], results["environment"]
     console.print(
-        f"\n{results['name']}, seed {results['seed']}, on {_protocol(results['protocol'])}\n"
+        f"\n{results['name']}, seed {results['seed']}, on {describe(results['protocol'])}\n"
     )
     show_scores(results)
     console.print(
@@ -54,12 +64,26 @@ def show_results(results: Mapping[str, Any], folder: Path) -> None:
     )
 
 
+def show_boards(boards: Sequence["Board"]) -> None:
+    from bench.reports.leaderboard import preamble, tables
+
+    for board in boards:
+        console.print(f"\n{_cell(board.title)}", style="bold")
+        if board.differences:
+            console.print(_cell(preamble(board)))
+        for table in tables(board):
+            console.print(f"\n{_cell(table.caption)}")
+            show_table(table.header, table.rows, numeric=table.numeric)
+            for note in table.notes:
+                console.print(_cell(note), style="dim")
+
+
 def show_findings(names: Mapping[str, Sequence[str]], min_score: float, out: Path) -> None:
     rows = [
         (id, ", ".join(f"{count} {name}" for name, count in Counter(found).most_common()) or "none")
         for id, found in names.items()
     ]
-    show_table(("scan", f"objects with a score of at least {min_score:g}"), rows, left=2)
+    show_table(("scan", f"objects with a score of at least {min_score:g}"), rows, numeric=range(0))
     console.print(f"\nThe boxes are in {out}")
 
 
@@ -67,7 +91,7 @@ def show_dataset(summaries: Mapping[str, Mapping[str, Any]]) -> None:
     for summary in summaries.values():
         points = summary["points"]
         console.print(
-            f"{_protocol(summary['protocol'])}\n"
+            f"{describe(summary['protocol'])}\n"
             f"Points in a scene: {points['min']:,} to {points['max']:,}, median "
             f"{points['median']:,}. Scenes without objects: {summary['empty_scenes']}. "
             f"Unlabelled: {summary['unlabelled_scenes']}.\n"
@@ -79,18 +103,6 @@ def show_dataset(summaries: Mapping[str, Mapping[str, Any]]) -> None:
         total = [("all", sum(count for _, count, _ in rows), "")]
         show_table(("class", "objects", "median size, m"), rows, total)
         console.print()
-
-
-def _protocol(protocol: Mapping[str, Any]) -> str:
-    facts = [f"{protocol['scenes']} scene{'s' * (protocol['scenes'] != 1)}"]
-    facts += ["not the official split"] if protocol["official"] is False else []
-    general = "dataset", "version", "split", "scenes", "scene_ids", "official", "classes"
-    facts += [
-        f"{key}: {str(value).lower() if isinstance(value, bool) else value}"
-        for key, value in protocol.items()
-        if key not in general
-    ]
-    return f"{protocol['dataset']} {protocol['split']} ({', '.join(facts)})"
 
 
 def _cell(value: object) -> str:

@@ -1,6 +1,5 @@
 """A scene with boxes in Open3D's desktop viewer."""
 
-import colorsys
 from itertools import combinations
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from bench.errors import UserError
 from bench.geometry.boxes import corners
-from bench.reports.scene_view import View
+from bench.reports.scene_view import View, layer_color
 
 _EDGES = np.array([(a, b) for a, b in combinations(range(8), 2) if (a ^ b).bit_count() == 1])
 _MOST_POINTS = 3_000_000
@@ -30,12 +29,7 @@ def geometries(open3d: Any, view: View, least_score: float) -> list[Any]:
             frame = open3d.geometry.LineSet(
                 vectors(outlines.reshape(-1, 3)), open3d.utility.Vector2iVector(lines)
             )
-            hue = 0.618 * (layer.colour or 0) % 1
-            drawn.append(
-                frame.paint_uniform_color(
-                    colorsys.hsv_to_rgb(hue, 1, 0.85 * (layer.colour is not None))
-                )
-            )
+            drawn.append(frame.paint_uniform_color(np.divide(layer_color(layer), 255)))
     return drawn
 
 

@@ -20,6 +20,9 @@ if not torch.cuda.is_available():
 def private_cache(tmp_path_factory):
     os.environ["BENCH_CACHE"] = str(tmp_path_factory.mktemp("cache"))
     os.environ.pop("BENCH_DATA", None)
+    os.environ.update(WANDB_MODE="offline", WANDB_ERROR_REPORTING="false")
+    for kind in "CONFIG", "CACHE", "DATA":
+        os.environ[f"WANDB_{kind}_DIR"] = str(tmp_path_factory.mktemp("wandb"))
 
 
 @pytest.fixture(params=["numba", "triton"])

@@ -12,7 +12,9 @@ from bench.methods.dbscan_epn.epn import EdgeAwarePointNet
 from bench.methods.dbscan_epn.foreground import ForegroundModule
 from bench.methods.dbscan_epn.instances import Instances
 from bench.methods.dbscan_epn.scan import NONE, Scan
-from bench.metrics.box_ap import Matches, matched_scores
+from bench.metrics.box_ap import matched_scores
+from bench.metrics.diagnosis import auroc
+from bench.metrics.ranking import Matches
 from bench.metrics.scores import mean
 
 Figures = dict[str, float | None]
@@ -46,8 +48,8 @@ def foreground_accuracy(module: ForegroundModule, scans: Iterable[Scan]) -> Figu
         "background_accuracy": background,
         "mean_accuracy": mean([foreground, background]),
         "bayesian_mean": mean(accuracies(certain)),
-        "variance_auroc": _auroc(~right, variance),
-        "softmax_auroc": _auroc((plain > 0.5) != truth, -np.abs(plain - 0.5)),
+        "variance_auroc": auroc(~right, variance),
+        "softmax_auroc": auroc((plain > 0.5) != truth, -np.abs(plain - 0.5)),
     }
 
 
@@ -92,9 +94,3 @@ def best_overlaps(scan: Scan, instances: Instances) -> tuple[Tensor, Tensor]:
     iou[:, 0] = 0
     overlaps, objects = iou[1:].max(1)
     return overlaps, objects - 1
-
-
-def _auroc(wrong: np.ndarray, doubt: np.ndarray) -> float | None:
-    from sklearn.metrics import roc_auc_score
-
-    return roc_auc_score(wrong, doubt) if 0 < wrong.sum() < len(wrong) else None

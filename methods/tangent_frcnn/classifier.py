@@ -11,8 +11,8 @@ from bench.geometry.iou import box_iou
 from bench.methods.blocks.sizes import THINNEST
 from bench.methods.blocks.surfaces import Surfaces
 from bench.methods.blocks.table_conv import TableConv
+from bench.methods.blocks.tangent_encoder import LEAKY_SLOPE, Encoder, EncoderConfig, Signals
 from bench.methods.detector import Schedule
-from bench.methods.tangent_frcnn.encoder import LEAKY_SLOPE, Encoder, EncoderConfig, Signals
 from bench.methods.tangent_frcnn.roi_align import align, raster
 from bench.settings import setting
 

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field, replace
 
+from bench.methods.blocks.tangent_encoder import EncoderConfig, Signals
 from bench.methods.detector import Schedule
 from bench.methods.tangent_frcnn.anchors import AnchorConfig
 from bench.methods.tangent_frcnn.classifier import ClassifierConfig
-from bench.methods.tangent_frcnn.encoder import EncoderConfig, Signals
 from bench.methods.tangent_frcnn.matching import MatchConfig
 from bench.methods.tangent_frcnn.rpn import ProposalConfig
 from bench.settings import setting

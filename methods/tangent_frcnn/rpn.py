@@ -11,9 +11,9 @@ from torch.nn import functional
 
 from bench.geometry.iou import box_iou, nms
 from bench.methods.blocks.surfaces import Surfaces
+from bench.methods.blocks.tangent_encoder import Encoder, EncoderConfig, Signals
 from bench.methods.detector import Schedule
 from bench.methods.tangent_frcnn.anchors import AnchorConfig, Anchors, decode, encode
-from bench.methods.tangent_frcnn.encoder import Encoder, EncoderConfig, Signals
 from bench.methods.tangent_frcnn.matching import MatchConfig, balanced_sample, match
 from bench.settings import setting
 

@@ -1,4 +1,4 @@
-const PALETTE = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7b3294", "#8c510a", "#b2182b", "#666600"];
+const PALETTE = {{ palette | tojson }};
 const EDGES = [[0, 1], [2, 3], [4, 5], [6, 7], [0, 2], [1, 3], [4, 6], [5, 7], [0, 4], [1, 5], [2, 6], [3, 7]];
 const FONT = {family: "system-ui, sans-serif", size: 13, color: "#1f2933"};
 const PLOT = {responsive: true, displayModeBar: "hover", displaylogo: false};

@@ -118,16 +118,16 @@ def test_a_mistake_gives_one_message_and_writes_nothing(arguments, message, benc
 
 
 def test_a_runs_scenes_come_from_its_folder_or_else_its_dataset():
-    assert [view.name for view in view_run(RUN)] == ["val_0000", "val_0001", "val_0002"]
-    [view] = view_run(RUN, "val_0003")
+    [other] = {f"val_000{k}" for k in range(4)} - {view.name for view in view_run(RUN)}
+    [view] = view_run(RUN, other)
     assert [layer.name for layer in view.layers] == ["ground truth", "bookshelf", "cabinet"]
     assert len(view.scene.points) > 30_000
 
 
 def test_the_window_draws_the_points_and_the_edges_of_confident_boxes(open3d):
-    view = view_run(RUN)[0]
+    [view] = view_run(RUN, "val_0000")
     cloud, truth, found = geometries(open3d, view, 0.5)
-    assert 20_000 < len(cloud.points) < 30_000
+    assert 20_000 < len(cloud.points) < len(view.scene.points)
     assert (len(truth.lines), len(found.lines)) == (12 * len(ROOM.truth), 12)
     ends = np.asarray(found.points)[np.asarray(found.lines)]
     assert (
@@ -138,7 +138,9 @@ def test_the_window_draws_the_points_and_the_edges_of_confident_boxes(open3d):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "command", [(*DETECT, "<b>x&y.npy"), ("view", RUN)], ids=["detect", "view"]
+    "command",
+    [(*DETECT, "<b>x&y.npy"), ("view", RUN, "--scene", "val_0000")],
+    ids=["detect", "view"],
 )
 def test_the_page_draws_the_boxes_offline(command, bench, open_page):
     shutil.copy("room.npy", "<b>x&y.npy")

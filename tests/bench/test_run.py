@@ -253,7 +253,7 @@ def test_a_non_finite_loss_names_its_scenes(bench):
         ((*TANGENT, *FEW, "--preset", "quik"), "Did you mean 'quick'?"),
         ((*TANGENT, *FEW, "--set", "model.rpn.nms_io=1"), "Did you mean 'model.rpn.nms_iou'?"),
         ((*TANGENT, *FEW, "--epochs", 0), "at least 1"),
-        ((*TANGENT, *FEW, "--seed", -1), "seed cannot be -1"),
+        ((*TANGENT, *FEW, "--seed", -1), "seed cannot be '-1'"),
         ((*TANGENT, *FEW, "--device", "tpu"), "Unknown device"),
         ((*TANGENT, *FEW, "--name", "../up"), "cannot name a folder"),
         ((*TANGENT, *FEW, "--config", "lost.yaml"), "lost.yaml"),

@@ -4,9 +4,9 @@ import torch
 
 from bench.geometry.voxels import voxel_pyramid
 from bench.methods.blocks.surfaces import Surfaces
+from bench.methods.blocks.tangent_encoder import Encoder, EncoderConfig, Signals
 from bench.methods.tangent_frcnn.anchors import AnchorConfig, Anchors, decode, encode
 from bench.methods.tangent_frcnn.classifier import UNUSED, Classifier, ClassifierConfig
-from bench.methods.tangent_frcnn.encoder import Encoder, EncoderConfig, Signals
 from bench.methods.tangent_frcnn.matching import (
     IGNORED,
     NEGATIVE,

@@ -1,0 +1,98 @@
+"""Every combination of several methods, presets and seeds, each run in a process of its own."""
+
+import json
+import logging
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+
+from bench import machine
+from bench.config import configure
+from bench.data import open_dataset
+from bench.datasets.splits import open_split
+from bench.errors import UserError
+from bench.reports.stored import Result, run_path
+from bench.reports.wandb_export import require_login
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class GridOutcome:
+    finished: list[Result]
+    failed: list[Path]
+
+
+def run_grid(
+    methods: Sequence[str | None],
+    data: str | None,
+    presets: Sequence[str | None] = (None,),
+    seeds: Sequence[int | str | None] = (None,),
+    settings: Mapping[str, object] | None = None,
+    file: Path | str | None = None,
+    root: Path | str | None = None,
+    out: Path | str = "runs",
+    name: str | None = None,
+    device: str = "auto",
+    workers: int | None = None,
+    wandb: str | None = None,
+) -> GridOutcome:
+    """A mistake in any name or setting stops it before the first run. A run that fails does not."""
+    if name and len(methods) * len(presets) > 1:
+        raise UserError("--name names one method and preset. Leave it out for several.")
+    jobs: dict[Path, dict[str, object]] = {}
+    for method, preset, seed in product(methods, presets, seeds):
+        config = configure(
+            method,
+            data,
+            preset,
+            {**(settings or {}), **({} if seed is None else {"seed": seed})},
+            file,
+        )
+        folder = run_path(out, config.data.name, name or config.default_name, config.settings.seed)
+        own: dict[str, object] = {
+            "method": method,
+            "preset": config.preset,
+            "seed": config.settings.seed,
+        }
+        if jobs.setdefault(folder, own) != own:
+            raise UserError(
+                f"{jobs[folder]['method']} and {method} would both go to {folder}. Rename a class."
+            )
+    machine.choose_device(device)
+    if wandb:
+        require_login()
+    dataset = open_dataset(config.data, root, config.settings.dataset)
+    for split in "train", "val":
+        open_split(config.data.name, dataset, split).truths()
+
+    shared = {
+        "data": data,
+        "config": file,
+        "root": root,
+        "out": out,
+        "name": name,
+        "device": device,
+        "workers": workers,
+        "wandb": wandb,
+    }
+    sets = [f"--set={key}={_as_text(value)}" for key, value in (settings or {}).items()]
+    outcome = GridOutcome([], [])
+    for number, (folder, own) in enumerate(jobs.items(), 1):
+        log.info(f"Run {number} of {len(jobs)}: {folder}")
+        options = [f"--{key}={value}" for key, value in (shared | own).items() if value is not None]
+        # -P keeps the working folder's own modules from shadowing installed ones.
+        command = [sys.executable, "-P", "-m", "bench", "run", *options, *sets]
+        if status := subprocess.run(command, stdout=sys.__stderr__, check=False).returncode:
+            log.warning(f"{folder} failed with status {status}.")
+            outcome.failed.append(folder)
+        else:
+            outcome.finished.append(Result.read(folder))
+    return outcome
+
+
+def _as_text(value: object) -> str:
+    return json.dumps(value) if isinstance(value, list | tuple) else str(value)

@@ -1,0 +1,146 @@
+"""Finished runs, grouped by protocol and by method, with their intervals."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bench.errors import UserError, unknown
+from bench.metrics.box_ap import THRESHOLDS
+from bench.metrics.intervals import Measured, resampled_aps, room_draws, rooms_of
+from bench.metrics.ranking import class_mean
+from bench.reports.protocols import describe, differences
+from bench.reports.stored import Result
+
+_SAME_METHOD = "method", "preset", "overrides"
+
+
+@dataclass(frozen=True)
+class Measure:
+    suffix: str
+    subset: str | None = None
+
+    def __str__(self) -> str:
+        return f"mAP@{THRESHOLDS[self.suffix]}" + (f", {self.subset}" if self.subset else "")
+
+    def of(self, box: dict[str, Any]) -> float | None:
+        return (box["subsets"][self.subset] if self.subset else box)["mAP" + self.suffix]
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """One method's runs under one protocol, by seed."""
+
+    name: str
+    runs: Sequence[Result]
+
+    @property
+    def first(self) -> dict[str, Any]:
+        return self.runs[0].results
+
+    @cached_property
+    def rooms(self) -> int:
+        return int(rooms_of(self.runs[0].record.ids.tolist()).max()) + 1
+
+    def measured(self, measure: Measure) -> Measured | None:
+        """None if the classes have no objects."""
+        values = [measure.of(run.results["box"]) for run in self.runs]
+        if None in values:
+            return None
+        classes = self.first["protocol"]["classes"]
+        wanted = (
+            self.first["box"]["subsets"][measure.subset]["classes"] if measure.subset else classes
+        )
+        means = [
+            class_mean(aps[np.isin(classes, wanted)]) for aps in self._resampled[measure.suffix]
+        ]
+        return Measured(np.array(values), np.mean(means, 0), self.rooms)
+
+    @cached_property
+    def _resampled(self) -> dict[str, list[np.ndarray]]:
+        draws, records = room_draws(self.rooms), [run.record for run in self.runs]
+        return {
+            suffix: [
+                resampled_aps(
+                    each.ranking, threshold, len(each.classes), rooms_of(each.ids.tolist()), draws
+                )
+                for each in records
+            ]
+            for suffix, threshold in THRESHOLDS.items()
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Board:
+    """Methods that may be ranked against each other, best first."""
+
+    protocol: dict[str, Any]
+    entries: Sequence[Entry]
+    reference: Entry
+    differences: Sequence[str] = field(default_factory=tuple)
+    """From the first board of the same comparison."""
+
+    @property
+    def title(self) -> str:
+        return describe(self.protocol)
+
+    @property
+    def measures(self) -> list[Measure]:
+        subsets = self.entries[0].first["box"].get("subsets", {})
+        shared = [
+            name
+            for name in subsets
+            if all(name in e.first["box"].get("subsets", {}) for e in self.entries)
+        ]
+        return [Measure(suffix, subset) for subset in (None, *shared) for suffix in THRESHOLDS]
+
+
+def compare(runs: Sequence[Result], baseline: str | None = None) -> list[Board]:
+    """A board for each protocol, the fullest first. Gaps are to `baseline`, else to the leader."""
+    groups: list[list[Result]] = []
+    for run in runs:
+        if group := next((each for each in groups if _comparable(run, each[0])), None):
+            group.append(run)
+        else:
+            groups.append([run])
+    groups.sort(key=len, reverse=True)
+    boards: list[Board] = []
+    for group in groups:
+        entries = _entries(group)
+        reference = next((each for each in entries if each.name == baseline), entries[0])
+        protocol = group[0].results["protocol"]
+        differing = differences(protocol, boards[0].protocol) if boards else ()
+        boards.append(Board(protocol, entries, reference, differing))
+    names = [entry.name for board in boards for entry in board.entries]
+    if baseline is not None and baseline not in names:
+        raise UserError(unknown("baseline", baseline, names))
+    return boards
+
+
+def _comparable(a: Result, b: Result) -> bool:
+    return a.results["protocol"] == b.results["protocol"] and a.record.has_the_objects_of(b.record)
+
+
+def _entries(runs: Sequence[Result]) -> list[Entry]:
+    named: dict[str, dict[int, Result]] = {}
+    for run in runs:
+        results = run.results
+        elsewhere = results.get("trained_on") not in (None, results["protocol"]["dataset"])
+        name = results["name"] + (f" (trained on {results['trained_on']})" if elsewhere else "")
+        seeds = named.setdefault(name, {})
+        for other in seeds.values():
+            # Either would pass for a repeat of one method, and make its interval wrong.
+            differing = [key for key in _SAME_METHOD if other.results[key] != results[key]]
+            if differing or other.results["seed"] == results["seed"]:
+                cause = f"differ in their {differing[0]}" if differing else "have the same seed"
+                raise UserError(
+                    f"{other.folder} and {run.folder} are both {name!r}, but {cause}. "
+                    "Compare one of them."
+                )
+        seeds[results["seed"]] = run
+    entries = [Entry(name, [seeds[k] for k in sorted(seeds)]) for name, seeds in named.items()]
+    return sorted(
+        entries, key=lambda each: -np.mean([run.results["box"]["mAP25"] or 0 for run in each.runs])
+    )

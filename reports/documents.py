@@ -1,0 +1,104 @@
+"""A comparison as a Markdown, CSV, LaTeX or HTML file. Names stay text in each."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from bench.dialects import as_text
+from bench.errors import UserError
+from bench.files import user_path, write_text
+from bench.reports.comparison import Board
+from bench.reports.leaderboard import numbers, preamble, tables
+from bench.reports.report_page import write_report
+
+_LATEX = {
+    **{mark: "\\" + mark for mark in "&%$#_{}"},
+    **{mark: "{" + mark + "}" for mark in "[]*"},
+    "\\": r"\textbackslash{}",
+    "^": r"\textasciicircum{}",
+    "~": r"\textasciitilde{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "±": r"$\pm$",
+}
+
+
+def checked_document(path: Path | str) -> Path:
+    target, suffixes = user_path(path), [".html", *_TEXTS]
+    if target.suffix.lower() not in suffixes:
+        raise UserError(f"The output {path} must end in one of {', '.join(suffixes)}.")
+    return target
+
+
+def write_document(path: Path | str, boards: Sequence[Board]) -> None:
+    """The format follows the suffix."""
+    target = checked_document(path)
+    if target.suffix.lower() == ".html":
+        write_report(target, boards)
+    else:
+        write_text(target, _TEXTS[target.suffix.lower()](boards))
+
+
+def markdown(boards: Sequence[Board]) -> str:
+    def text(words: str) -> str:
+        plain = (
+            " ".join(words.split()).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+        )
+        return re.sub(r"([\\`*_\[\]|~$#])", r"\\\1", plain)
+
+    blocks = []
+    for board in boards:
+        blocks += [f"## {text(board.title)}", text(preamble(board))]
+        for table in tables(board):
+            rule = ["--:" if k in table.numeric else "---" for k in range(len(table.header))]
+            rows = [map(text, table.header), rule, *(map(text, row) for row in table.rows)]
+            blocks += [
+                f"### {text(table.caption)}",
+                "\n".join(f"| {' | '.join(row)} |" for row in rows),
+            ]
+            blocks.append(text(" ".join(table.notes)))
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def latex(boards: Sequence[Board]) -> str:
+    def text(words: str) -> str:
+        return "".join(_LATEX.get(mark, mark) for mark in " ".join(words.split()))
+
+    lines = [r"% Needs \usepackage{booktabs} and \usepackage{adjustbox}."]
+    for board in boards:
+        for table in tables(board):
+            columns = "".join("r" if k in table.numeric else "l" for k in range(len(table.header)))
+            header, *rows = (
+                " & ".join(map(text, row)) + r" \\" for row in (table.header, *table.rows)
+            )
+            caption = text(
+                " ".join([f"{table.caption}: {board.title}.", preamble(board), *table.notes])
+            )
+            lines += ["", r"\begin{table}", r"\centering", rf"\caption{{{caption}}}"]
+            lines += [
+                r"\begin{adjustbox}{max width=\linewidth}",
+                rf"\begin{{tabular}}{{{columns}}}",
+            ]
+            lines += [r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
+            lines += [r"\end{tabular}", r"\end{adjustbox}", r"\end{table}"]
+    return "\n".join(lines) + "\n"
+
+
+def comma_separated(boards: Sequence[Board]) -> str:
+    rows, text = [row for board in boards for row in numbers(board)], io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(rows[0])
+    writer.writerows(
+        [as_text(each) if isinstance(each, str) else each for each in row.values()] for row in rows
+    )
+    return text.getvalue()
+
+
+_TEXTS: dict[str, Callable[[Sequence[Board]], str]] = {
+    ".md": markdown,
+    ".csv": comma_separated,
+    ".tex": latex,
+}

@@ -1,0 +1,90 @@
+"""Published figures, each with the protocol that it may stand beside."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Published:
+    method: str
+    measure: str
+    values: tuple[float, ...]
+    source: str
+
+
+_BOX, _FIVE = "box mAP@0.25 / @0.5", "box mAP@0.25 / @0.5, five classes"
+_MASK, _MASK_THESIS = "mask AP / AP50", "mask AP / AP50 / AP25"
+_THESIS = "Bechtold 2018, 3D Object Detection using Tangent Convolutions, Table "
+_CASCADE = "Ahmed and Chew, CVPR 2020, Table 3"
+_VOTENET = "VoteNet (MMDetection3D's)", "github.com/open-mmlab/mmdetection3d"
+_FCAF3D = "FCAF3D", "github.com/SamsungLabs/fcaf3d"
+_TR3D = "TR3D", "github.com/SamsungLabs/tr3d"
+_UNIDET3D = "UniDet3D (trained on six datasets)", "github.com/filaPro/unidet3d"
+_DEST = "DEST (test-time augmentation)", "github.com/OpenSpaceAI/DEST3D"
+
+
+def _boxes(measure: str, *rows: tuple[tuple[str, str], float, float]) -> list[Published]:
+    return [Published(name, measure, (a, b), source) for (name, source), a, b in rows]
+
+
+_FIGURES: list[tuple[dict[str, Any], list[Published]]] = [
+    (
+        {"dataset": "scannet", "aligned": True},
+        _boxes(
+            _BOX,
+            (_VOTENET, 0.623, 0.408),
+            (_FCAF3D, 0.715, 0.573),
+            (_TR3D, 0.729, 0.593),
+            (_UNIDET3D, 0.770, 0.659),
+            (_DEST, 0.788, 0.679),
+        ),
+    ),
+    (
+        {"dataset": "scannet", "points": "full"},
+        [
+            Published("Mask3D", _MASK, (0.552, 0.737), "github.com/JonasSchult/Mask3D"),
+            Published("Relation3D", _MASK, (0.624, 0.804), "github.com/Howard-coder191/Relation3D"),
+        ],
+    ),
+    (
+        {"dataset": "scannet", "points": "full", "aligned": False},
+        [Published("Tangent Faster R-CNN", _MASK_THESIS, (0.027, 0.083, 0.230), _THESIS + "12")],
+    ),
+    (
+        {"dataset": "s3dis", "release": "v1.2_aligned"},
+        _boxes(_FIVE, (_FCAF3D, 0.667, 0.459), (_TR3D, 0.745, 0.517), (_UNIDET3D, 0.767, 0.653)),
+    ),
+    (
+        {"dataset": "s3dis", "points": "full", "labels": None},
+        [Published("Tangent Faster R-CNN", _MASK_THESIS, (0.023, 0.073, 0.195), _THESIS + "14")],
+    ),
+    (
+        {"dataset": "sunrgbd", "labels": "v2"},
+        [
+            *_boxes(
+                _BOX,
+                (_VOTENET, 0.598, 0.358),
+                (_FCAF3D, 0.642, 0.489),
+                (_TR3D, 0.671, 0.504),
+                (_DEST, 0.692, 0.522),
+            ),
+            Published("DBSCAN + EPN", "box mAP@0.25", (0.572,), _CASCADE),
+            Published(
+                "Multi-scale EPN (an oracle: true clusters)", "box mAP@0.25", (0.649,), _CASCADE
+            ),
+        ],
+    ),
+]
+
+
+def published_for(protocol: Mapping[str, Any]) -> list[Published]:
+    """Nothing, unless this is the complete official validation split."""
+    if not (protocol.get("official") and protocol.get("split") == "val"):
+        return []
+    return [
+        figure
+        for needs, figures in _FIGURES
+        if all(protocol.get(key) == value for key, value in needs.items())
+        for figure in figures
+    ]

@@ -1,0 +1,116 @@
+"""The page of one run or of a comparison."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from bench.files import write_json
+from bench.metrics import diagnosis
+from bench.metrics.scores import mean
+from bench.reports.charts import method_charts
+from bench.reports.comparison import Board, compare
+from bench.reports.leaderboard import Table, preamble, shown, tables
+from bench.reports.pages import write_page
+from bench.reports.scene_view import MIN_SCORE, Layer, View, packed
+from bench.reports.stored import Result
+
+_MOST_SCENES = 12
+_POINTS = 30_000
+_BOOKKEEPING = "steps", "seconds"
+
+
+def write_report(path: Path, boards: Sequence[Board]) -> None:
+    sections, charts = [], []
+    for board in boards:
+        methods = [method_charts(entry) for entry in board.entries]
+        charts.append({"classes": board.protocol["classes"], "methods": methods})
+        details = [table for table in (_doubts(methods), _stages(board)) if table.rows]
+        sections.append(
+            {
+                "title": board.title,
+                "preamble": preamble(board),
+                "tables": tables(board),
+                "details": details,
+            }
+        )
+    share = max(3, _MOST_SCENES // len(boards))
+    views = [view for board in boards for view in telling_views(board, len(boards) > 1)[:share]]
+    data = {
+        "boards": charts,
+        "recalls": diagnosis.RECALLS.round(2).tolist(),
+        "scenes": [packed(view, _POINTS) for view in views],
+        "least_score": MIN_SCORE,
+    }
+    names = {entry.name for board in boards for entry in board.entries}
+    title = names.pop() if len(names) == 1 else f"{len(names)} detectors compared"
+    write_page(path, "report.html", title, data, sections=sections)
+
+
+def finish(folder: Path, results: dict[str, Any]) -> Result:
+    """Writes `results.json`, which marks a run as finished, and then its page."""
+    write_json(folder / "results.json", results, indent=1)
+    result = Result.read(folder)
+    write_report(folder / "report.html", compare([result]))
+    return result
+
+
+def telling_views(board: Board, with_title: bool = False) -> list[View]:
+    """Each method's best, median and worst scene, with the boxes of every method's first seed."""
+    firsts = [(entry.name, entry.runs[0]) for entry in board.entries]
+    views: dict[str, View] = {}
+    for name, run in firsts:
+        for sample in run.samples:
+            if (id := sample.scene.id) in views:
+                continue
+            layers = [Layer("ground truth", run.record.true_boxes(id), None)]
+            layers += [
+                Layer(each, other.record.found_boxes(id), k)
+                for k, (each, other) in enumerate(firsts)
+            ]
+            values = {
+                f"{each}: {kind}": own
+                for each, other in firsts
+                for same in other.samples
+                if same.scene.id == id and len(same.scene.points) == len(sample.scene.points)
+                for kind, own in same.point_values.items()
+            }
+            label = f"{id}: {sample.role} for {name}" + (
+                f", on {board.title}" if with_title else ""
+            )
+            views[id] = View(label, sample.scene, layers, values)
+    return list(views.values())
+
+
+def _doubts(methods: Sequence[dict[str, Any]]) -> Table:
+    rows = [
+        [each["name"], name, shown(value)]
+        for each in methods
+        for name, value in each["doubts"].items()
+    ]
+    note = (
+        "The chance that a wrong detection is doubted more than a right one, among those with a "
+        f"score of at least {diagnosis.LEAST_SCORE}. 0.5 is no help."
+    )
+    return Table(
+        "Does uncertainty predict errors?", ("method", "signal", "AUROC"), rows, [note], range(2, 3)
+    )
+
+
+def _stages(board: Board) -> Table:
+    rows = []
+    for entry in board.entries:
+        for stage, figures in entry.first["stages"].items():
+            values = {
+                name: mean(run.results["stages"][stage].get(name) for run in entry.runs)
+                for name in figures
+                if name not in _BOOKKEEPING
+            }
+            if values:
+                listed = ", ".join(
+                    f"{name.replace('_', ' ')} {shown(value)}" for name, value in values.items()
+                )
+                rows.append([entry.name, stage, listed])
+    note = "These use the ground truth at test time. An oracle figure is no detection result."
+    return Table(
+        "Each stage's own measures", ("method", "stage", "measures"), rows, [note], range(0)
+    )
