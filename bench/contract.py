@@ -1,6 +1,7 @@
 """Checks that a method keeps the contract that the harness relies on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -21,6 +22,7 @@ from bench.geometry.boxes import axis_aligned
 from bench.geometry.scene import GroundTruth, Scene
 from bench.methods.detector import Stage
 from bench.registry import Plugin
+from bench.reports.stored import Result
 from bench.run_folder import RunFolder
 from bench.running import run
 from bench.trained import load_model
@@ -92,19 +94,19 @@ def check_method(method: str, preset: str) -> None:
             config = Config(plugin, preset, Plugin("contract", _Awkward), settings)
             whole = RunFolder(start(config, name=f"whole {oriented}").folder)
             _check_loading(config, whole)
-        while True:
-            try:
-                resumed = RunFolder(
-                    start(_interrupted(config), name="resumed", checkpoint_seconds=0).folder
-                )
-                break
-            except _Interruption:
-                continue
-        if resumed.model.read_bytes() != whole.model.read_bytes():
-            raise UserError(
-                f"{method} ({preset}) does not resume to the weights of an unbroken run. Keep all "
-                "state in parameters and buffers, and draw from torch's global generator."
-            )
+            _check_resuming(config, whole, partial(start, name=f"resumed {oriented}"))
+
+
+def _check_resuming(config: Config, whole: RunFolder, start: Callable[..., Result]) -> None:
+    resumed = None
+    while resumed is None:
+        with suppress(_Interruption):
+            resumed = RunFolder(start(_interrupted(config), checkpoint_seconds=0).folder)
+    if resumed.model.read_bytes() != whole.model.read_bytes():
+        raise UserError(
+            f"{config.method.name} ({config.preset}) does not resume to the weights of an unbroken "
+            "run. Keep all state in parameters and buffers, and draw from torch's global generator."
+        )
 
 
 def _check_loading(config: Config, folder: RunFolder) -> None:

@@ -6,6 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 _NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf|infinity)", re.I)
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
+_TENS_OR_HUNDREDS = re.compile(r"-?([2-9]|[1-9]\d)\d")
+_UNITS = re.compile(r" *[(\[]([^)\]]*)[)\]]")
 _FORMULA = re.compile(r"'*\s*[-=+@]")
 
 
@@ -54,6 +57,30 @@ class Dialect:
                 f"{self.decimal!r}. Use one mark, and no thousands separator"
             )
         return float(field.replace(",", ".").replace("−", "-"))
+
+
+def check_thousands(lengths: Sequence[str]) -> None:
+    """`850` beside `1,200` may be whole millimetres, whose thousands would be read as decimals."""
+    marked = [each for each in lengths if "." in each or "," in each]
+    if (
+        marked
+        and all(map(_THOUSANDS.fullmatch, marked))
+        and any(map(_TENS_OR_HUNDREDS.fullmatch, lengths))
+    ):
+        raise ValueError(
+            f"{marked[0]!r} could have a decimal mark or a thousands separator. Save it without "
+            "thousands separators, or with the same number of decimals throughout"
+        )
+
+
+def without_units(header: str) -> str:
+    """`X [m]` and `X (m)` become `X`."""
+    return _UNITS.sub("", header)
+
+
+def units_in(header: str) -> list[str]:
+    """What stands in brackets, in lower case."""
+    return [each.strip().lower() for each in _UNITS.findall(header)]
 
 
 def is_number(field: str) -> bool:

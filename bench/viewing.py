@@ -11,6 +11,7 @@ from bench.datasets.scans.raw import extra
 from bench.datasets.scans.reader import ScanOptions, read_scan
 from bench.errors import UserError
 from bench.files import read_json, user_path
+from bench.geometry.coordinates import Coordinates
 from bench.geometry.scene import Scene
 from bench.metrics.box_files import read_boxes
 from bench.metrics.named_boxes import BoxFile
@@ -45,7 +46,9 @@ def view_scan(
         ]
     except ValueError as error:
         raise UserError(f"{boxes} has no boxes for {path}. {error}") from None
-    own = replace(own, boxes=options.coordinates(path).standard_boxes(own.boxes))
+    scans = options.coordinates(path)
+    stated = Coordinates(file.units or scans.units, file.up or scans.up)
+    own = replace(own, boxes=stated.standard_boxes(own.boxes))
     return View(path.name, scene, class_layers(own, sorted(set(own.names))))
 
 

@@ -8,6 +8,7 @@ from numba import get_num_threads, prange
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.lib.stride_tricks import as_strided
 
+from bench.dialects import is_number
 from bench.geometry.dispatch import inlined, kernel, parallel_kernel
 
 OddLine = Callable[[int, str], Sequence[float] | None]
@@ -55,6 +56,18 @@ def parse_rows(
             if (row := odd_line(first_line + k, line)) is not None:
                 rows[k], kinds[k] = row, _ROW
     return rows[kinds == _ROW]
+
+
+def parse_numbers(text: np.ndarray, columns: int, first_line: int) -> np.ndarray:
+    """`parse_rows` for a format with a specification: spaces, decimal points and nothing else."""
+
+    def odd_line(number: int, line: str) -> list[float]:
+        fields = line.split()
+        if len(fields) != columns or "," in line or not all(map(is_number, fields)):
+            raise ValueError(f"line {number}: expected {columns} numbers, found {line[:80]!r}")
+        return list(map(float, fields))
+
+    return parse_rows(text, columns, odd_line, first_line=first_line)
 
 
 @kernel

@@ -74,7 +74,13 @@ def split_ids(dataset: Dataset) -> dict[str, list[str]]:
     found = Names("scene", (id for ids in official.values() for id in ids))
     files = {} if dataset.generated else split_files(dataset.root)
     listed = {name: _read_list(path, found) for name, path in files.items()}
-    taken = {id for name in official for id in listed.get(name, ())}
+    # Beside official splits, a list of another name is only a selection from them.
+    exclusive = official if dataset.official_sizes else listed
+    taken = {id for name in exclusive for id in listed.get(name, ())}
+    if not dataset.official_sizes and {"train", "val"} <= set(listed):
+        unlisted = [id for ids in official.values() for id in ids if id not in taken]
+        if unlisted:
+            log.warning(f"{len(unlisted)} scenes are in no list of splits/, such as {unlisted[0]}.")
     return {name: [id for id in ids if id not in taken] for name, ids in official.items()} | listed
 
 

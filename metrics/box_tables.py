@@ -9,9 +9,18 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.dialects import Dialect, as_text, from_text, is_number
+from bench.dialects import (
+    Dialect,
+    as_text,
+    check_thousands,
+    from_text,
+    is_number,
+    units_in,
+    without_units,
+)
 from bench.errors import UserError
-from bench.files import read_text, write_text
+from bench.files import read_text, reading, write_text
+from bench.geometry.coordinates import METRES
 from bench.metrics.named_boxes import BoxFile, NamedBoxes
 from bench.names import folded
 
@@ -29,7 +38,7 @@ _ALIASES = {
     "confidence": "score",
 }
 _KNOWN = {*_IN_ORDER, "degrees", "units", "up"}
-_TURNS = re.compile("yaw|rot|angle|head|orient|theta")
+_TURNS = re.compile("yaw|rot|angle|head|orient|theta|azim|bearing|^(r[xyz]|q[wxyz]|phi|psi)$")
 
 
 def write_table(file: BoxFile) -> None:
@@ -62,6 +71,12 @@ def read_table(path: Path) -> BoxFile:
     scenes: dict[str, tuple[list[str], list[list[float]]]] = {}
     spellings: dict[str, str] = {}
     stated: dict[str, set[str]] = {"units": set(), "up": set()}
+    places = [columns.index(name) for name in _BOX]
+    if start:
+        titles = "".join(rows[start - 1][1][k] for k in places if k < len(rows[start - 1][1]))
+        stated["units"] = set(units_in(titles)) & set(METRES)
+    with reading(path):
+        check_thousands([row[k] for _, row in rows[start:] for k in places if k < len(row)])
     for number, fields in rows[start:]:
         row = dict.fromkeys(columns, "") | dict(zip(columns, fields, strict=False))
         try:
@@ -78,9 +93,7 @@ def read_table(path: Path) -> BoxFile:
         for key, seen in stated.items():
             seen.update([row[key].lower()] if row.get(key) else [])
     if mixed := [key for key, seen in stated.items() if len(seen) > 1]:
-        raise UserError(
-            f"{path} has several values in its {mixed[0]} column. Use one file for each."
-        )
+        raise UserError(f"{path} gives several values for `{mixed[0]}`. Use one in each file.")
     named = {}
     for id, (names, values) in scenes.items():
         numbers = np.array(values).reshape(-1, 8)
@@ -97,8 +110,7 @@ def _columns(path: Path, rows: Sequence[Sequence[str]]) -> tuple[list[str], int]
     header = None
     for k, fields in enumerate(rows[:start]):
         if sum(map(bool, fields)) >= len(_REQUIRED) and (header is None or "scan" not in header[0]):
-            words = [re.sub(r"\W+", "_", folded(field)).strip("_") for field in fields]
-            header = [_ALIASES.get(word, word) for word in words], k + 1
+            header = list(map(_meaning, fields)), k + 1
     expected = (
         f"Name them {', '.join(_REQUIRED)}, and optionally yaw (radians) or yaw_degrees, and score."
     )
@@ -117,6 +129,12 @@ def _columns(path: Path, rows: Sequence[Sequence[str]]) -> tuple[list[str], int]
         cause = "an unclear or repeated" if problem is unclear else "no"
         raise UserError(f"{path} has {cause} column {problem[0]!r}. {expected}")
     return header
+
+
+def _meaning(title: str) -> str:
+    word = re.sub(r"\W+", "_", folded(without_units(title))).strip("_")
+    in_degrees = "°" in title or {"deg", "degree", "degrees"} & set(units_in(title))
+    return "degrees" if word == "yaw" and in_degrees else _ALIASES.get(word, word)
 
 
 def _numbers(row: dict[str, str], dialect: Dialect) -> list[float]:

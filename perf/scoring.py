@@ -1,6 +1,11 @@
 """The metrics at the size of ScanNet's validation split, and reading text. All on the CPU."""
 
+import subprocess
+import sys
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,7 +19,7 @@ from bench.metrics.box_ap import box_scores
 from bench.metrics.box_files import write_detections, write_truths
 from bench.metrics.mask_ap import MaskAP
 from bench.metrics.mask_files import NYU40_IDS
-from bench.scoring import score_boxes, score_masks
+from bench.scoring import Row, score_boxes, score_masks
 from perf import inputs
 from perf.timing import Case
 
@@ -49,6 +54,22 @@ def _boxes(folder: Path, rng: np.random.Generator) -> Iterator[Case]:
     yield Case(
         "Box AP from JSON", size, lambda: score_boxes(folder / "pred.json", folder / "gt.json")
     )
+
+    for method, seed in product("abc", range(3)):
+        rescored = {id: replace(each, scores=rng.random(4608)) for id, each in found.items()}
+        write_detections(folder / "pred.json", _CLASSES, rescored)
+        score_boxes(folder / "pred.json", folder / "gt.json", Row(folder / "runs", method, seed))
+    command = [
+        sys.executable,
+        "-m",
+        "bench",
+        "compare",
+        folder / "runs",
+        "--out",
+        folder / "page.html",
+    ]
+    work = partial(subprocess.run, command, check=True, capture_output=True)
+    yield Case("`bench compare`, 3 methods × 3 seeds", size, work)
 
 
 def _masks(folder: Path, rng: np.random.Generator) -> Iterator[Case]:

@@ -1,5 +1,7 @@
 """A scene with boxes in Open3D's desktop viewer."""
 
+import os
+import sys
 from itertools import combinations
 from typing import Any
 
@@ -35,8 +37,10 @@ def geometries(open3d: Any, view: View, least_score: float) -> list[Any]:
 
 def show_window(open3d: Any, view: View, least_score: float) -> None:
     viewer = open3d.visualization.Visualizer()
+    # Without a display, Open3D opens a window that nobody can see or close.
+    headless = sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ)
     with open3d.utility.VerbosityContextManager(open3d.utility.VerbosityLevel.Error):
-        if not viewer.create_window(view.name, 1280, 800):
+        if headless or not viewer.create_window(view.name, 1280, 800):
             raise UserError("Open3D cannot open a window here. Give --out view.html for a page.")
     for geometry in geometries(open3d, view, least_score):
         viewer.add_geometry(geometry)

@@ -22,7 +22,11 @@ def test_a_wheel_from_the_sdist_holds_every_module_under_bench_and_runs(tmp_path
         modules = {name for name in archive.namelist() if name.endswith(".py")}
         archive.extractall(site)
     floors = (path.relative_to(ROOT) for floor in FLOORS for path in (ROOT / floor).rglob("*.py"))
-    top = (path.name for path in (ROOT / "bench").glob("*.py"))
+    top = (
+        path.relative_to(ROOT / "bench")
+        for own in ("", "cli/")
+        for path in ROOT.glob(f"bench/{own}*.py")
+    )
     assert modules == {f"bench/{path}" for path in (*floors, *top)}
 
     def python(*arguments):

@@ -1,4 +1,4 @@
-"""One reader for each binary or structured scan format. Each raises whatever its library does."""
+"""The scan formats that libraries read. Each reader raises whatever its library does."""
 
 from pathlib import Path
 from typing import Any
@@ -6,28 +6,36 @@ from typing import Any
 import numpy as np
 
 from bench.datasets.colors import any_colors, unit_colors
-from bench.datasets.scans.raw import RawScan, extra, from_named, joined, unnamed_color_columns
+from bench.datasets.number_rows import mapped_bytes, parse_numbers
+from bench.datasets.scans.raw import (
+    RawScan,
+    check_first_column,
+    extra,
+    from_named,
+    joined,
+    unnamed_color_columns,
+)
 
 
-def read_ply(path: Path) -> RawScan:
-    from trimesh.exchange.ply import load_ply
+def read_obj(path: Path) -> RawScan:
+    from trimesh.exchange.obj import load_obj
     from trimesh.geometry import triangulate_quads
+    from trimesh.resolvers import FilePathResolver
 
-    with path.open("rb") as file:
-        loaded = load_ply(file, fix_texture=False, skip_materials=True)
-    elements = loaded["metadata"]["_ply_raw"]
-    if not elements["vertex"]["length"]:
-        return RawScan(np.zeros((0, 3)))
-    scan = from_named(elements["vertex"]["data"], list(elements["vertex"]["properties"]))
-    faces = loaded.get("faces")
-    for name, found in ("vertex", scan.points), ("face", () if faces is None else faces):
-        if len(found) < (announced := elements.get(name, {}).get("length", 0)):
-            raise ValueError(f"it announces {announced} {name} rows but has {len(found)}")
-    return RawScan(scan.points, scan.colors, None if faces is None else triangulate_quads(faces))
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        loaded = load_obj(file, FilePathResolver(str(path)))
+    parts = []
+    for part in loaded["geometry"].values() if "geometry" in loaded else [loaded]:
+        points, faces, own = part["vertices"], part.get("faces"), part.get("vertex_colors")
+        colors = (
+            _material_colors(part.get("visual"), len(points)) if own is None else any_colors(own)
+        )
+        parts.append(RawScan(points, colors, None if faces is None else triangulate_quads(faces)))
+    return joined(parts)
 
 
-def read_model(path: Path) -> RawScan:
-    """OBJ or GLB, with every part in its place. A texture gives the colours of its vertices."""
+def read_glb(path: Path) -> RawScan:
+    """Every part in its place."""
     import trimesh
 
     parts = []
@@ -35,19 +43,32 @@ def read_model(path: Path) -> RawScan:
     for node in model.graph.nodes_geometry:
         matrix, name = model.graph[node]
         part = model.geometry[name]
+        visual, count = part.visual, len(part.vertices)
+        if visual.kind == "texture":
+            own = visual.vertex_attributes.get("color")
+        else:
+            own = visual.vertex_colors if visual.kind and len(visual.vertex_colors) else None
+        colors = (
+            _material_colors(visual, count) if own is None else any_colors(np.asarray(own)[:, :3])
+        )
         points = trimesh.transform_points(part.vertices, matrix)
-        parts.append(RawScan(points, _vertex_colors(part), getattr(part, "faces", None)))
+        parts.append(RawScan(points, colors, getattr(part, "faces", None)))
     return joined(parts)
 
 
-def _vertex_colors(part: Any) -> np.ndarray | None:
-    visual = getattr(part, "visual", None)
-    if visual is None or visual.kind is None:
+def _material_colors(visual: Any, count: int) -> np.ndarray | None:
+    """The texture at each vertex, else the material's own colour."""
+    material = getattr(visual, "material", None)
+    # trimesh stands in a nameless grey material where a file has none.
+    if material is None or getattr(material, "kwargs", None) == {}:
         return None
-    colors = np.asarray((visual.to_color() if visual.kind == "texture" else visual).vertex_colors)
-    if not colors.size:
-        return None
-    return unit_colors(np.broadcast_to(colors[..., :3], part.vertices.shape))
+    image = getattr(material, "baseColorTexture", None) or getattr(material, "image", None)
+    if image is not None and visual.uv is not None:
+        from trimesh.visual.color import uv_to_color
+
+        return unit_colors(uv_to_color(visual.uv, image)[:, :3])
+    plain = getattr(material, "diffuse", getattr(material, "baseColorFactor", None))
+    return None if plain is None else unit_colors(np.tile(plain[:3], (count, 1)))
 
 
 def read_npy(path: Path) -> RawScan:
@@ -63,7 +84,9 @@ def read_npy(path: Path) -> RawScan:
         raise ValueError(
             f"it must hold a row of numbers for each point, not {array.dtype} {array.shape}"
         )
-    color = unnamed_color_columns(array, "Save x, y, z and the colour alone")
+    remedy = "Save x, y, z and the colour alone"
+    check_first_column(array, remedy)
+    color = unnamed_color_columns(array, remedy)
     return RawScan(np.array(array[:, :3]), any_colors(array[:, color]) if color else None)
 
 
@@ -106,22 +129,29 @@ def read_e57(path: Path) -> RawScan:
 
 def read_pcd(path: Path) -> RawScan:
     open3d = extra("open3d", "open3d", path)
-    with path.open("rb") as file:
-        header = {}
-        for line in file:
-            key, *values = line.split() or [b""]
-            header[key] = values
-            if key == b"DATA":
-                break
-        # Open3D fills the missing rows of a short text file with whatever was in memory.
-        if header[b"DATA"] == [b"ascii"]:
-            width = sum(map(int, header.get(b"COUNT", [1] * len(header[b"FIELDS"]))))
-            rows = sum(len(line.split()) == width for line in file)
-            if rows != (announced := int(header[b"POINTS"][0])):
-                raise ValueError(f"it announces {announced} points but has {rows}")
+    exact = _pcd_text_positions(path)
     with open3d.utility.VerbosityContextManager(open3d.utility.VerbosityLevel.Error):
         cloud = open3d.t.io.read_point_cloud(str(path), format="pcd").point
     if "positions" not in cloud:
         raise ValueError("its points are missing or cut short")
     colors = any_colors(cloud.colors.numpy()) if "colors" in cloud else None
-    return RawScan(cloud.positions.numpy().copy(), colors)
+    return RawScan(cloud.positions.numpy().copy() if exact is None else exact, colors)
+
+
+def _pcd_text_positions(path: Path) -> np.ndarray | None:
+    """Open3D rounds text to its declared type, and fills missing rows with what is in memory."""
+    header = {}
+    with path.open("rb") as file:
+        for number, line in enumerate(file, 1):  # noqa: B007
+            key, *values = line.decode(errors="replace").split() or [""]
+            header[key] = values
+            if key == "DATA":
+                break
+        start = file.tell()
+    if header["DATA"] != ["ascii"]:
+        return None
+    ends = np.cumsum(list(map(int, header.get("COUNT", [1] * len(header["FIELDS"])))))
+    rows = parse_numbers(mapped_bytes(path)[start:], ends[-1], number + 1)
+    if len(rows) != (announced := int(header["POINTS"][0])):
+        raise ValueError(f"it announces {announced} points but has {len(rows)}")
+    return rows[:, [ends[header["FIELDS"].index(axis)] - 1 for axis in "xyz"]]

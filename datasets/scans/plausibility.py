@@ -7,11 +7,23 @@ import numpy as np
 from bench.errors import UserError
 
 _SMALLEST, _TALLEST, _LARGEST = 0.5, 60, 2000
+_COARSEST = 0.01
 _CELL = 0.06
 _MOST_CELLS = 2**16
 _MOST_POINTS = 300_000
 _LOW_ROOM = 2.5
 _DOUBT = 1.5
+
+
+def check_precision(path: Path, point: np.ndarray, metres_per_unit: float) -> None:
+    if (
+        point.dtype == np.float32
+        and (step := np.spacing(np.abs(point).max()) * metres_per_unit) > _COARSEST
+    ):
+        raise UserError(
+            f"{path} stores coordinates of {np.abs(point).max():.0f} as float32, which rounds them "
+            f"to {step:.2g} m. Export it again in double precision, or with an offset taken off."
+        )
 
 
 def check_units(path: Path, points: np.ndarray, how_to_give: str) -> None:

@@ -14,6 +14,8 @@ _POSITIONS = (
     ("x", "y", "z"),
     ("easting", "northing", "height"),
     ("easting", "northing", "elevation"),
+    ("east", "north", "elev"),
+    ("pos_x", "pos_y", "pos_z"),
 )
 _COLORS = (
     ("r", "g", "b"),
@@ -21,6 +23,9 @@ _COLORS = (
     ("rf", "gf", "bf"),
     ("diffuse_red", "diffuse_green", "diffuse_blue"),
 )
+
+
+_TELLING_ROWS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +36,8 @@ class RawScan:
     """From 0 to 1."""
     faces: np.ndarray | None = None
     notes: tuple[str, ...] = ()
+    units: str | None = None
+    """If the file states them."""
 
 
 def joined(parts: Sequence[RawScan]) -> RawScan:
@@ -71,6 +78,14 @@ def from_named(columns: Any, names: Sequence[str]) -> RawScan:
         for chosen in (position, color_columns(names))
     )
     return RawScan(np.asarray(points), None if colors is None else any_colors(colors))
+
+
+def check_first_column(rows: np.ndarray, remedy: str) -> None:
+    """Without names, a point's number or its row in the scanner's grid would pass for x."""
+    if rows.shape[1] > 3 and len(rows) >= _TELLING_ROWS:
+        whole = (np.nan_to_num(rows[:10_000, :4], posinf=0, neginf=0) % 1 == 0).all(0)
+        if whole[0] and (not whole.all() or (np.diff(rows[:10_000, 0]) == 1).all()):
+            raise ValueError(f"its first column looks like a counter, not x. {remedy}")
 
 
 def unnamed_color_columns(rows: np.ndarray, remedy: str) -> list[int] | None:
@@ -118,5 +133,8 @@ def _are_normals(values: np.ndarray) -> bool:
 
 def _are_colors(values: np.ndarray, alone: bool) -> bool:
     top, whole = values.max(initial=0), (values % 1 == 0).all()
+    # An intensity and two return numbers are not.
+    if len(values) >= _TELLING_ROWS and top > 16 * max(np.median(values.max(0)), 1):
+        return False
     fractions = top <= 1.01 and ((values % 1 != 0).any(0).all() or alone)
     return bool(values.min(initial=0) >= 0 and (fractions or (top <= 65535 and (whole or alone))))

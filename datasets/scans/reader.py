@@ -7,25 +7,26 @@ from pathlib import Path
 import numpy as np
 
 from bench.datasets.scans import formats
-from bench.datasets.scans.plausibility import check_units, check_up
+from bench.datasets.scans.plausibility import check_precision, check_units, check_up
+from bench.datasets.scans.ply import read_ply
 from bench.datasets.scans.raw import RawScan
 from bench.datasets.scans.surface import sampled_if_sparse
 from bench.datasets.scans.text import read_text_scan
 from bench.errors import UserError, unknown
 from bench.files import reading
-from bench.geometry.coordinates import Coordinates
+from bench.geometry.coordinates import METRES, Coordinates
 from bench.geometry.scene import Scene
 
 READERS: dict[str, Callable[[Path], RawScan]] = {
-    ".ply": formats.read_ply,
+    ".ply": read_ply,
     ".pcd": formats.read_pcd,
     ".las": formats.read_las,
     ".laz": formats.read_las,
     ".e57": formats.read_e57,
-    ".obj": formats.read_model,
-    ".glb": formats.read_model,
+    ".obj": formats.read_obj,
+    ".glb": formats.read_glb,
     ".npy": formats.read_npy,
-    **dict.fromkeys((".xyz", ".pts", ".txt", ".csv"), read_text_scan),
+    **dict.fromkeys((".xyz", ".pts", ".txt", ".csv", ".asc"), read_text_scan),
 }
 
 
@@ -52,6 +53,10 @@ def read_scan(path: Path, options: ScanOptions = ScanOptions(), id: str | None =
     finite = np.isfinite(points).all(1)
     if not finite.any():
         raise UserError(f"{path} has no points{' that are finite' if len(finite) else ''}.")
+    check_precision(path, raw.points[finite.argmax()], METRES[coordinates.units])
+    if options.units is None and raw.units not in (None, "m"):
+        option = options.how_to_give.format("units", raw.units)
+        raise UserError(f"The header of {path} says {raw.units}. Give `{option}`.")
     if options.units is None:
         check_units(path, points if finite.all() else points[finite], options.how_to_give)
     if raw.faces is not None and (sampled := sampled_if_sparse(points, colors, raw.faces)):
@@ -88,7 +93,7 @@ def read_raw(path: Path) -> RawScan:
         except (UserError, OSError, ValueError):
             raise
         except Exception as error:
-            # Five libraries, each with exceptions of its own for a damaged file.
+            # Several libraries, each with exceptions of its own for a damaged file.
             cause = f"{type(error).__name__}: {error}".splitlines()[0]
             raise ValueError(
                 f"it is damaged, or not {path.suffix[1:].upper()} ({cause})"

@@ -45,6 +45,8 @@ class MMDetection3D(MMDetection3DLayout):
     @cached_property
     def _conventions(self) -> tuple[str, str]:
         """The label version and the way that yaw turns: as set, or as the text labels show."""
+        if self.settings.labels == "v2_complete":
+            raise UserError("dataset.labels=v2_complete needs SUN RGB-D as downloaded.")
         fitting = [each for each in product(_LABEL_FOLDERS, _SIGNS) if self._fits(*each)]
         versions, signs = ({each[k] for each in fitting} for k in (0, 1))
         stated = self.settings.labels, self.settings.stored_yaw

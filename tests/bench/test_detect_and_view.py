@@ -124,6 +124,12 @@ def test_a_runs_scenes_come_from_its_folder_or_else_its_dataset():
     assert len(view.scene.points) > 30_000
 
 
+def test_without_a_display_the_window_is_refused(bench, open3d, monkeypatch):
+    for name in "DISPLAY", "WAYLAND_DISPLAY":
+        monkeypatch.delenv(name, raising=False)
+    assert bench("view", "room.npy").refused("--out view.html")
+
+
 def test_the_window_draws_the_points_and_the_edges_of_confident_boxes(open3d):
     [view] = view_run(RUN, "val_0000")
     cloud, truth, found = geometries(open3d, view, 0.5)

@@ -57,6 +57,8 @@ def labelled(**settings):
         CSV.replace("scan,label,cx,cy,cz,dx,dy,dz", "File,Class,X,Y,Z,Length,Width,Height"),
         CSV.replace("hall,desk", "scans/HALL.xyz,Desk "),
         CSV.replace(",0\n", ",\n"),
+        CSV.replace("cx", "cx (m)").replace("yaw", "yaw [rad]"),
+        CSV.replace("yaw", "yaw (°)").replace(",0.5\n", ",28.6479\n").replace("-0.25", "-14.3239"),
         CSV.replace("yaw", "Yaw (deg)")
         .replace(",0.5\n", ",28.6479\n")
         .replace("-0.25", "-14.3239"),
@@ -78,6 +80,8 @@ def test_a_table_as_people_save_it(text):
         (CSV + "hall,desk,1,1,1,1,-1,1,0", "line 5: a size is negative"),
         (CSV + "hall,desk,1,1,1,1,1,1,90", "name the column yaw_degrees"),
         (CSV.replace("yaw", "rotation"), "unclear or repeated column 'rotation'"),
+        (CSV.replace("yaw", "rz"), "unclear or repeated column 'rz'"),
+        ('hall,desk,"1,200",850,450,550,"2,000",900', "thousands separator"),
         (CSV.replace("dz", "depth"), "no column 'dz'"),
         (CSV.replace("hall", "hal"), "Did you mean 'hall'"),
         (CSV.replace("hall,desk,2.5", "hall,desk,2500"), "scan's own coordinates and units"),
@@ -169,6 +173,10 @@ def test_the_split_is_stable_and_announced_and_nothing_is_left_out_silently(benc
     listed = split(15)
     assert (listed["val"], len(listed["train"])) == ({"hall"}, 16)
     assert "splits/val.txt" not in bench(*DATA).err
+    Path("splits/test.txt").write_text("room1")
+    assert "room1" not in split(15)["train"]
+    Path("splits/train.txt").write_text("room2")
+    assert "14 scenes are in no list" in bench(*DATA).err
 
 
 def test_changed_labels_refresh_the_cache():

@@ -1,4 +1,5 @@
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import laspy
@@ -6,9 +7,10 @@ import numpy as np
 import pye57
 import pytest
 import trimesh
+from PIL import Image
 
 from bench.datasets.demo import Demo
-from bench.datasets.scans.reader import ScanOptions, read_scan
+from bench.datasets.scans.reader import ScanOptions, read_raw, read_scan
 from bench.errors import UserError
 
 POINTS = np.array([[0.125, 0.25, 0.5], [1.125, -2.25, 1.5], [3.5, 1.25, 0.75], [2, 2, 2]])
@@ -155,6 +157,10 @@ def columns(template):
             + columns('"{}","{}","{}","{}","{}","{}"').replace(".", ","),
         ),
         (".csv", ",x,y,z,r,g,b\n" + columns("9, {}, {}, {}, {}, {}, {}")),
+        (".csv", "0,1,2,3,4,5\n" + ROWS.replace(" ", ",")),
+        (".csv", ",0,1,2,3,4,5\n" + columns("7,{},{},{},{},{},{}")),
+        (".asc", "//X Y Z R G B Scalar field\n" + columns("{} {} {} {} {} {} 3")),
+        (".txt", "Point East North Elev R G B\n" + columns("12 {} {} {} {} {} {}")),
         (".pts", "2\n" + columns("{} {} {} 200 {} {} {}").replace("\n3.5", "\n2\n3.5")),
         (".xyz", columns("{} {} {} 0.37 {} {} {}")),
         (".xyz", columns("{} {} {} {} {} {} 0.6 0 -0.8")),
@@ -182,6 +188,9 @@ def test_intensity_or_normals_are_no_colour(template, tmp_path):
         ("5\n" + ROWS, "announces 5 points but has 4"),
         (columns("{} {} {} 9 {} {} {}"), "columns 4–6 or 5–7"),
         ("n,a,b,c\n" + columns("1,{},{},{}"), "must name the columns"),
+        (ROWS + "#DIV/0! 2 3 4 5 6", "line 5: '#DIV/0!' is not a number"),
+        ("66;3.253;3.651\n850;1.200;2.000\n", "thousands separator"),
+        ("".join(f"{k} 0.5 {k / 7} 1.5\n" for k in range(30)), "looks like a counter"),
         ("1 2\n3 4\n", "needs x, y and z"),
         ("Notes on the survey.\n", "no rows"),
         ("nan nan nan\n", "no points that are finite"),
@@ -191,6 +200,96 @@ def test_damaged_or_ambiguous_text_names_the_cause(text, message, tmp_path):
     (path := tmp_path / "scan.txt").write_text(text)
     with pytest.raises(UserError, match=message):
         read_scan(path, STATED)
+
+
+def test_units_in_a_header_are_never_passed_over(tmp_path):
+    (path := tmp_path / "scan.csv").write_text("X [ft],Y [ft],Z [ft]\n" + columns("{},{},{}"))
+    with pytest.raises(UserError, match="--units ft"):
+        read_scan(path)
+
+
+def test_an_intensity_and_return_numbers_are_no_colour(tmp_path):
+    rows = np.c_[np.tile(POINTS, (6, 1)), np.arange(24) * 40, np.ones((24, 2))]
+    np.savetxt(path := tmp_path / "scan.txt", rows, "%g")
+    assert read_scan(path, STATED).colors is None
+
+
+def test_survey_coordinates_survive_as_text_but_are_refused_as_float32(tmp_path, open3d):
+    ply(path := tmp_path / "scan.ply", POINTS + SURVEY, form="ascii")
+    path.write_text(path.read_text().replace("double", "float").replace("\n", "\r\n"))
+    assert_is_the_scan(read_scan(path, STATED), SURVEY)
+    pcd(path := tmp_path / "scan.pcd", POINTS + SURVEY)
+    path.write_text(path.read_text().replace("8 8 8", "4 4 4"))
+    assert_is_the_scan(read_scan(path, STATED), SURVEY)
+    np.save(path := tmp_path / "scan.npy", np.float32(POINTS + SURVEY))
+    with pytest.raises(UserError, match=r"rounds them to 0\.5 m"):
+        read_scan(path, STATED)
+
+
+def test_a_bad_line_of_a_ply_is_named(tmp_path):
+    ply(path := tmp_path / "scan.ply", form="ascii")
+    path.write_text(path.read_text().replace(" 20 30", ""))
+    with pytest.raises(UserError, match="line 13: expected 7 numbers"):
+        read_scan(path, STATED)
+
+
+@pytest.mark.parametrize("form", ["little", "big"])
+def test_binary_ply_with_mixed_polygons_and_other_elements(form, tmp_path):
+    ply(path := tmp_path / "scan.ply", form=f"binary_{form}_endian")
+    more = (
+        "element none 0\nelement face 2\nproperty uchar flag\nproperty list uchar int "
+        "vertex_indices\nproperty list uchar float texcoord\n"
+        "element camera 1\nproperty float focal\nend_header"
+    )
+    index = "<i4" if form == "little" else ">i4"
+    faces = [
+        b"\7%c%b\1abcd" % (len(f), np.array(f, index).tobytes()) for f in ([0, 1, 2], [3, 2, 1, 0])
+    ]
+    path.write_bytes(
+        path.read_bytes().replace(b"end_header", more.encode()) + b"".join(faces) + b"1234"
+    )
+    assert read_raw(path).faces.tolist() == [[0, 1, 2], [3, 2, 1], [3, 1, 0]]
+    assert_is_the_scan(replace(read_scan(path, ScanOptions("cm", "z")), points=POINTS))
+
+
+TRIANGLE = "v 0 0 0{0}\nv 1 0 0{0}\nv 0 1 0{0}\nvt 0.5 0.5\nusemtl a\nf 1/1 2/1 3/1\n"
+
+
+@pytest.mark.parametrize(
+    ("own", "material", "expected"),
+    [
+        ("", "Kd 1 0.2 0", [1, 0.2, 0]),
+        ("", "Kd 0 0 1\nmap_Kd a.png", [1, 0.2, 0]),
+        ("", "Kd 1 0.2 0\nmap_Kd lost.png", [1, 0.2, 0]),
+        (" 1 0.2 0", "Kd 1 1 1", [1, 0.2, 0]),
+        (" 255 51 0", None, [1, 0.2, 0]),
+        ("", None, None),
+    ],
+)
+def test_an_objs_colour_is_its_vertices_or_its_texture_or_its_material(
+    own, material, expected, tmp_path
+):
+    (path := tmp_path / "a.obj").write_text("mtllib a.mtl\n" + TRIANGLE.format(own))
+    Image.new("RGB", (4, 4), (255, 51, 0)).save(tmp_path / "a.png")
+    if material:
+        (tmp_path / "a.mtl").write_text(f"newmtl a\n{material}\n")
+    colors = read_raw(path).colors
+    assert colors is None if expected is None else np.allclose(colors, expected)
+
+
+@pytest.mark.parametrize(
+    ("base", "own"), [([255, 51, 0, 255], None), ([255] * 4, [255, 51, 0, 255]), (None, None)]
+)
+def test_a_glbs_colour_is_its_vertices_or_its_material(base, own, tmp_path):
+    box = trimesh.creation.box()
+    box.visual = trimesh.visual.TextureVisuals(
+        material=trimesh.visual.material.PBRMaterial(baseColorFactor=base)
+    )
+    if own:
+        box.visual.vertex_attributes["color"] = np.tile(np.uint8(own), (8, 1))
+    box.export(path := tmp_path / "a.glb")
+    colors = read_raw(path).colors
+    assert colors is None if base is None else np.allclose(colors, [1, 0.2, 0])
 
 
 def test_utf_16_is_named_as_the_cause(tmp_path):

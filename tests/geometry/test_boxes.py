@@ -1,9 +1,10 @@
+from itertools import product
 from math import pi
 
 import numpy as np
 import torch
 
-from bench.geometry.boxes import axis_aligned, instance_bounds, points_in_boxes
+from bench.geometry.boxes import axis_aligned, corners, instance_bounds, points_in_boxes
 from tests.geometry import references
 
 
@@ -34,6 +35,12 @@ def test_instance_bounds_hold_their_points():
     boxes = instance_bounds(points, np.array([0, -1, 0, 1]), 2)
     np.testing.assert_allclose(boxes, [[0.6, 1.2, 1.8, 1, 2, 3, 0], [5, 5, 5, 0, 0, 0, 0]])
     assert points_in_boxes(points.astype(np.float32), boxes)[0].tolist() == [0, 2, 3]
+
+
+def test_corners_go_through_the_boxs_own_axes_in_order():
+    found = corners(np.array([[1, 1, 1, 4, 2, 1, pi / 2]]))[0] - 1
+    expected = [[-y, 2 * x, z / 2] for x, y, z in product((-1, 1), repeat=3)]
+    np.testing.assert_allclose(found, expected, atol=1e-12)
 
 
 def test_axis_aligned_boxes_touch_the_corners():

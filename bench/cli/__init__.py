@@ -1,0 +1,75 @@
+"""The `bench` command. Each command imports only what it needs, so that it starts quickly."""
+
+import json
+import logging
+import sys
+from contextlib import AbstractContextManager, redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from bench import __version__
+from bench.cli import plugins, runs, scans, scores
+from bench.errors import UserError
+
+app = typer.Typer(
+    help="Train, score and compare 3D object detectors on indoor point clouds.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command("run")(runs.run)
+app.command("eval")(runs.evaluate)
+app.command("score")(scores.score)
+app.command("compare")(scores.compare)
+app.command("detect")(scans.detect)
+app.command("view")(scans.view)
+app.command("data")(scans.summarise)
+app.command("list")(plugins.list_plugins)
+plugin = typer.Typer(help="Start a method of your own, and check it.", no_args_is_help=True)
+plugin.command("new")(plugins.new_plugin)
+plugin.command("check")(plugins.check_plugin)
+app.add_typer(plugin, name="plugin")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"scanbench {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, help="Print the version and exit.")
+    ] = False,
+) -> None: ...
+
+
+class _Notices(logging.Handler):
+    """Says each thing once."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        from bench.progress import console
+
+        if (message := record.getMessage()) not in self._said:
+            self._said.add(message)
+            console.print(("Note: " if record.levelno >= logging.WARNING else "") + message)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    logger = logging.getLogger("bench")
+    logger.handlers, logger.propagate = [_Notices()], False
+    logger.setLevel(logging.INFO)
+    try:
+        app(arguments, prog_name="bench")
+    except UserError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

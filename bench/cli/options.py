@@ -1,0 +1,36 @@
+"""Options and output that several commands share."""
+
+import json
+import sys
+from contextlib import AbstractContextManager, redirect_stdout
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+Data = Annotated[str | None, Option(help="A name from `bench list`, or file.py:Class.")]
+Root = Annotated[
+    Path | None, Option(help="The dataset's folder. [default: $BENCH_DATA/NAME or data/NAME]")
+]
+MethodFile = Annotated[str | None, Option(help="file.py:Class, if the run used one.")]
+Units = Annotated[str | None, Option(help="m, cm, mm, in or ft. [default: m, which is checked]")]
+Up = Annotated[str | None, Option(help="z or y. [default: z, or y for GLB, which is checked]")]
+MinScore = Annotated[
+    float | None, Option(min=0, max=1, help="Leave out weaker detections. [default: 0.35]")
+]
+Wandb = Annotated[str | None, Option(metavar="PROJECT", help="Send it to Weights & Biases too.")]
+Device = Annotated[str, Option(help="auto, cpu or cuda.")]
+Sets = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Change a setting; `bench list NAME` shows them."),
+]
+Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on standard output.")]
+
+
+def stdout_kept_clear() -> AbstractContextManager[object]:
+    """Whatever a plugin prints goes to standard error, so that JSON output stays JSON."""
+    return redirect_stdout(sys.stderr)
+
+
+def print_json(content: object) -> None:
+    print(json.dumps(content, indent=1, allow_nan=False))

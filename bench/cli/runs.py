@@ -1,0 +1,112 @@
+"""The commands that train and evaluate."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from bench.cli.options import (
+    Data,
+    Device,
+    Json,
+    MethodFile,
+    Root,
+    Sets,
+    Wandb,
+    print_json,
+    stdout_kept_clear,
+)
+from bench.cli.scores import show_comparison
+
+
+def run(
+    more_sets: Annotated[
+        list[str] | None, Argument(metavar="[KEY=VALUE]...", help="Like --set, for sweep agents.")
+    ] = None,
+    method: Annotated[
+        str | None, Option(help="Names from `bench list` or file.py:Class, with commas between.")
+    ] = None,
+    data: Data = None,
+    root: Root = None,
+    preset: Annotated[str | None, Option(help="Such as paper,quick. [default: the first]")] = None,
+    seed: Annotated[str | None, Option(help="Such as 0,1,2. [default: 0]")] = None,
+    epochs: Annotated[int | None, Option(help="Epochs of each stage.")] = None,
+    device: Device = "auto",
+    config: Annotated[Path | None, Option(help="A YAML file, such as a run's config.yaml.")] = None,
+    sets: Sets = None,
+    name: Annotated[str | None, Option(help="The run's name. [default: METHOD-PRESET]")] = None,
+    out: Annotated[Path, Option(help="The folder that holds runs.")] = Path("runs"),
+    workers: Annotated[
+        int | None, Option(min=0, max=256, help="Loader processes. [default: up to 8 on CUDA]")
+    ] = None,
+    wandb: Wandb = None,
+) -> None:
+    """Train methods and score them. The same command again resumes."""
+    from bench.config import assignments, configure
+    from bench.reports import terminal
+
+    settings = assignments([*(sets or ()), *(more_sets or ())])
+    settings |= {} if epochs is None else {"train.epochs": epochs}
+    methods, presets, seeds = map(_listed, (method, preset, seed))
+    placement = root, out, name, device, workers, wandb
+    if len(methods) * len(presets) * len(seeds) == 1:
+        from bench import running
+
+        settings |= {} if seeds[0] is None else {"seed": seeds[0]}
+        result = running.run(configure(methods[0], data, presets[0], settings, config), *placement)
+        terminal.show_results(result.results, result.folder)
+        return
+
+    from bench.grid import run_grid
+
+    outcome = run_grid(methods, data, presets, seeds, settings, config, *placement)
+    if outcome.finished:
+        show_comparison(
+            outcome.finished, None, outcome.finished[0].folder.parents[1] / "report.html"
+        )
+    if outcome.failed:
+        print(f"Error: these runs failed: {', '.join(map(str, outcome.failed))}", file=sys.stderr)
+        raise typer.Exit(1)
+
+
+def evaluate(
+    run: Annotated[Path, Argument(help="A run's folder, such as runs/DATA/NAME/seed0.")],
+    data: Data = None,
+    root: Root = None,
+    split: str = "val",
+    sets: Sets = None,
+    method: MethodFile = None,
+    device: Device = "auto",
+    submission: Annotated[
+        Path | None,
+        Option(help="Do not score: write the ScanNet benchmark's files to this folder."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Score a trained run on any split or dataset."""
+    from bench.config import assignments
+    from bench.reports import terminal
+    from bench.trained import evaluate_run
+
+    choices = data, root, split, assignments(sets or ()), method, device
+    if submission:
+        from bench.submission import write_submission
+
+        with stdout_kept_clear():
+            scans = write_submission(run, submission, *choices)
+        summary = {"submission": str(submission), "scans": scans}
+        print(json.dumps(summary) if as_json else f"The masks of {scans} scans are in {submission}")
+        return
+    with stdout_kept_clear():
+        result = evaluate_run(run, *choices)
+    if as_json:
+        print_json(result.results)
+    else:
+        terminal.show_results(result.results, result.folder)
+
+
+def _listed(text: str | None) -> list[str | None]:
+    return [*dict.fromkeys(filter(None, map(str.strip, (text or "").split(","))))] or [None]
