@@ -1,14 +1,11 @@
 """The `bench` command. Each command imports only what it needs, so that it starts quickly."""
 
-import json
 import logging
 import sys
-from contextlib import AbstractContextManager, redirect_stdout
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
 from bench import __version__
 from bench.cli import plugins, runs, scans, scores

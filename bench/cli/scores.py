@@ -58,7 +58,7 @@ def compare(
     out: Annotated[Path, Option(help="An .html, .md, .csv or .tex file.")] = Path("report.html"),
     wandb: Wandb = None,
 ) -> None:
-    """Rank finished runs, with intervals, paired comparisons and a diagnosis."""
+    """Rank finished runs, with intervals and a diagnosis."""
     from bench.reports.documents import checked_document
     from bench.reports.stored import find_results
 
