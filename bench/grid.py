@@ -64,7 +64,7 @@ def run_grid(
             )
     machine.choose_device(device)
     if wandb:
-        require_login()
+        require_login(wandb)
     dataset = open_dataset(config.data, root, config.settings.dataset)
     for split in "train", "val":
         open_split(config.data.name, dataset, split).truths()

@@ -48,6 +48,8 @@ def score_into(
         "seed": seed,
         "protocol": split.protocol(),
         "trained_on": data.protocol["dataset"],
+        "training_data": data.digest,
+        "method_file": data.method_file,
         "scenes_trained_on": seen,
         "box": evaluation.box,
         "mask": evaluation.mask,

@@ -16,7 +16,7 @@ from bench.digests import derived_seed, digest, source_digest
 from bench.errors import UserError
 from bench.files import write_text
 from bench.methods.detector import Detector, Task
-from bench.reports.report_page import finish
+from bench.reports.report_page import finish, with_page
 from bench.reports.stored import Result, run_path
 from bench.reports.wandb_export import require_login
 from bench.results import score_into
@@ -51,7 +51,7 @@ def run(
         workers = min(machine.cores() - 1, _MOST_WORKERS) if chosen.type == "cuda" else 0
 
     if wandb:
-        require_login()
+        require_login(wandb)
 
     with folder.locked():
         _claim(folder, config, data)
@@ -59,7 +59,7 @@ def run(
         try:
             if folder.results.exists():
                 log.info(f"This run is finished. To train it again, delete {folder.path}.")
-                result = Result.read(folder.path)
+                result = with_page(folder.path)
             else:
                 from bench.training import Job, train
 
@@ -129,6 +129,8 @@ def _claim(folder: RunFolder, config: Config, data: TrainingData) -> None:
         folder.write_training_data(data)
         write_text(folder.config, config.to_yaml())
         return
+    if not folder.config.exists():
+        raise UserError(f"{folder.path} holds results that are no training run's. {remedy}")
     if differences := config.differences(folder.config):
         raise UserError(f"{folder.path} holds a run with {'; '.join(differences[:3])}. {remedy}")
     stored = folder.read_training_data()

@@ -2,9 +2,11 @@
 
 import logging
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
+
+import numpy as np
 
 from bench.digests import digest
 from bench.errors import UserError
@@ -43,15 +45,17 @@ def score_boxes(pred: Path | str, gt: Path | str, row: Row | None = None) -> Sco
         )
     classes = labels.class_names()
     if labels.classes is None:
-        known = Names("class name", classes)
-        classes += [name for name in predictions.class_names() if name not in known]
+        predictions = _only(predictions, Names("class name", classes))
     truths = labels.truths(classes)
-    own = {"scenes": len(truths), "scene_ids": digest(sorted(truths)), "classes": classes}
-    protocol, subsets = labels.about.get("protocol", {}), labels.about.get("subsets", {})
-    # A file that was edited since it was written no longer has that protocol.
-    if any(protocol.get(key) != value for key, value in own.items()):
-        protocol, subsets = {"dataset": "custom", "split": "labels", "official": None, **own}, {}
-    return _score_boxes(predictions, protocol, truths, subsets, row)
+    protocol = labels.about.get("protocol") or {
+        "dataset": "custom",
+        "split": "labels",
+        "scenes": len(truths),
+        "scene_ids": digest(sorted(truths)),
+        "official": None,
+        "classes": classes,
+    }
+    return _score_boxes(predictions, protocol, truths, labels.about.get("subsets", {}), row)
 
 
 def score_boxes_on(
@@ -140,6 +144,21 @@ def _score_boxes(
     finish(folder, {"format": FORMAT, **identity, "protocol": protocol, "box": scores, **unknown})
     log.info(f"Kept as {folder}")
     return scores
+
+
+def _only(predictions: BoxFile, classes: Names) -> BoxFile:
+    """Without a list of classes, a misspelt name looks like a class without objects."""
+    used = {name for scene in predictions.scenes.values() for name in scene.names}
+    if not (others := {name for name in used if name not in classes}):
+        return predictions
+    log.warning(
+        f"The ground truth has no {', '.join(sorted(others))}: those detections are left out."
+    )
+    scenes = {
+        id: scene[np.array([name not in others for name in scene.names], bool)]
+        for id, scene in predictions.scenes.items()
+    }
+    return replace(predictions, scenes=scenes)
 
 
 def _by_known_scene(pred: Path, predicted: Mapping[str, T], known: Collection[str]) -> dict[str, T]:

@@ -1,6 +1,7 @@
 """Mirrors a run in Weights & Biases. The run's own files come first, and never depend on it."""
 
 import logging
+import os
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -31,7 +32,9 @@ class Tracker:
         self._logger: Any = None
         self._broken = False
         with self._guarded():
-            if self._file.exists() and (stored := read_json(self._file))["project"] == project:
+            # A sweep gives every trial a new W&B run, even one that repeats finished settings.
+            resumable = self._file.exists() and "WANDB_SWEEP_ID" not in os.environ
+            if resumable and (stored := read_json(self._file))["project"] == project:
                 self._state = stored
 
     def send(self, rows: Sequence[LogRow]) -> None:
@@ -46,6 +49,7 @@ class Tracker:
 
     def finish(self, result: Result) -> None:
         if self._state["done"]:
+            log.info(f"W&B has this run already. To send it again, delete {self._file}.")
             return
         self.send(result.training_log())
         with self._guarded():
@@ -88,7 +92,8 @@ class Tracker:
     def _remember(self, **facts: Any) -> None:
         if not self._broken:
             self._state |= facts
-            write_json(self._file, self._state)
+            if self._logger and not self._logger.experiment.disabled:
+                write_json(self._file, self._state)
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:

@@ -46,7 +46,6 @@ def evaluate_run(
             )
         results = score_into(detector, config, own["name"], scored, trained_on, target.path)
         results["overrides"] = own["overrides"]
-        results["timing"]["train_seconds"] = own["timing"]["train_seconds"]
         return finish(target.path, results)
 
 

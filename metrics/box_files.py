@@ -1,11 +1,14 @@
 """Files of boxes by scene: `gt.json` and `pred.json`, or a table with one box a row."""
 
+import json
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from bench.digests import digest
 from bench.errors import UserError
 from bench.files import read_json, reading, write_json
 from bench.geometry.scene import Detections, GroundTruth
@@ -41,7 +44,15 @@ def write_truths(
     about: Mapping[str, Any] | None = None,
 ) -> None:
     scenes = {id: NamedBoxes.of(truth, classes) for id, truth in truths.items()}
-    write_boxes(BoxFile(path, scenes, list(classes), "m", "z", about or {}))
+    file = BoxFile(path, scenes, list(classes), "m", "z", about or {})
+    write_boxes(replace(file, about={**about, "digest": _seal(file)}) if about else file)
+
+
+def _seal(file: BoxFile) -> str:
+    """Changes with any edit, after which the file no longer has the protocol that it states."""
+    about = [file.about.get(key) for key in ("protocol", "subsets")]
+    scenes = {id: _as_json(scene) for id, scene in file.scenes.items()}
+    return digest(json.dumps([about, file.classes, file.units, file.up, scenes]))
 
 
 def write_detections(path: Path, classes: Sequence[str], found: Mapping[str, Detections]) -> None:
@@ -73,10 +84,9 @@ def _read_json(path: Path) -> BoxFile:
             scenes[id] = _from_json(scene)
         except ValueError as error:
             raise UserError(f"{path}, scene {id!r}: {str(error).rstrip('.')}.") from error
-    about = {
-        key: content[key] for key in ("protocol", "subsets") if isinstance(content.get(key), dict)
-    }
-    return BoxFile(path, scenes, classes, content.get("units"), content.get("up"), about)
+    file = BoxFile(path, scenes, classes, content.get("units"), content.get("up"))
+    sealed = replace(file, about={key: content.get(key) for key in ("protocol", "subsets")})
+    return sealed if "digest" in content and content["digest"] == _seal(sealed) else file
 
 
 def _from_json(scene: Any) -> NamedBoxes:

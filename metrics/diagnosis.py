@@ -40,8 +40,9 @@ def error_costs(record: Record) -> dict[str, float]:
     found[targets[mendable]] = True
 
     def mean_ap(labels: np.ndarray, right: np.ndarray, counts: np.ndarray) -> float:
-        # With no object left to find, nothing is amiss.
-        return float(np.nan_to_num(class_mean(average_precisions(labels, right, counts)), nan=1))
+        # In a class with no object left to find, nothing is amiss.
+        aps = np.nan_to_num(average_precisions(labels, right, counts), nan=1)
+        return float(aps[totals > 0].mean()) if totals.any() else 0.0
 
     def mended(errors: np.ndarray) -> float:
         gained, labels = errors & mendable, ranking.labels.copy()
@@ -89,7 +90,7 @@ def confusion(record: Record) -> np.ndarray:
 
 
 def calibration(records: Sequence[Record]) -> np.ndarray:
-    """Rows of mean score, share right and count, by tenths. None unless scores lie in 0–1."""
+    """Rows of mean score, share right and count, by tenths. Empty unless scores lie in 0–1."""
     sums = np.zeros((3, 10))
     for record in records:
         scores, hits = record.ranking.scores, record.ranking.hits(THRESHOLD)

@@ -10,7 +10,7 @@ from bench.metrics.box_ap import THRESHOLDS
 from bench.metrics.ranking import class_mean
 from bench.metrics.record import Record
 from bench.reports.comparison import Entry, Measure
-from bench.reports.leaderboard import hardware, timing
+from bench.reports.leaderboard import costs
 from bench.reports.stored import Result
 
 _CURVE_POINTS = 120
@@ -39,8 +39,7 @@ def method_charts(entry: Entry) -> dict[str, Any]:
         "name": entry.name,
         "mean": measured and float(measured.values.mean()),
         "interval": interval and [interval.low, interval.high],
-        "latency": timing(entry, "latency_ms"),
-        "hardware": hardware(entry),
+        "costs": costs(entry)[0],
         "aps": aps,
         "curves": curves,
         "errors": averaged(diagnosis.error_costs),

@@ -14,7 +14,7 @@ from bench.metrics.ranking import class_mean
 from bench.reports.protocols import describe, differences
 from bench.reports.stored import Result
 
-_SAME_METHOD = "method", "preset", "overrides"
+_SAME_METHOD = "method", "preset", "overrides", "method_file", "training_data"
 
 
 @dataclass(frozen=True)
@@ -44,18 +44,27 @@ class Entry:
     def rooms(self) -> int:
         return int(rooms_of(self.runs[0].record.ids.tolist()).max()) + 1
 
+    def by_hardware(self) -> dict[str, "Entry"]:
+        """The timed runs, apart, since costs on different machines have no mean."""
+        runs: dict[str, list[Result]] = {}
+        for run in self.runs:
+            if machine := run.results.get("environment"):
+                name = machine["gpu"] or f"{machine['cpu']}, {machine['cores']} cores"
+                runs.setdefault(name, []).append(run)
+        return {name: Entry(self.name, own) for name, own in runs.items()}
+
+    def classes(self, subset: str | None) -> list[str]:
+        return (self.first["box"]["subsets"][subset] if subset else self.first["protocol"])[
+            "classes"
+        ]
+
     def measured(self, measure: Measure) -> Measured | None:
         """None if the classes have no objects."""
         values = [measure.of(run.results["box"]) for run in self.runs]
         if None in values:
             return None
-        classes = self.first["protocol"]["classes"]
-        wanted = (
-            self.first["box"]["subsets"][measure.subset]["classes"] if measure.subset else classes
-        )
-        means = [
-            class_mean(aps[np.isin(classes, wanted)]) for aps in self._resampled[measure.suffix]
-        ]
+        wanted = np.isin(self.classes(None), self.classes(measure.subset))
+        means = [class_mean(aps[wanted]) for aps in self._resampled[measure.suffix]]
         return Measured(np.array(values), np.mean(means, 0), self.rooms)
 
     @cached_property
@@ -78,13 +87,21 @@ class Board:
 
     protocol: dict[str, Any]
     entries: Sequence[Entry]
-    reference: Entry
+    baseline: str | None
     differences: Sequence[str] = field(default_factory=tuple)
     """From the first board of the same comparison."""
 
     @property
     def title(self) -> str:
         return describe(self.protocol)
+
+    def ranked(self, subset: str | None) -> list[Entry]:
+        return _ranked(self.entries, subset)
+
+    def reference(self, subset: str | None) -> Entry:
+        """The baseline if it is here, else the leader on those classes."""
+        ranked = self.ranked(subset)
+        return next((each for each in ranked if each.name == self.baseline), ranked[0])
 
     @property
     def measures(self) -> list[Measure]:
@@ -109,10 +126,9 @@ def compare(runs: Sequence[Result], baseline: str | None = None) -> list[Board]:
     boards: list[Board] = []
     for group in groups:
         entries = _entries(group)
-        reference = next((each for each in entries if each.name == baseline), entries[0])
         protocol = group[0].results["protocol"]
         differing = differences(protocol, boards[0].protocol) if boards else ()
-        boards.append(Board(protocol, entries, reference, differing))
+        boards.append(Board(protocol, entries, baseline, differing))
     names = [entry.name for board in boards for entry in board.entries]
     if baseline is not None and baseline not in names:
         raise UserError(unknown("baseline", baseline, names))
@@ -132,15 +148,25 @@ def _entries(runs: Sequence[Result]) -> list[Entry]:
         seeds = named.setdefault(name, {})
         for other in seeds.values():
             # Either would pass for a repeat of one method, and make its interval wrong.
-            differing = [key for key in _SAME_METHOD if other.results[key] != results[key]]
+            differing = [key for key in _SAME_METHOD if other.results.get(key) != results.get(key)]
             if differing or other.results["seed"] == results["seed"]:
-                cause = f"differ in their {differing[0]}" if differing else "have the same seed"
+                cause = (
+                    f"differ in their {differing[0].replace('_', ' ')}"
+                    if differing
+                    else "have the same seed"
+                )
                 raise UserError(
                     f"{other.folder} and {run.folder} are both {name!r}, but {cause}. "
                     "Compare one of them."
                 )
         seeds[results["seed"]] = run
     entries = [Entry(name, [seeds[k] for k in sorted(seeds)]) for name, seeds in named.items()]
+    return _ranked(entries, None)
+
+
+def _ranked(entries: Sequence[Entry], subset: str | None) -> list[Entry]:
+    measure = Measure("25", subset)
     return sorted(
-        entries, key=lambda each: -np.mean([run.results["box"]["mAP25"] or 0 for run in each.runs])
+        entries,
+        key=lambda each: -np.mean([measure.of(run.results["box"]) or 0 for run in each.runs]),
     )

@@ -1,14 +1,20 @@
 """A board as tables of text, and as rows of numbers."""
 
-from collections.abc import Callable, Iterator, Sequence
+import json
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from statistics import stdev
 from typing import Any
+
+import numpy as np
 
 from bench.metrics.intervals import Interval, Measured
 from bench.metrics.scores import mean
 from bench.reports.comparison import Board, Entry, Measure
 from bench.reports.published import published_for
+
+_MASK_MEASURES = "AP", "AP50", "AP25"
 
 
 @dataclass(frozen=True)
@@ -24,12 +30,11 @@ class Table:
 def tables(board: Board) -> list[Table]:
     subsets = dict.fromkeys(measure.subset for measure in board.measures)
     found = [
-        *(_accuracy(board, subset) for subset in subsets),
-        _gaps(board),
-        _costs(board),
-        _published(board),
+        table for subset in subsets for table in (_accuracy(board, subset), _gaps(board, subset))
     ]
-    return [table for table in found if table.rows]
+    return [
+        table for table in (*found, _masks(board), _costs(board), _published(board)) if table.rows
+    ]
 
 
 def preamble(board: Board) -> str:
@@ -42,12 +47,13 @@ def numbers(board: Board) -> Iterator[dict[str, Any]]:
     """One row for each method and measure, unrounded."""
     for entry in board.entries:
         for measure in board.measures:
-            measured, gap = entry.measured(measure), _gap(board, entry, measure)
+            measured, (gap, verdict) = entry.measured(measure), _gap(board, entry, measure)
             interval = measured and measured.interval()
             yield {
                 "protocol": board.title,
                 "protocol_differs": "; ".join(board.differences),
                 "method": entry.name,
+                "settings": _settings(entry),
                 "seeds": len(entry.runs),
                 "measure": str(measure),
                 "mean": measured and float(measured.values.mean()),
@@ -55,41 +61,30 @@ def numbers(board: Board) -> Iterator[dict[str, Any]]:
                 "low": interval and interval.low,
                 "high": interval and interval.high,
                 "best_seed": measured and float(measured.values.max()),
-                "reference": board.reference.name,
+                "reference": board.reference(measure.subset).name,
                 "gap": gap and gap.mean,
                 "gap_low": gap and gap.low,
                 "gap_high": gap and gap.high,
-                "verdict": "" if entry is board.reference else verdict(board, entry, gap),
-                "mask_AP": _over_seeds(entry, lambda each: (each["mask"] or {}).get("mAP")),
-                **{
-                    key: timing(entry, key)
-                    for key in ("latency_ms", "train_seconds", "peak_memory_gb")
-                },
-                "parameters": entry.first.get("parameters"),
-                "hardware": hardware(entry),
+                "verdict": verdict,
+                **{f"mask_{name}": mean(_mask_values(entry, name)) for name in _MASK_MEASURES},
+                **costs(entry)[0],
                 "scenes_trained_on": entry.first.get("scenes_trained_on"),
             }
 
 
-def verdict(board: Board, entry: Entry, gap: Interval | None) -> str:
-    if gap is None:
-        return "too few rooms to tell"
-    if not gap.excludes_zero:
-        return "within noise"
-    side = "better" if gap.mean > 0 else "worse"
-    if min(len(entry.runs), len(board.reference.runs)) == 1:
-        return f"{side} than room noise explains; training noise not measured"
-    return f"{side}, by more than noise"
-
-
-def timing(entry: Entry, key: str) -> float | None:
-    return _over_seeds(entry, lambda results: results["timing"].get(key))
-
-
-def hardware(entry: Entry) -> str:
-    machines = (run.results.get("environment") for run in entry.runs)
-    names = {each["gpu"] or f"{each['cpu']}, {each['cores']} cores" for each in machines if each}
-    return " and ".join(sorted(names))
+def costs(entry: Entry) -> list[dict[str, Any]]:
+    """Means for each kind of hardware, the first seed's first. Scored predictions have none."""
+    return [
+        {
+            **{
+                key: mean(run.results["timing"].get(key) for run in own.runs)
+                for key in ("latency_ms", "train_seconds", "peak_memory_gb")
+            },
+            "parameters": entry.first.get("parameters"),
+            "hardware": hardware,
+        }
+        for hardware, own in (entry.by_hardware() or {"": entry}).items()
+    ]
 
 
 def shown(value: float | None, form: str = ".3f") -> str:
@@ -97,24 +92,12 @@ def shown(value: float | None, form: str = ".3f") -> str:
 
 
 def _accuracy(board: Board, subset: str | None) -> Table:
-    measures = [Measure(suffix, subset) for suffix in ("25", "50")]
-    masks = any(entry.first["mask"] for entry in board.entries)
     rows = []
-    for entry in board.entries:
-        row = [entry.name, str(len(entry.runs))]
-        at_25, at_50 = map(entry.measured, measures)
-        row += [*_estimate(at_25), *_estimate(at_50), shown(at_25.values.max() if at_25 else None)]
-        rows.append(row + [shown(_over_seeds(entry, lambda each: _mask_ap(each, subset)))] * masks)
-    notes = [
-        "Mean ± sample deviation over seeds. The intervals cover the choice of seeds and of the "
-        f"{board.entries[0].rooms} rooms."
-    ]
-    if single := [entry.name for entry in board.entries if len(entry.runs) == 1]:
-        notes.append(f"With one seed, training noise was not measured: {', '.join(single)}.")
-    for entry in board.entries:
-        if seen := entry.first.get("scenes_trained_on"):
-            notes.append(f"{entry.name} was trained on {seen} of these scenes.")
-    header = [
+    for entry in board.ranked(subset):
+        at_25, at_50 = (entry.measured(Measure(suffix, subset)) for suffix in ("25", "50"))
+        best = shown(at_25.values.max() if at_25 else None)
+        rows.append([entry.name, str(len(entry.runs)), *_estimate(at_25), *_estimate(at_50), best])
+    header = (
         "method",
         "seeds",
         "mAP@0.25",
@@ -122,48 +105,91 @@ def _accuracy(board: Board, subset: str | None) -> Table:
         "mAP@0.5",
         "95% interval",
         "best seed@0.25",
-    ]
-    return Table(
-        "Accuracy" + (f", {subset}" if subset else ""), header + ["mask AP"] * masks, rows, notes
     )
+    return Table("Accuracy" + _of(subset), header, rows, list(_caveats(board, subset)))
+
+
+def _caveats(board: Board, subset: str | None) -> Iterator[str]:
+    single = [entry.name for entry in board.entries if len(entry.runs) == 1]
+    if seeded := len(single) < len(board.entries):
+        yield "Mean ± sample deviation over seeds."
+    if (rooms := board.entries[0].rooms) > 1:
+        yield f"The intervals cover the choice of {'seeds and of ' * seeded}the {rooms} rooms."
+    else:
+        yield "One room gives no interval."
+    if single:
+        yield f"With one seed, training noise was not measured: {', '.join(single)}."
+    for entry in board.entries:
+        if seen := entry.first.get("scenes_trained_on"):
+            yield f"{entry.name} was trained on {seen} of these scenes."
+        record = entry.runs[0].record
+        unseen = record.classes[np.setdiff1d(record.ranking.object_labels, record.ranking.labels)]
+        if silent := [name for name in entry.classes(subset) if name in unseen]:
+            yield f"{entry.name} has no detection of: {', '.join(silent)}."
+        if _settings(entry) and not subset:
+            yield f"{entry.name} sets {_settings(entry)}."
 
 
 def _estimate(measured: Measured | None) -> tuple[str, str]:
     if measured is None:
         return "n/a", "n/a"
-    spread = "" if measured.deviation is None else f" ± {measured.deviation:.3f}"
-    return shown(measured.values.mean()) + spread, _span(measured.interval())
+    return _spread(measured.values.tolist()), _span(measured.interval())
 
 
-def _gaps(board: Board) -> Table:
-    rows = []
-    for entry in board.entries:
-        for measure in board.measures if entry is not board.reference else ():
-            gap = _gap(board, entry, measure)
+def _gaps(board: Board, subset: str | None) -> Table:
+    reference, rows = board.reference(subset), []
+    for entry in board.ranked(subset):
+        for suffix in ("25", "50") if entry is not reference else ():
+            gap, verdict = _gap(board, entry, Measure(suffix, subset))
             size = shown(gap.mean if gap else None, "+.3f")
-            rows.append(
-                [entry.name, str(measure), size, _span(gap, "+.3f"), verdict(board, entry, gap)]
-            )
+            rows.append([entry.name, str(Measure(suffix)), size, _span(gap, "+.3f"), verdict])
     header = "method", "measure", "gap", "95% interval", "verdict"
     return Table(
-        f"Paired comparison with {board.reference.name}", header, rows, numeric=range(2, 4)
+        f"Paired comparison with {reference.name}{_of(subset)}", header, rows, numeric=range(2, 4)
     )
 
 
+def _gap(board: Board, entry: Entry, measure: Measure) -> tuple[Interval | None, str]:
+    """The gap to the reference, and what it means."""
+    if entry is (reference := board.reference(measure.subset)):
+        return None, ""
+    if not ((own := entry.measured(measure)) and (other := reference.measured(measure))):
+        return None, "no ground truth"
+    if (gap := own.gap_to(other)) is None:
+        return None, "too few rooms to tell"
+    side = "better" if gap.mean > 0 else "worse"
+    if not gap.excludes_zero:
+        return gap, "within noise"
+    if min(len(entry.runs), len(reference.runs)) == 1:
+        return gap, f"{side} than room noise explains; training noise not measured"
+    return gap, f"{side}, by more than noise"
+
+
+def _masks(board: Board) -> Table:
+    rows = [
+        [entry.name, *(_spread(_mask_values(entry, name)) for name in _MASK_MEASURES)]
+        for entry in board.entries
+        if entry.first["mask"]
+    ]
+    return Table("Instance masks", ("method", *(f"mask {name}" for name in _MASK_MEASURES)), rows)
+
+
 def _costs(board: Board) -> Table:
-    rows = []
-    for entry in filter(hardware, board.entries):
-        seconds, parameters = timing(entry, "train_seconds"), entry.first.get("parameters")
-        rows.append(
-            [
-                entry.name,
-                shown(timing(entry, "latency_ms"), ".1f"),
-                "n/a" if seconds is None else str(timedelta(seconds=round(seconds))),
-                shown(timing(entry, "peak_memory_gb"), ".2f"),
-                shown(parameters, ","),
-                hardware(entry),
-            ]
-        )
+    rows = [
+        [
+            entry.name,
+            shown(each["latency_ms"], ".1f"),
+            "n/a"
+            if each["train_seconds"] is None
+            else str(timedelta(0, round(each["train_seconds"]))),
+            shown(each["peak_memory_gb"], ".2f"),
+            shown(each["parameters"], ","),
+            each["hardware"],
+        ]
+        for entry in board.entries
+        for each in costs(entry)
+        if each["hardware"]
+    ]
     header = "method", "latency, ms", "training", "peak memory, GB", "parameters", "hardware"
     return Table("Cost", header, rows, numeric=range(1, 5))
 
@@ -179,19 +205,24 @@ def _published(board: Board) -> Table:
     return Table("Published", ("method", "measure", "figure", "source"), rows, notes, range(2, 3))
 
 
-def _gap(board: Board, entry: Entry, measure: Measure) -> Interval | None:
-    own, reference = entry.measured(measure), board.reference.measured(measure)
-    return own.gap_to(reference) if own and reference and entry is not board.reference else None
+def _mask_values(entry: Entry, name: str) -> list[float]:
+    values = ((run.results["mask"] or {}).get("m" + name) for run in entry.runs)
+    return [value for value in values if value is not None]
 
 
-def _mask_ap(results: dict[str, Any], subset: str | None) -> float | None:
-    scores = results["mask"]
-    return scores and (scores["subsets"][subset] if subset else scores)["mAP"]
+def _settings(entry: Entry) -> str:
+    return ", ".join(
+        f"{name}={json.dumps(value)}" for name, value in entry.first["overrides"].items()
+    )
 
 
-def _over_seeds(entry: Entry, value: Callable[[dict[str, Any]], float | None]) -> float | None:
-    return mean(value(run.results) for run in entry.runs)
+def _spread(values: Sequence[float]) -> str:
+    return shown(mean(values)) + (f" ± {stdev(values):.3f}" if len(values) > 1 else "")
 
 
 def _span(interval: Interval | None, form: str = ".3f") -> str:
     return "n/a" if interval is None else f"{interval.low:{form}} to {interval.high:{form}}"
+
+
+def _of(subset: str | None) -> str:
+    return f", {subset}" if subset else ""

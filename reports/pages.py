@@ -18,6 +18,8 @@ def write_page(path: Path, template: str, title: str, data: dict[str, Any], **co
 
     loader = PackageLoader("bench.reports", "page")
     templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
+    # Stages, sizes and kinds of error have an order of their own.
+    templates.policies["json.dumps_kwargs"] = {"sort_keys": False, "separators": (",", ":")}
     page = templates.get_template(template)
     write_text(
         path, page.render(title=title, data=data, palette=PALETTE, plotly=get_plotlyjs(), **context)

@@ -1,6 +1,7 @@
 """The page of one run or of a comparison."""
 
 from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,11 @@ from bench.reports.charts import method_charts
 from bench.reports.comparison import Board, compare
 from bench.reports.leaderboard import Table, preamble, shown, tables
 from bench.reports.pages import write_page
+from bench.reports.samples import Sample
 from bench.reports.scene_view import MIN_SCORE, Layer, View, packed
 from bench.reports.stored import Result
 
-_MOST_SCENES = 12
+_MOST_SCENES = 15
 _POINTS = 30_000
 _BOOKKEEPING = "steps", "seconds"
 
@@ -33,7 +35,7 @@ def write_report(path: Path, boards: Sequence[Board]) -> None:
                 "details": details,
             }
         )
-    share = max(3, _MOST_SCENES // len(boards))
+    share = max(1, _MOST_SCENES // len(boards))
     views = [view for board in boards for view in telling_views(board, len(boards) > 1)[:share]]
     data = {
         "boards": charts,
@@ -49,36 +51,44 @@ def write_report(path: Path, boards: Sequence[Board]) -> None:
 def finish(folder: Path, results: dict[str, Any]) -> Result:
     """Writes `results.json`, which marks a run as finished, and then its page."""
     write_json(folder / "results.json", results, indent=1)
+    (folder / "report.html").unlink(missing_ok=True)
+    return with_page(folder)
+
+
+def with_page(folder: Path) -> Result:
+    """A finished run, whose page is written if it is missing."""
     result = Result.read(folder)
-    write_report(folder / "report.html", compare([result]))
+    if not (page := folder / "report.html").exists():
+        write_report(page, compare([result]))
     return result
 
 
 def telling_views(board: Board, with_title: bool = False) -> list[View]:
     """Each method's best, median and worst scene, with the boxes of every method's first seed."""
     firsts = [(entry.name, entry.runs[0]) for entry in board.entries]
-    views: dict[str, View] = {}
-    for name, run in firsts:
-        for sample in run.samples:
-            if (id := sample.scene.id) in views:
-                continue
-            layers = [Layer("ground truth", run.record.true_boxes(id), None)]
-            layers += [
-                Layer(each, other.record.found_boxes(id), k)
-                for k, (each, other) in enumerate(firsts)
-            ]
-            values = {
-                f"{each}: {kind}": own
-                for each, other in firsts
-                for same in other.samples
-                if same.scene.id == id and len(same.scene.points) == len(sample.scene.points)
-                for kind, own in same.point_values.items()
-            }
-            label = f"{id}: {sample.role} for {name}" + (
-                f", on {board.title}" if with_title else ""
-            )
-            views[id] = View(label, sample.scene, layers, values)
-    return list(views.values())
+    holders: dict[str, list[tuple[str, Sample]]] = {}
+    # The methods take turns, so that a limit on the scenes costs each of them alike.
+    for place, (name, run) in product(range(3), firsts):
+        for sample in run.samples[place : place + 1]:
+            holders.setdefault(sample.scene.id, []).append((name, sample))
+    views = []
+    for id, samples in holders.items():
+        scene = samples[0][1].scene
+        layers = [Layer("ground truth", firsts[0][1].record.true_boxes(id), None)]
+        layers += [
+            Layer(name, run.record.found_boxes(id), k) for k, (name, run) in enumerate(firsts)
+        ]
+        values = {
+            f"{name}: {kind}": own
+            for name, sample in samples
+            for kind, own in sample.point_values.items()
+            if len(own) == len(scene.points)
+        }
+        roles = ", ".join(f"{sample.role} for {name}" for name, sample in samples)
+        views.append(
+            View(f"{id}: {roles}" + f", on {board.title}" * with_title, scene, layers, values)
+        )
+    return views
 
 
 def _doubts(methods: Sequence[dict[str, Any]]) -> Table:
@@ -101,7 +111,7 @@ def _stages(board: Board) -> Table:
     for entry in board.entries:
         for stage, figures in entry.first["stages"].items():
             values = {
-                name: mean(run.results["stages"][stage].get(name) for run in entry.runs)
+                name: mean(run.results["stages"].get(stage, {}).get(name) for run in entry.runs)
                 for name in figures
                 if name not in _BOOKKEEPING
             }

@@ -57,8 +57,10 @@ def show_results(results: Mapping[str, Any], folder: Path) -> None:
         f"\n{results['name']}, seed {results['seed']}, on {describe(results['protocol'])}\n"
     )
     show_scores(results)
+    seconds = timing.get("train_seconds")
+    training = "" if seconds is None else f"Trained in {timedelta(seconds=round(seconds))}. "
     console.print(
-        f"\nTrained in {timedelta(seconds=round(timing['train_seconds']))}. Detects in "
+        f"\n{training}Detects in "
         f"{timing['latency_ms']:.0f} ms a scene on {machine['gpu'] or machine['cpu']}.\n"
         f"Results are in {folder}"
     )

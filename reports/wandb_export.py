@@ -17,9 +17,16 @@ from bench.reports.report_page import telling_views, write_report
 from bench.reports.scene_view import MIN_SCORE, View, layer_color
 
 
-def require_login() -> None:
+def require_login(project: str) -> None:
+    """Also refuses a name that W&B would."""
     import wandb
 
+    try:
+        wandb.Settings(project=project)
+    except (wandb.Error, ValueError) as error:
+        raise UserError(
+            f"{error}. --wandb takes a project's name; a team goes in WANDB_ENTITY."
+        ) from error
     if wandb.setup().settings.mode not in ("online", "shared"):
         return
     try:

@@ -66,7 +66,7 @@ def compare(
     if wandb:
         from bench.reports.wandb_export import publish, require_login
 
-        require_login()
+        require_login(wandb)
         publish(boards, wandb)
 
 

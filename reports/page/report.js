@@ -33,8 +33,8 @@ const CHARTS = {
       const traces = board.methods.map((method, k) => {
         const [low, high] = method.interval ?? [method.mean, method.mean];
         const error_y = {array: [high - method.mean], arrayminus: [method.mean - low], color: colour(k)};
-        const text = asText(method.hardware);
-        return {x: [method.latency], y: [method.mean], error_y, text, mode: "markers", ...named(method, k), marker: {color: colour(k), size: 11}};
+        const text = asText(method.costs.hardware);
+        return {x: [method.costs.latency_ms], y: [method.mean], error_y, text, mode: "markers", ...named(method, k), marker: {color: colour(k), size: 11}};
       });
       const timed = traces.filter((trace) => trace.x[0] !== null);
       const slowest = Math.max(...timed.map((trace) => trace.x[0]));
@@ -65,7 +65,7 @@ const CHARTS = {
       const names = board.classes.map(asText);
       const z = board.methods[m].confusion.map((row) => row.map((count) => (count ? count / row.reduce((a, b) => a + b) : null)));
       const trace = {
-        type: "heatmap", z, x: [...names, "(no detection)"], y: names, zmin: 0, zmax: 1, showscale: false, xgap: 1, ygap: 1,
+        type: "heatmap", z, x: [...names, "(none)"], y: names, zmin: 0, zmax: 1, showscale: false, xgap: 1, ygap: 1,
         colorscale: [[0, "#f5f7fa"], [1, colour(m)]], hoverongaps: false, hovertemplate: "%{y} taken for %{x}: %{z:.1%}<extra></extra>",
         text: z.map((row) => row.map((share) => (share >= 0.005 ? Math.round(100 * share) : ""))), texttemplate: "%{text}",
       };

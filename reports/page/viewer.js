@@ -17,9 +17,10 @@ function pointTrace(scene, colouring, ceiling) {
   const xyz = unpack(scene.points, Uint16Array);
   const at = (i, axis) => scene.low[axis] + xyz[3 * i + axis] * scene.step;
   const rows = [...Array(xyz.length / 3).keys()].filter((i) => at(i, 2) <= ceiling);
-  const marker = {size: 1.8};
+  const marker = {size: 1.15};
   if (colouring.rgb) {
-    const rgb = unpack(colouring.rgb, Uint8Array);
+    // Paler than the scan, so that boxes stand out.
+    const rgb = unpack(colouring.rgb, Uint8Array).map((value) => 70 + 0.65 * value);
     marker.color = rows.map((i) => `rgb(${rgb[3 * i]},${rgb[3 * i + 1]},${rgb[3 * i + 2]})`);
   } else if (colouring.values) {
     const values = unpack(colouring.values, Uint8Array);
@@ -64,7 +65,7 @@ function showScenes(scenes) {
     Plotly.react("view", traces, {
       font: FONT, margin: {l: 0, r: 0, t: 0, b: 0}, uirevision: byId("scene").value, showlegend: true,
       legend: {x: 1, xanchor: "right", y: 0.92, bgcolor: "rgba(255,255,255,0.8)"},
-      scene: {aspectmode: "data", xaxis: hidden, yaxis: hidden, zaxis: hidden, camera: {eye: {x: 0.7, y: -1.3, z: 1.7}}},
+      scene: {aspectmode: "data", xaxis: hidden, yaxis: hidden, zaxis: hidden, camera: {eye: {x: 0.5, y: -1.05, z: 1.9}}},
     }, PLOT);
   }
   function open() {

@@ -31,6 +31,7 @@ def record(rows, truth=TRUTH, **uncertainty):
         ("duplicate", [*PERFECT, (0.1, 0, 0.8)], 1 / 12),
         ("background", [*PERFECT, (50, 0, 0.8)], 1 / 12),
         ("missed", WITHOUT_ONE, 1 / 4),
+        ("missed", PERFECT[:2], 1 / 2),
         ("missed", [], 1),
     ],
 )

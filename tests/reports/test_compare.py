@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from bench.reports.published import published_for
+from tests.datasets.trees import s3dis_room
 
 PLUGINS = Path(__file__).parents[1] / "bench/plugins.py"
 AWKWARD = "=1+1 <script>alert(1)<script> a&b|c_d"
@@ -175,6 +176,62 @@ def test_published_figures_stand_only_beside_their_complete_protocol(protocol, e
     assert shown & {"TR3D", "Mask3D", "Tangent Faster R-CNN", "DBSCAN + EPN"} == expected
 
 
+def test_stray_classes_do_not_part_rows_and_an_edit_ends_a_protocol(bench):
+    bench("data", "demo", "--split", "val", "--set", "dataset.rooms=2", "--boxes", "gt.json")
+    truth = json.loads(Path("gt.json").read_text())
+
+    def keep(name, label):
+        scene = {"boxes": boxes(1), "labels": [label], "scores": [1]}
+        Path("pred.json").write_text(json.dumps({"scenes": {"val_0000": scene}}))
+        return bench(
+            "score", "--pred", "pred.json", "--gt", "gt.json", "--out", "runs", "--name", name
+        )
+
+    assert "runs/demo/a/" in keep("a", "chair").err
+    truth["scenes"]["val_0000"]["boxes"][0][0] += 1
+    Path("gt.json").write_text(json.dumps(truth))
+    assert "runs/custom/b/" in keep("b", "chair").err
+    Path("gt.json").write_text(json.dumps({"scenes": truth["scenes"]}))
+    keep("c", "chair")
+    assert "has no lamp" in keep("d", "lamp").err
+    assert bench("compare", "runs/custom/c", "runs/custom/d").out.count("Accuracy") == 1
+
+
+def test_a_subset_has_its_own_leader(bench):
+    rows = b"0 0 0 1 1 1\n1 1 1 1 1 1\n"
+    s3dis_room(Path("data/s3dis"), 5, "a_1", dict.fromkeys(("window_1", "door_1", "chair_1"), rows))
+    for name, labels in ("seven", ["window", "door"]), ("five", ["chair"]):
+        scene = {
+            "boxes": [[0.5] * 3 + [1, 1, 1, 0]] * len(labels),
+            "labels": labels,
+            "scores": [1] * len(labels),
+        }
+        Path("pred.json").write_text(json.dumps({"scenes": {"Area_5_a_1": scene}}))
+        bench("score", "--pred", "pred.json", "--data", "s3dis", "--out", "runs", "--name", name)
+    printed = bench("compare", "runs").out
+    assert "Paired comparison with seven\n" in printed
+    assert "Paired comparison with five, five classes" in printed
+    assert "five has no detection of: window, door." in printed
+
+
+def test_seeds_pool_only_the_same_code_and_costs_only_the_same_hardware(bench):
+    def run(seed):
+        few = "--data", "demo", "--set", "dataset.rooms=3"
+        bench("run", "--method", "mine.py:Constant", *few, "--name", "it", "--seed", seed)
+
+    shutil.copy(PLUGINS, "mine.py")
+    run(0), run(1)
+    stored = json.loads((path := Path("runs/demo/it/seed1/results.json")).read_text())
+    stored["environment"]["gpu"], stored["timing"]["latency_ms"] = "Another", 1234.5
+    path.write_text(json.dumps(stored))
+    printed = bench("compare", "runs").out
+    assert re.search(r"it +1234\.5 .* Another", printed)
+    assert "it sets dataset.rooms=3." in printed
+    Path("mine.py").write_text(PLUGINS.read_text() + "# edited")
+    run(2)
+    assert bench("compare", "runs").refused("differ in their method file")
+
+
 def test_one_run_never_counts_twice_and_none_is_overwritten(add, bench):
     add("mine", 5)
     assert add("mine", 9).refused("holds a run")
@@ -228,6 +285,12 @@ def test_the_page_draws_every_chart_offline_and_names_stay_text(bench, open_page
 
     page = open_page("report.html")
     assert page.locator("figure:not([hidden]) .main-svg:first-child").count() == 8
+    curves = page.evaluate("document.querySelector('[data-chart=training] .plot').data")
+    assert [(each["text"], each["x"][-1]) for each in curves] == [
+        ("foreground", 2),
+        ("instances", 4),
+        ("epn", 6),
+    ]
     for menu in page.locator("select").all():
         for index in range(menu.locator("option").count()):
             menu.select_option(index=index)

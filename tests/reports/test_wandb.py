@@ -101,11 +101,22 @@ def test_a_failure_costs_no_result_and_the_same_command_sends_it_later(bench, mo
     assert len(of_kind(records("runs/demo/it/seed0"), "history")) > 0
 
 
+def test_a_disabled_client_does_not_count_as_having_the_run(bench, monkeypatch):
+    wandb.teardown()
+    monkeypatch.setenv("WANDB_MODE", "disabled")
+    assert bench(*TRACKED, "it").status == 0
+    wandb.teardown()
+    monkeypatch.setenv("WANDB_MODE", "offline")
+    bench(*TRACKED, "it")
+    assert len(of_kind(records("runs/demo/it/seed0"), "history")) > 0
+
+
 def test_without_the_option_nothing_is_written_and_a_missing_login_stops_the_start(
     bench, monkeypatch
 ):
     bench(*TWO_STAGE, "--name", "quiet")
     assert not list(Path().rglob("wandb*"))
+    assert bench(*TWO_STAGE, "--wandb", "team/project").refused("WANDB_ENTITY")
     # Stand-ins, so that the client itself never leaves offline mode.
     monkeypatch.setattr(
         wandb, "setup", lambda: SimpleNamespace(settings=SimpleNamespace(mode="online"))
