@@ -16,7 +16,7 @@ from bench.reports.pages import PALETTE, write_page
 
 PAGE_POINTS = 120_000
 MIN_SCORE = 0.35
-"""Below this, detections are mostly wrong, and only clutter what a person looks at."""
+"""Where wrong boxes and missed objects are about equally rare, which suits a person looking."""
 # Below a usual ceiling, which would hide the room.
 _CUT = 2.2
 _ONE_STOREY = 6.0

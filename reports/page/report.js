@@ -13,7 +13,7 @@ function bars(board, pick, title, more) {
 }
 
 const columns = (figures) => [Object.keys(figures), Object.values(figures)];
-const loggedFigures = (board) => [...new Set(board.methods.flatMap((method) => method.training.flatMap(Object.keys)))];
+const loggedFigures = (board) => [...new Set(["loss", ...board.methods.flatMap((method) => method.training.flatMap(Object.keys))])];
 
 // Each chart gives the choices of its menus, and draws itself for the chosen places in them.
 const CHARTS = {
@@ -54,7 +54,7 @@ const CHARTS = {
         }));
       }));
       const positive = traces.every((trace) => trace.y.every((value) => value > 0));
-      return [traces, {xaxis: axis("step"), yaxis: axis(asText(figure ?? ""), figure === "loss" && positive ? {type: "log", dtick: "D2"} : {})}];
+      return [traces, {xaxis: axis("step"), yaxis: axis(asText(figure), figure === "loss" && positive ? {type: "log", dtick: "D2"} : {})}];
     },
   },
   errors: {draw: (board) => bars(board, (method) => columns(method.errors), "mAP lost", {rangemode: "tozero"})},
