@@ -54,7 +54,7 @@ const CHARTS = {
         }));
       }));
       const positive = traces.every((trace) => trace.y.every((value) => value > 0));
-      return [traces, {xaxis: axis("step"), yaxis: axis(asText(figure), figure === "loss" && positive ? {type: "log", dtick: "D2"} : {})}];
+      return [traces, {xaxis: axis("step"), yaxis: axis(asText(figure), figure === "loss" && positive ? {type: "log", dtick: "D2", tickformat: "~g"} : {})}];
     },
   },
   errors: {draw: (board) => bars(board, (method) => columns(method.errors), "mAP lost", {rangemode: "tozero"})},

@@ -65,7 +65,7 @@ function showScenes(scenes) {
     Plotly.react("view", traces, {
       font: FONT, margin: {l: 0, r: 0, t: 0, b: 0}, uirevision: byId("scene").value, showlegend: true,
       legend: {x: 1, xanchor: "right", y: 0.92, bgcolor: "rgba(255,255,255,0.8)"},
-      scene: {aspectmode: "data", xaxis: hidden, yaxis: hidden, zaxis: hidden, camera: {eye: {x: 0.5, y: -1.05, z: 1.9}}},
+      scene: {aspectmode: "data", xaxis: hidden, yaxis: hidden, zaxis: hidden, camera: {eye: {x: 0.5, y: -1.1, z: 2.0}, center: {x: 0, y: -0.12, z: -0.1}}},
     }, PLOT);
   }
   function open() {
