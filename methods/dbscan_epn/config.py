@@ -48,7 +48,10 @@ PRESETS = {
         use_instances=True,
         color_dropout=0.2,
         foreground=ForegroundConfig(
-            points=4096, network=_QUICK_SEGMENTER, schedule=replace(_QUICK_SCHEDULE, min_steps=1200)
+            points=4096,
+            network=_QUICK_SEGMENTER,
+            balance_objects=True,
+            schedule=replace(_QUICK_SCHEDULE, min_steps=1200),
         ),
         instances=InstanceConfig(
             dbscan_radius=0.12,
@@ -58,6 +61,7 @@ PRESETS = {
             offset_from="point",
             merge_radius=0.3,
             proposals=32,
+            balance_objects=True,
             schedule=replace(_QUICK_SCHEDULE, min_steps=2000),
         ),
         epn=EpnConfig(

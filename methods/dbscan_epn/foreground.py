@@ -7,12 +7,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from bench.methods.blocks.losses import no_loss
+from bench.methods.blocks.losses import no_loss, object_weights
 from bench.methods.dbscan_epn import groups
 from bench.methods.dbscan_epn.scan import NONE, Scan
 from bench.methods.dbscan_epn.segmenter import Segmenter, SegmenterConfig, total_variance
 from bench.methods.detector import Schedule
 from bench.settings import setting
+
+# Later modules can reject a stray point, but never recover a dropped object.
+_OBJECT_WEIGHT = 2.0
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,7 @@ class ForegroundConfig:
     network: SegmenterConfig = field(default_factory=SegmenterConfig)
     variance_threshold: float = setting(0.2, "Points with a higher variance are dropped.", 0, 0.5)
     upsampling_neighbours: int = setting(3, "Sampled points that vote on each other point.", 1, 16)
+    balance_objects: bool = setting(False, "Weight up objects, and small ones most.")
     schedule: Schedule = field(default_factory=lambda: Schedule(batch_size=16))
 
 
@@ -52,10 +56,14 @@ class ForegroundModule(nn.Module):
             return no_loss(self)
         samples = [self._sample(scan) for scan in scans]
         logits = self.network.predict(self.network(scans, samples))
-        targets = torch.cat(
-            [scan.owners[rows] != NONE for scan, rows in zip(scans, samples, strict=True)]
-        )
-        return functional.cross_entropy(logits.flatten(0, 1), targets.long())
+        owners = torch.stack([scan.owners[rows] for scan, rows in zip(scans, samples, strict=True)])
+        losses = functional.cross_entropy(logits.mT, (owners != NONE).long(), reduction="none")
+        weights = torch.ones_like(losses)
+        for own, of_scene in (
+            zip(owners, weights, strict=True) if self.config.balance_objects else ()
+        ):
+            of_scene[own != NONE] = _OBJECT_WEIGHT * object_weights(own[own != NONE])
+        return (losses * weights).mean()
 
     def sampled(self, scan: Scan) -> SampledForeground:
         """The network's view of distinct sampled points. The scan must have a point."""

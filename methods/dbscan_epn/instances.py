@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from bench.geometry.clouds import Clouds
 from bench.geometry.dbscan import NOISE, dbscan
-from bench.methods.blocks.losses import no_loss
+from bench.methods.blocks.losses import no_loss, object_weights
 from bench.methods.dbscan_epn import groups
 from bench.methods.dbscan_epn.merging import merge_centres
 from bench.methods.dbscan_epn.scan import NONE, Scan
@@ -30,6 +30,7 @@ class InstanceConfig:
     merge_radius: float = setting(0.95, "Predicted centres within this many metres merge.", 0.01)
     upsampling_neighbours: int = setting(3, "Sampled points that vote on each other point.", 1, 16)
     proposals: int = setting(15, "The largest so many instances are kept.", 1, 1000)
+    balance_objects: bool = setting(False, "Weight up objects with few points.")
     schedule: Schedule = field(default_factory=lambda: Schedule(batch_size=16))
 
 
@@ -66,7 +67,12 @@ class InstanceModule(nn.Module):
             return no_loss(self)
         features = self.network([scan for scan, _ in found], [each.samples for _, each in found])
         targets = [scan.boxes[scan.owners[each.samples], :3] - each.origins for scan, each in found]
-        return (self.network.predict(features) - torch.stack(targets)).norm(dim=2).mean()
+        errors = (self.network.predict(features) - torch.stack(targets)).norm(dim=2)
+        if self.config.balance_objects:
+            errors = errors * torch.stack(
+                [object_weights(scan.owners[each.samples]) for scan, each in found]
+            )
+        return errors.mean()
 
     def forward(self, scan: Scan, foreground: Tensor) -> Instances:
         config = self.config

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from bench.geometry.iou import box_iou, nms
+from bench.methods.blocks.losses import object_weights
 from bench.methods.blocks.surfaces import Surfaces
 from bench.methods.blocks.tangent_encoder import Encoder, EncoderConfig, Signals
 from bench.methods.detector import Schedule
@@ -88,10 +89,7 @@ class ProposalNetwork(nn.Module):
         if config.objectness == "iou":
             iou = box_iou(decode(refinements.detach(), anchors), objects)
             targets = iou.gather(1, owners[:, None])[:, 0].float()
-        weights = torch.ones_like(logits)
-        if config.balance_objects:
-            weights = owners.bincount()[owners] ** -0.5
-            weights = weights / weights.mean()
+        weights = object_weights(owners) if config.balance_objects else torch.ones_like(logits)
 
         objectness = functional.softplus(predicted.logits[negatives]).sum()
         objectness = objectness + functional.binary_cross_entropy_with_logits(
