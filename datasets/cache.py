@@ -6,6 +6,7 @@ import pickle
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -100,8 +101,14 @@ def _entry(scene_id: str, path: Path, stamp: str) -> Entry | None:
     return Entry(scene_id, path, head["points"], truth, has_instances, origin, notes)
 
 
+@lru_cache(maxsize=1)
+def _unpickled(pickled: bytes) -> Dataset:
+    """Once for each process, since a dataset may hold the labels of all its scenes."""
+    return pickle.loads(pickled)
+
+
 def _parse(pickled: bytes, scene_id: str, path: Path, stamp: str) -> Entry:
-    dataset: Dataset = pickle.loads(pickled)
+    dataset = _unpickled(pickled)
     try:
         scene = dataset.read(scene_id)
     except ValueError as error:

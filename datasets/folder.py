@@ -48,7 +48,7 @@ class Folder(Dataset):
         labels, self._label_files = _read_labels(root, files, scans)
         self._scans = _scans_of(labels, scans, self._label_files)
         self._names = {path.stem: name for name, path in self._scans.items()}
-        self._unlabelled = [path.name for path in scans if path not in self._scans.values()]
+        self._unlabelled = sorted(path.name for path in set(scans) - set(self._scans.values()))
         stated = labels.units, labels.up
         for name, own, given in zip(
             ("units", "up"), stated, (settings.units, settings.up), strict=True
@@ -76,7 +76,7 @@ class Folder(Dataset):
         val = [id for id in ids if draws[id] < 1 / _ONE_IN]
         if len(val) in (0, len(ids)):
             val = sorted(ids, key=draws.__getitem__)[: len(ids) > 1]
-        return {"train": [id for id in ids if id not in val], "val": val}
+        return {"train": sorted(set(ids) - set(val)), "val": val}
 
     def remarks(self, ids: Sequence[str]) -> Sequence[str]:
         remarks = []
@@ -139,30 +139,23 @@ def _scans_of(
     labels: BoxFile, scans: Sequence[Path], sources: Mapping[str, Sequence[Path]]
 ) -> dict[str, Path]:
     """The scan that each name in the labels means, with or without its suffix."""
-    stems = Names("scan", (path.stem for path in scans))
-    found: dict[str, Path] = {}
+    by_stem: dict[str, list[Path]] = {}
+    for path in scans:
+        by_stem.setdefault(path.stem, []).append(path)
+    stems, found = Names("scan", by_stem), {}
+    spellings: dict[str, str] = {}
     for name in labels.scenes:
-        typed = Path(name.replace("\\", "/"))
-        has_suffix = typed.suffix.lower() in READERS
+        typed, source = Path(name.replace("\\", "/")), sources[name][0]
+        suffix = typed.suffix.lower() if typed.suffix.lower() in READERS else None
         try:
-            stem = stems[typed.stem if has_suffix else typed.name]
+            stem = stems[typed.stem if suffix else typed.name]
         except ValueError as error:
-            raise UserError(
-                f"{sources[name][0]} labels a scan that is not there. {error}"
-            ) from None
-        fitting = [
-            p
-            for p in scans
-            if p.stem == stem and (not has_suffix or p.suffix.lower() == typed.suffix.lower())
-        ]
+            raise UserError(f"{source} labels a scan that is not there. {error}") from None
+        fitting = [path for path in by_stem[stem] if suffix in (None, path.suffix.lower())]
         if len(fitting) != 1:
-            raise UserError(
-                f"{sources[name][0]} labels {name!r}, but {len(fitting)} files fit. Keep one."
-            )
-        if twice := [other for other, path in found.items() if path.stem == stem]:
-            raise UserError(
-                f"{sources[name][0]} calls one scan {twice[0]!r} and {name!r}. Use one name."
-            )
+            raise UserError(f"{source} labels {name!r}, but {len(fitting)} files fit. Keep one.")
+        if (first := spellings.setdefault(stem, name)) != name:
+            raise UserError(f"{source} calls one scan {first!r} and {name!r}. Use one name.")
         found[name] = fitting[0]
     return found
 
