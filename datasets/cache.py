@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from uuid import UUID, uuid4
 
 import numpy as np
 
@@ -71,8 +72,8 @@ def cached(name: str, dataset: Dataset, ids: Sequence[str], label: str) -> list[
         processes = min(
             joblib.cpu_count(), _MOST_PROCESSES, -(-len(missing) // _SCENES_PER_PROCESS)
         )
-        pickled = cloudpickle.dumps(dataset)
-        jobs = (joblib.delayed(_parse)(pickled, id, *slots[id]) for id in missing)
+        pickled, call = cloudpickle.dumps(dataset), uuid4()
+        jobs = (joblib.delayed(_parse)(pickled, call, id, *slots[id]) for id in missing)
         parsed = joblib.Parallel(processes, return_as="generator_unordered")(jobs)
         entries |= {entry.id: entry for entry in track(parsed, label, len(missing))}
     return [entries[id] for id in ids]
@@ -102,13 +103,16 @@ def _entry(scene_id: str, path: Path, stamp: str) -> Entry | None:
 
 
 @lru_cache(maxsize=1)
-def _unpickled(pickled: bytes) -> Dataset:
-    """Once for each process, since a dataset may hold the labels of all its scenes."""
+def _unpickled(pickled: bytes, call: UUID) -> Dataset:
+    """Once for each process and call of `cached`.
+
+    A dataset may hold the labels of all its scenes, and may remember files that later change.
+    """
     return pickle.loads(pickled)
 
 
-def _parse(pickled: bytes, scene_id: str, path: Path, stamp: str) -> Entry:
-    dataset = _unpickled(pickled)
+def _parse(pickled: bytes, call: UUID, scene_id: str, path: Path, stamp: str) -> Entry:
+    dataset = _unpickled(pickled, call)
     try:
         scene = dataset.read(scene_id)
     except ValueError as error:
