@@ -114,7 +114,7 @@ class Cascade(Detector):
         config = self.config.epn
         if config.clusters == "true":
             numbers = scan.owners
-            chosen = owners = numbers[numbers != NONE].unique()
+            chosen = owners = scan.present
         else:
             # The trained modules keep their float32 results under mixed precision.
             with torch.autocast(self.device.type, enabled=False):

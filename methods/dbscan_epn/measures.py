@@ -77,8 +77,7 @@ def recognition(epn: EdgeAwarePointNet, scans: Iterable[Scan], at_once: int) -> 
     """On the true clusters, so that EPN is measured alone. This is an oracle."""
     right, overlaps = [], []
     for scan in scans:
-        present = scan.owners[scan.owners != NONE].unique()
-        for chosen in filter(len, present.split(at_once)):
+        for chosen in filter(len, scan.present.split(at_once)):
             found = epn(Objects.cut(scan, scan.owners, chosen, epn.config.points))
             right += (found.probabilities.argmax(1) == scan.labels[chosen]).tolist()
             overlaps += box_iou(found.boxes, scan.boxes[chosen]).diagonal().tolist()

@@ -43,6 +43,11 @@ class Scan:
     def __len__(self) -> int:
         return len(self.points)
 
+    @property
+    def present(self) -> Tensor:
+        """The objects that own at least one point."""
+        return self.owners[self.owners != NONE].unique()
+
     @cached_property
     def boxes(self) -> Tensor:
         return self.points.new_tensor(self.scene.labelled.boxes)
