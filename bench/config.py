@@ -24,6 +24,9 @@ class Training:
     )
     validations: int = setting(4, "How often each stage is validated while it trains.", 0)
     validation_scenes: int = setting(20, "Those validations use at most so many scenes.", 1)
+    init: str | None = setting(None, "A finished run, whose weights are the first ones.")
+    stages: tuple[str, ...] | None = setting(None, "Train only these, and keep the rest of init.")
+    afresh: bool = setting(False, "Those stages start from random weights, not from init's.")
 
 
 @dataclass(frozen=True)
@@ -160,9 +163,21 @@ def _flattened(tree: Mapping[str, object], path: str = "") -> Iterable[tuple[str
 
 def _applied(settings: Settings, stored: Mapping[str, object], file: object) -> Settings:
     try:
-        return updated(settings, stored)
+        return updated(updated(settings, _later_settings(settings.model, stored)), stored)
     except UserError as error:
         raise UserError(f"{file}: {error}") from error
+
+
+def _later_settings(model: Any, stored: Mapping[str, object]) -> dict[str, Any]:
+    """If `stored` has all of a release's model settings, the plain values of those added since."""
+    given = dict(_flattened(stored))
+    known = {name: each for name, _, each in walk(model, "model.")}
+    since = {name: each.metadata.get("since", 1) for name, each in known.items()}
+    release = max((since[name] for name in known if name in given), default=1)
+    missing = [name for name in known if name not in given]
+    if any(since[name] <= release for name in missing):
+        return {}
+    return nested({name: known[name].default for name in missing})
 
 
 def _defaults(method: Plugin, preset: str, data: Plugin) -> Settings:

@@ -13,15 +13,13 @@ from bench import machine
 from bench.datasets.splits import Split
 from bench.digests import derived_seed
 from bench.errors import InvalidData, UserError
-from bench.geometry.boxes import moved, points_in_boxes
+from bench.geometry.boxes import moved
 from bench.geometry.scene import Detections, Scene
 from bench.methods.detector import Detector, Stage
 from bench.metrics.box_ap import box_scores
 from bench.metrics.mask_ap import MaskAP
 from bench.metrics.scores import Scores
 from bench.progress import track
-
-_BOXES_AT_ONCE = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,11 +77,9 @@ def evaluate(detector: Detector, split: Split, seed: int) -> Evaluation:
     masks = MaskAP(dataset.classes, dataset.subsets)
     detections, seconds = {}, []
     for outcome in track(detect_split(detector, split, seed), f"Scoring {split.name}", len(split)):
-        scene, found, truth = outcome.scene, outcome.detections, outcome.scene.labelled
-        if has_masks and truth.instances is not None:
-            own = masks_of(scene, found)
-            masks.add(truth.instances, truth.labels, own, found.labels, found.scores)
-        detections[scene.id] = outcome.in_source
+        if has_masks:
+            masks.add_scene(outcome.scene, outcome.detections)
+        detections[outcome.scene.id] = outcome.in_source
         seconds.append(outcome.seconds)
     box = box_scores(
         dataset.classes, list(truths.values()), list(detections.values()), dataset.subsets
@@ -95,14 +91,15 @@ def evaluate(detector: Detector, split: Split, seed: int) -> Evaluation:
 
 def measure_stage(stage: Stage, split: Split, seed: int) -> dict[str, Any]:
     with torch.no_grad():
-        figures = stage.measure(_seeded(split, seed)) if stage.measure else {}
+        figures = stage.measure(seeded_scenes(split, seed)) if stage.measure else {}
     return {
         name: float(value) if value is not None and np.isfinite(float(value)) else None
         for name, value in figures.items()
     }
 
 
-def _seeded(split: Split, seed: int) -> Iterator[Scene]:
+def seeded_scenes(split: Split, seed: int) -> Iterator[Scene]:
+    """Each labelled scene, with torch's generator seeded as for detecting in it."""
     for scene in split:
         torch.manual_seed(derived_seed(seed, scene.id))
         yield scene
@@ -124,13 +121,3 @@ def _checked(results: object, detector: Detector, scene: Scene) -> Detections:
         if np.shape(values) != (len(scene.points),):
             raise UserError(f"{method}: point_uncertainty {name!r} needs one value for each point.")
     return found
-
-
-def masks_of(scene: Scene, found: Detections) -> Iterator[np.ndarray]:
-    """The method's own masks, or else the points inside each box."""
-    if found.masks is not None:
-        yield from found.masks
-        return
-    for first in range(0, len(found), _BOXES_AT_ONCE):
-        indices, counts = points_in_boxes(scene.points, found.boxes[first : first + _BOXES_AT_ONCE])
-        yield from np.split(indices, counts.cumsum()[:-1])

@@ -44,6 +44,7 @@ def score_into(
         "name": name,
         "method": config.method.name,
         "preset": config.preset,
+        "preset_version": detector.preset_versions.get(config.preset, 1),
         "overrides": config.overrides,
         "seed": seed,
         "protocol": split.protocol(),

@@ -3,16 +3,17 @@
 import csv
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import filelock
 import numpy as np
 import safetensors.torch
+from torch import Tensor
 
 from bench.errors import UserError
-from bench.files import reading, replacing, write_json
+from bench.files import reading, replacing, user_path, write_json
 from bench.methods.detector import Detector, Task
 from bench.reports.stored import FORMAT, Result, read_versioned
 
@@ -28,11 +29,26 @@ class TrainingData:
     digest: str
     method_file: list[str | None] | None = None
     """The name and the digest of the file that the method came from, if it is not installed."""
+    init: str | None = None
+    """The digest of the weights that training began from, if they were another run's."""
 
 
 @dataclass(frozen=True)
 class RunFolder:
     path: Path
+
+    @classmethod
+    def finished(cls, run: Path | str) -> "RunFolder":
+        folder = cls(user_path(run))
+        if not folder.config.is_file():
+            inner = (
+                path for depth in range(3) for path in folder.path.glob("*/" * depth + "seed*/")
+            )
+            example = next(inner, "runs/<data>/<name>/seed0")
+            raise UserError(f"{run} is not a run's folder. Give one such as {example}.")
+        if not folder.results.is_file():
+            raise UserError(f"{run} has not finished. Repeat its `bench run` command to resume it.")
+        return folder
 
     @property
     def config(self) -> Path:
@@ -77,9 +93,8 @@ class RunFolder:
         with reading(self.task, TypeError):
             sizes, labels = np.reshape(stored["sizes"], (-1, 3)), np.array(stored["labels"], int)
             task = Task(tuple(stored["classes"]), stored["oriented"], sizes, labels)
-            return TrainingData(
-                task, stored["scenes"], stored["protocol"], stored["digest"], stored["method_file"]
-            )
+            facts = (stored[key] for key in ("scenes", "protocol", "digest", "method_file"))
+            return replace(TrainingData(task, *facts), init=stored.get("init"))
 
     def write_training_data(self, data: TrainingData) -> None:
         task = data.task
@@ -90,16 +105,19 @@ class RunFolder:
             "protocol": data.protocol,
             "digest": data.digest,
             "method_file": data.method_file,
+            "init": data.init,
             "scenes": list(data.scenes),
             "labels": task.labels.tolist(),
             "sizes": task.sizes.tolist(),
         }
         write_json(self.task, content)
 
-    def load_model(self, detector: Detector) -> None:
+    def read_weights(self) -> dict[str, Tensor]:
         with reading(self.model, safetensors.SafetensorError):
-            weights = safetensors.torch.load(self.model.read_bytes())
-        load_weights(detector, weights, self.model)
+            return safetensors.torch.load(self.model.read_bytes())
+
+    def load_model(self, detector: Detector) -> None:
+        load_weights(detector, self.read_weights(), self.model)
 
     def save_model(self, detector: Detector) -> None:
         # Copies, because safetensors refuses tensors that share memory.

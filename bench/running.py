@@ -1,6 +1,8 @@
 """The main job: train a detector and score it."""
 
 import logging
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,7 @@ from bench.datasets.splits import Split, open_split
 from bench.digests import derived_seed, digest, source_digest
 from bench.errors import UserError
 from bench.files import write_text
+from bench.initial_weights import initial_run, initialise, learning_stages, with_history
 from bench.methods.detector import Detector, Task
 from bench.reports.report_page import finish, with_page
 from bench.reports.stored import Result, run_path
@@ -26,6 +29,7 @@ from bench.tracking import Tracker
 log = logging.getLogger(__name__)
 
 _MOST_WORKERS = 8
+_CHECKPOINT_SECONDS = 30
 
 
 def run(
@@ -36,48 +40,26 @@ def run(
     device: str = "auto",
     workers: int | None = None,
     wandb: str | None = None,
-    checkpoint_seconds: float = 30,
+    checkpoint_seconds: float = _CHECKPOINT_SECONDS,
 ) -> Result:
     """Trains on `train` and scores `val`. The same call again resumes, or returns the result."""
-    settings, chosen = config.settings, machine.choose_device(device)
     name = config.default_name if name is None else name
-    folder = RunFolder(run_path(out, config.data.name, name, settings.seed))
-    dataset = open_dataset(config.data, root, settings.dataset)
-    training, scored = (open_split(config.data.name, dataset, each) for each in ("train", "val"))
-    data = _training_data(config, training, scored)
-    detector = _build(config, data.task)
-    if workers is None:
-        # On the CPU, training itself needs every core.
-        workers = min(machine.cores() - 1, _MOST_WORKERS) if chosen.type == "cuda" else 0
-
+    plan = _Plan.of(config, root, out, name, device, workers)
+    folder, detector = plan.folder, plan.detector
     if wandb:
         require_login(wandb)
 
     with folder.locked():
-        _claim(folder, config, data)
+        _claim(folder, config, plan.data)
         tracker, result = Tracker(wandb, config, name, folder) if wandb else None, None
         try:
             if folder.results.exists():
                 log.info(f"This run is finished. To train it again, delete {folder.path}.")
                 result = with_page(folder.path)
             else:
-                from bench.training import Job, train
-
-                saved = tracker.send if tracker else None
-                job = Job(
-                    detector,
-                    settings,
-                    training,
-                    scored,
-                    folder,
-                    chosen,
-                    workers,
-                    checkpoint_seconds,
-                    saved,
-                )
-                state = train(job)
+                state = plan.train(plan.stages, checkpoint_seconds, tracker)
                 folder.save_model(detector)
-                results = score_into(detector, config, name, scored, data, folder.path)
+                results = score_into(detector, config, name, plan.scored, plan.data, folder.path)
                 result = finish(folder.path, _with_training(results, state))
             if tracker:
                 tracker.finish(result)
@@ -85,6 +67,90 @@ def run(
         finally:
             if tracker:
                 tracker.close(failed=result is None)
+
+
+def train_stages(
+    config: Config,
+    stages: Collection[str],
+    root: Path | str | None = None,
+    out: Path | str = "runs",
+    device: str = "auto",
+    workers: int | None = None,
+) -> Detector:
+    """The detector of a run once `stages` are trained. Nothing is scored, and `run` can go on."""
+    plan = _Plan.of(config, root, out, config.default_name, device, workers)
+    if stages:
+        with plan.folder.locked():
+            _claim(plan.folder, config, plan.data)
+            if plan.folder.results.exists():
+                plan.folder.load_model(plan.detector)
+            else:
+                plan.train(set(stages) & set(plan.stages), _CHECKPOINT_SECONDS, None)
+    return plan.detector.to(plan.device).eval()
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """A run that has been checked, and has not yet touched its folder."""
+
+    config: Config
+    folder: RunFolder
+    training: Split
+    scored: Split
+    data: TrainingData
+    detector: Detector
+    start: Checkpoint
+    stages: Sequence[str]
+    device: torch.device
+    workers: int
+
+    @classmethod
+    def of(
+        cls,
+        config: Config,
+        root: Path | str | None,
+        out: Path | str,
+        name: str,
+        device: str,
+        workers: int | None,
+    ) -> "_Plan":
+        settings, chosen = config.settings, machine.choose_device(device)
+        folder = RunFolder(run_path(out, config.data.name, name, settings.seed))
+        source = initial_run(config)
+        dataset = open_dataset(config.data, root, settings.dataset)
+        training, scored = (
+            open_split(config.data.name, dataset, each) for each in ("train", "val")
+        )
+        data = _training_data(config, training, scored)
+        detector = _build(config, data.task)
+        stages, start = learning_stages(config, detector), Checkpoint()
+        if source:
+            start, data = (
+                initialise(detector, source, stages, settings.train.afresh),
+                with_history(data, source),
+            )
+        if workers is None:
+            # On the CPU, training itself needs every core.
+            workers = min(machine.cores() - 1, _MOST_WORKERS) if chosen.type == "cuda" else 0
+        return cls(config, folder, training, scored, data, detector, start, stages, chosen, workers)
+
+    def train(
+        self, stages: Collection[str], checkpoint_seconds: float, tracker: Tracker | None
+    ) -> Checkpoint:
+        from bench.training import Job, train
+
+        job = Job(
+            self.detector,
+            self.config.settings,
+            self.training,
+            self.scored,
+            self.folder,
+            self.device,
+            self.workers,
+            checkpoint_seconds,
+            tracker.send if tracker else None,
+        )
+        return train(job, self.start, stages)
 
 
 def _with_training(results: dict[str, Any], state: Checkpoint) -> dict[str, Any]:
@@ -136,6 +202,8 @@ def _claim(folder: RunFolder, config: Config, data: TrainingData) -> None:
     stored = folder.read_training_data()
     if (stored.digest, stored.protocol) != (data.digest, data.protocol):
         raise UserError(f"{folder.path} holds a run on other scenes or labels. {remedy}")
+    if stored.init != data.init:
+        raise UserError(f"{folder.path} holds a run that began from other weights. {remedy}")
     if stored.method_file != data.method_file:
         # A fault in a method's own code can stop a run, and mending it must not cost the training.
         same_file = (

@@ -20,9 +20,16 @@ class NoSettings:
     pass
 
 
-def setting(default: T, meaning: str, low: float = -math.inf, high: float = math.inf) -> T:
-    """A field with a sentence for `bench list`, and for numbers an inclusive range."""
-    return field(default=default, metadata={"meaning": meaning, "range": (low, high)})
+def setting(
+    default: T, meaning: str, low: float = -math.inf, high: float = math.inf, since: int = 1
+) -> T:
+    """A field with a sentence for `bench list`, and for numbers an inclusive range.
+
+    A method's setting that is added after a release takes a higher `since`. Runs from before it
+    then get `default`, whatever their preset says now, so that must be how they behaved.
+    """
+    metadata = {"meaning": meaning, "range": (low, high), "since": since}
+    return field(default=default, metadata=metadata)
 
 
 def updated(settings: T, changes: object, path: str = "") -> T:

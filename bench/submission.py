@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bench.errors import UserError
-from bench.evaluation import detect_split, masks_of
+from bench.evaluation import detect_split
 from bench.files import user_path, writing
 from bench.metrics import mask_files
 from bench.progress import track
@@ -50,7 +50,7 @@ def write_submission(
             for each in track(outcomes, "Writing masks", len(scans)):
                 scene, found = each.scene, each.detections
                 mask_files.write_scene(
-                    partial, scene.id, len(scene.points), masks_of(scene, found), found
+                    partial, scene.id, len(scene.points), found.masks_in(scene), found
                 )
             partial.replace(target)
     return len(scans)

@@ -8,7 +8,6 @@ from bench.config import Config, configure
 from bench.data import dataset_settings, open_dataset
 from bench.datasets.splits import Split, open_split
 from bench.errors import UserError
-from bench.files import user_path
 from bench.methods.detector import Detector
 from bench.reports.report_page import finish
 from bench.reports.stored import Result, folder_name
@@ -18,7 +17,7 @@ from bench.run_folder import RunFolder
 
 def load_detector(run: Path | str, method: str | None = None, device: str = "auto") -> Detector:
     """The run's detector, ready to `detect`. `method` is needed if it lives in a plugin file."""
-    folder = _finished(run)
+    folder = RunFolder.finished(run)
     # The model needs no dataset, and the run's own may not be installed.
     return load_model(folder, configure(method, "demo", file=folder.config), device)
 
@@ -33,7 +32,7 @@ def evaluate_run(
     device: str = "auto",
 ) -> Result:
     """Scores a run's model into `evals/<data>-<split>/`. `settings` are named `dataset.NAME`."""
-    folder = _finished(run)
+    folder = RunFolder.finished(run)
     config, detector, scored = open_on_split(run, data, root, split, settings, method, device)
     scored.truths()
     own, trained_on = folder.read_results(), folder.read_training_data()
@@ -45,7 +44,7 @@ def evaluate_run(
                 "Rename or delete that folder."
             )
         results = score_into(detector, config, own["name"], scored, trained_on, target.path)
-        results["overrides"] = own["overrides"]
+        results |= {key: own[key] for key in ("overrides", "preset_version")}
         return finish(target.path, results)
 
 
@@ -58,7 +57,7 @@ def open_on_split(
     method: str | None,
     device: str,
 ) -> tuple[Config, Detector, Split]:
-    folder = _finished(run)
+    folder = RunFolder.finished(run)
     config = configure(method, data, file=folder.config)
     detector, data = load_model(folder, config, device), config.data.name
     dataset = open_dataset(config.data, root, dataset_settings(config.settings.dataset, settings))
@@ -67,17 +66,6 @@ def open_on_split(
             f"{data} has none of this run's classes: {', '.join(detector.task.classes)}."
         )
     return config, detector, open_split(data, dataset, split)
-
-
-def _finished(run: Path | str) -> RunFolder:
-    folder = RunFolder(user_path(run))
-    if not folder.config.is_file():
-        inner = (path for depth in range(3) for path in folder.path.glob("*/" * depth + "seed*/"))
-        example = next(inner, "runs/<data>/<name>/seed0")
-        raise UserError(f"{run} is not a run's folder. Give one such as {example}.")
-    if not folder.results.is_file():
-        raise UserError(f"{run} has not finished. Repeat its `bench run` command to resume it.")
-    return folder
 
 
 def load_model(folder: RunFolder, config: Config, device: str) -> Detector:

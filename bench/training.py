@@ -3,7 +3,7 @@
 import logging
 import time
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -48,15 +48,14 @@ class Job:
     on_checkpoint: Callable[[Sequence[LogRow]], None] | None
 
 
-def train(job: Job) -> Checkpoint:
-    """Goes on from the folder's checkpoint if it has one. The last weights are the result."""
-    state = Checkpoint()
+def train(job: Job, state: Checkpoint, stages: Collection[str]) -> Checkpoint:
+    """Trains `stages` from `state`, or from the folder's checkpoint if it has one."""
     if job.folder.checkpoint.exists():
         state = Checkpoint.load(job.folder.checkpoint)
         load_weights(job.detector, state.weights, job.folder.checkpoint)
     for stage in job.detector.stages():
         module = StageModule(job, stage, state)
-        if module.first >= module.total:
+        if stage.name not in stages or module.first >= module.total:
             continue
         verb = f"Resuming at step {module.first}" if module.first else "Training"
         log.info(f"{verb}: stage {stage.name}, {module.total} steps on {job.device}.")
@@ -101,7 +100,7 @@ class StageModule(lightning.LightningModule):
         learning = (each for each in self.stage.module.parameters() if each.requires_grad)
         self.optimizer = self.stage.schedule.optimizer(learning)
         self.peak_rates = [group["lr"] for group in self.optimizer.param_groups]
-        if self.state.optimizer:
+        if self.first and self.state.optimizer:
             self.optimizer.load_state_dict(self.state.optimizer)
         return self.optimizer
 
@@ -150,7 +149,8 @@ class StageModule(lightning.LightningModule):
         split = replace(whole, entries=whole.entries[::stride])
         self.detector.eval()
         figures = measure_stage(self.stage, split, settings.seed)
-        if self.stage.name == self.detector.stages()[-1].name:
+        *earlier, last = (stage.name for stage in self.detector.stages())
+        if self.stage.name == last and self.state.steps.keys() >= set(earlier):
             found = [each.in_source for each in detect_split(self.detector, split, settings.seed)]
             scores = box_scores(split.dataset.classes, list(split.truths().values()), found)
             figures |= {name: scores[name] for name in ("mAP25", "mAP50")}

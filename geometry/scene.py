@@ -1,18 +1,19 @@
 """A scan, what is truly in it, and what a detector found in it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bench.errors import InvalidData
-from bench.geometry.boxes import Boxes, moved
+from bench.geometry.boxes import Boxes, moved, points_in_boxes
 
 Shape = tuple[int | None, ...]
 
 # In metres. Float32 resolves 0.01 mm at the first, and 1 mm at the second.
 _NEAR, _FLOAT32_RANGE = 100, 10_000
+_BOXES_AT_ONCE = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +97,20 @@ class Scene:
         rank = len(self.points) // 100
         return float(np.partition(self.points[:, 2], rank)[rank]) if len(self.points) else 0.0
 
+    def owners(self) -> np.ndarray:
+        """Each point's object, or −1: its labelled instance, or else `smallest_boxes`."""
+        instances = self.labelled.instances
+        return self.smallest_boxes() if instances is None else instances
+
+    def smallest_boxes(self) -> np.ndarray:
+        """For each point, the smallest true box that holds it, or −1."""
+        boxes = self.labelled.boxes
+        by_volume = boxes[:, 3:6].prod(1).argsort(kind="stable")
+        inside, counts = points_in_boxes(self.points, boxes[by_volume])
+        ranks = np.full(len(self.points), len(boxes))
+        np.minimum.at(ranks, inside, np.arange(len(boxes)).repeat(counts))
+        return np.append(by_volume, -1)[ranks]
+
     def thinning(self, most: int) -> np.ndarray:
         """The indices of at most so many random points: the same for every scene of this size."""
         count = len(self.points)
@@ -151,6 +166,15 @@ class Detections:
         uncertainty = {name: values[rows] for name, values in self.uncertainty.items()}
         fields = self.boxes[rows], self.labels[rows], self.scores[rows]
         return Detections(*fields, masks, uncertainty, self.point_uncertainty)
+
+    def masks_in(self, scene: Scene) -> Iterator[np.ndarray]:
+        """Their own masks, or else the points inside each box."""
+        if self.masks is not None:
+            yield from self.masks
+            return
+        for first in range(0, len(self), _BOXES_AT_ONCE):
+            indices, counts = points_in_boxes(scene.points, self.boxes[first:][:_BOXES_AT_ONCE])
+            yield from np.split(indices, counts.cumsum()[:-1])
 
 
 def _middle(points: np.ndarray) -> np.ndarray:

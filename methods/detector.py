@@ -67,6 +67,8 @@ class Stage:
 class Detector(nn.Module, ABC):
     presets: ClassVar[Mapping[str, Any]] = {"default": NoSettings()}
     """Frozen dataclasses of settings, by name. The first is the default."""
+    preset_versions: ClassVar[Mapping[str, int]] = {}
+    """From 1. Raise a preset's when its values change, so that older runs are not its seeds."""
 
     def __init__(self, config: Any, task: Task) -> None:
         super().__init__()

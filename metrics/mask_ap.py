@@ -5,6 +5,7 @@ from statistics import fmean
 
 import numpy as np
 
+from bench.geometry.scene import Detections, Scene
 from bench.metrics.scores import ByClass, Scores, Subsets, summarise
 
 OVERLAPS = (0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.9, 0.25)
@@ -47,6 +48,13 @@ class MaskAP:
             strays = np.flatnonzero(~close.any(1) & (ignored <= overlap)).tolist()
             rows, right = rows + strays, right + [False] * len(strays)
             entries.append(np.column_stack([labels[rows], scores[rows], right]))
+
+    def add_scene(self, scene: Scene, found: Detections) -> None:
+        """A scene without instance labels adds nothing."""
+        if (truth := scene.labelled).instances is not None:
+            self.add(
+                truth.instances, truth.labels, found.masks_in(scene), found.labels, found.scores
+            )
 
     def scores(self) -> Scores:
         """`AP`, `AP50` and `AP25` by class, their means, `overlaps` and `AP_by_overlap`."""

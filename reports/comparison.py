@@ -14,7 +14,7 @@ from bench.metrics.ranking import class_mean
 from bench.reports.protocols import describe, differences
 from bench.reports.stored import Result
 
-_SAME_METHOD = "method", "preset", "overrides", "method_file", "training_data"
+_SAME_METHOD = "method", "preset", "preset_version", "overrides", "method_file", "training_data"
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,7 @@ class Result:
         results = read_versioned(folder / "results.json")
         if missing := [key for key in _KEYS if key not in results]:
             raise UserError(f"{folder / 'results.json'} is damaged: it has no {missing[0]!r}.")
-        return cls(folder, results)
+        return cls(folder, {"preset_version": 1} | results)
 
     @cached_property
     def record(self) -> Record:

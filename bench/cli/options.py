@@ -20,11 +20,21 @@ MinScore = Annotated[
 ]
 Wandb = Annotated[str | None, Option(metavar="PROJECT", help="Send it to Weights & Biases too.")]
 Device = Annotated[str, Option(help="auto, cpu or cuda.")]
+Epochs = Annotated[int | None, Option(help="Epochs of each stage.")]
+Out = Annotated[Path, Option(help="The folder that holds runs.")]
+Workers = Annotated[
+    int | None, Option(min=0, max=256, help="Loader processes. [default: up to 8 on CUDA]")
+]
 Sets = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Change a setting; `bench list NAME` shows them."),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on standard output.")]
+
+
+def listed(text: str | None) -> list[str]:
+    """The distinct names between commas."""
+    return [*dict.fromkeys(filter(None, map(str.strip, (text or "").split(","))))]
 
 
 def stdout_kept_clear() -> AbstractContextManager[object]:

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -11,11 +12,15 @@ from typer import Argument, Option
 from bench.cli.options import (
     Data,
     Device,
+    Epochs,
     Json,
     MethodFile,
+    Out,
     Root,
     Sets,
     Wandb,
+    Workers,
+    listed,
     print_json,
     stdout_kept_clear,
 )
@@ -33,15 +38,17 @@ def run(
     root: Root = None,
     preset: Annotated[str | None, Option(help="Such as paper,quick. [default: the first]")] = None,
     seed: Annotated[str | None, Option(help="Such as 0,1,2. [default: 0]")] = None,
-    epochs: Annotated[int | None, Option(help="Epochs of each stage.")] = None,
+    epochs: Epochs = None,
     device: Device = "auto",
     config: Annotated[Path | None, Option(help="A YAML file, such as a run's config.yaml.")] = None,
     sets: Sets = None,
-    name: Annotated[str | None, Option(help="The run's name. [default: METHOD-PRESET]")] = None,
-    out: Annotated[Path, Option(help="The folder that holds runs.")] = Path("runs"),
-    workers: Annotated[
-        int | None, Option(min=0, max=256, help="Loader processes. [default: up to 8 on CUDA]")
+    init: Annotated[Path | None, Option(help="Start from this finished run's weights.")] = None,
+    stages: Annotated[
+        str | None, Option(help="With --init, train only these, with commas between.")
     ] = None,
+    name: Annotated[str | None, Option(help="The run's name. [default: METHOD-PRESET]")] = None,
+    out: Out = Path("runs"),
+    workers: Workers = None,
     wandb: Wandb = None,
 ) -> None:
     """Train methods and score them. The same command again resumes."""
@@ -50,7 +57,9 @@ def run(
 
     settings = assignments([*(sets or ()), *(more_sets or ())])
     settings |= {} if epochs is None else {"train.epochs": epochs}
-    methods, presets, seeds = map(_listed, (method, preset, seed))
+    settings |= {} if init is None else {"train.init": str(init)}
+    settings |= {} if stages is None else {"train.stages": listed(stages)}
+    methods, presets, seeds = map(_choices, (method, preset, seed))
     placement = root, out, name, device, workers, wandb
     if len(methods) * len(presets) * len(seeds) == 1:
         from bench import running
@@ -108,5 +117,5 @@ def evaluate(
         terminal.show_results(result.results, result.folder)
 
 
-def _listed(text: str | None) -> list[str | None]:
-    return [*dict.fromkeys(filter(None, map(str.strip, (text or "").split(","))))] or [None]
+def _choices(text: str | None) -> Sequence[str | None]:
+    return listed(text) or (None,)

@@ -103,18 +103,35 @@ class Abstraction(nn.ModuleList):
 
 
 class Propagation(nn.ModuleList):
-    """Feature-propagation layers, which each go back up one level."""
+    """Feature-propagation layers, which each go back up one level.
 
-    def __init__(self, level_widths: Sequence[int], widths: Sequence[Sequence[int]]) -> None:
-        coarser = [level_widths[-1], *(each[-1] for each in widths)]
+    With the levels' `radii`, a point also learns where it lies from the points that feed it.
+    """
+
+    def __init__(
+        self,
+        level_widths: Sequence[int],
+        widths: Sequence[Sequence[int]],
+        radii: Sequence[float] | None = None,
+    ) -> None:
+        coarser, more = [level_widths[-1], *(each[-1] for each in widths)], 3 * bool(radii)
         steps = zip(coarser, reversed(level_widths[:-1]), widths, strict=False)
-        super().__init__(SharedMLP([coarse + skip, *own]) for coarse, skip, own in steps)
+        super().__init__(SharedMLP([coarse + skip + more, *own]) for coarse, skip, own in steps)
+        self.radii = radii
 
     def forward(self, levels: Sequence[Level]) -> Level:
         coarse = levels[-1]
-        for mlp, fine in zip(self, reversed(levels[:-1]), strict=False):
-            spread = interpolate(coarse.points, coarse.features, fine.points)
-            coarse = Level(fine.points, mlp(torch.cat([spread, fine.features], 2)))
+        for k, (mlp, fine) in enumerate(zip(self, reversed(levels[:-1]), strict=False), 1):
+            if self.radii:
+                sources = torch.cat([coarse.features.float(), coarse.points], 2)
+                spread = interpolate(coarse.points, sources, fine.points)
+                parts = [
+                    spread[..., :-3],
+                    (fine.points - spread[..., -3:].detach()) * (4 / self.radii[-k]),
+                ]
+            else:
+                parts = [interpolate(coarse.points, coarse.features, fine.points)]
+            coarse = Level(fine.points, mlp(torch.cat([*parts, fine.features], 2)))
         return coarse
 
 

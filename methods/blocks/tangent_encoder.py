@@ -1,6 +1,8 @@
 """Blocks of tangent convolutions with average pooling between them (thesis, Figures 8 and 10)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
 from typing import Literal
 
@@ -45,10 +47,24 @@ class EncoderConfig:
     )
     batch_norm: bool = setting(False, "Normalise after each convolution.")
     residual: bool = setting(False, "Add a convolution's input to its output if widths agree.")
+    decoder: tuple[int, ...] = setting(
+        (),
+        "From the last scale, go back to a finer one for each of these widths.",
+        1,
+        2048,
+        since=2,
+    )
 
     def __post_init__(self) -> None:
         if not (self.widths and all(self.widths) and len(self.widths) <= 8):
             raise ValueError("widths needs one to eight scales, each with a convolution")
+        if len(self.decoder) >= len(self.widths):
+            raise ValueError("decoder needs fewer entries than widths has scales")
+
+    @property
+    def stride(self) -> int:
+        """A voxel of the scale that the encoder ends on, in voxels of the first."""
+        return 2 ** (len(self.widths) - len(self.decoder) - 1)
 
 
 class TangentConv(nn.Module):
@@ -70,12 +86,36 @@ class TangentConv(nn.Module):
         return functional.leaky_relu_(out + features if self.residual else out, LEAKY_SLOPE)
 
 
+@dataclass(frozen=True, eq=False)
+class Encoded:
+    inputs: Surfaces
+    """With only the signals that are turned on."""
+    pyramid: Sequence[Voxels]
+    """The scales up to the one that the encoder ends on."""
+    finest: Tensor
+    """The features of the first scale's voxels."""
+    features: Tensor
+    """Those of the last."""
+
+    @property
+    def voxels(self) -> Voxels:
+        return self.pyramid[-1]
+
+    def voxel_of_points(self) -> Tensor:
+        """For each input point, its row of `features`."""
+        parents = [voxels.children.parents for voxels in self.pyramid]
+        return reduce(lambda finer, coarser: coarser[finer], parents)
+
+
 class Encoder(nn.Module):
-    def __init__(self, config: EncoderConfig, signals: Signals) -> None:
+    """`extra` counts the input signals that follow height and colour."""
+
+    def __init__(self, config: EncoderConfig, signals: Signals, extra: int = 0) -> None:
         super().__init__()
         self.config, self.signals = config, signals
-        self.width = signals.height + 3 * signals.color
-        self.blocks = nn.ModuleList()
+        self.columns = [0] * signals.height + [1, 2, 3] * signals.color + [*range(4, 4 + extra)]
+        self.width = len(self.columns)
+        self.blocks, self.back = nn.ModuleList(), nn.ModuleList()
         for scale, widths in enumerate(config.widths):
             fed = self._is_fed(scale)
             steps = pairwise([self.width + 3 * (fed and signals.normal), *widths])
@@ -86,20 +126,31 @@ class Encoder(nn.Module):
                 )
             )
             self.width = widths[-1]
+        for width, skipped in zip(config.decoder, config.widths[-2::-1], strict=False):
+            self.back.append(TangentConv(self.width + skipped[-1], width, config, depth=False))
+            self.width = width
 
     def forward(self, surfaces: Surfaces) -> tuple[Voxels, Tensor]:
         """The last scale's voxels and their (M, width) features."""
-        config, signals = self.config, self.signals
+        encoded = self.encode(surfaces)
+        return encoded.voxels, encoded.features
+
+    def encode(self, surfaces: Surfaces) -> Encoded:
+        inputs = Surfaces(surfaces.clouds, surfaces.signals[:, self.columns])
+        config, features, skips = self.config, inputs.signals, []
         pyramid = voxel_pyramid(surfaces.clouds, config.voxel_size, len(self.blocks))
-        features = surfaces.signals[:, 1 - signals.height : 1 + 3 * signals.color].contiguous()
         for scale, (voxels, block) in enumerate(zip(pyramid, self.blocks, strict=True)):
             features = voxels.pool(features)
             images = tangent_images(voxels, config.frames == "upright")
-            if signals.normal and self._is_fed(scale):
+            if self.signals.normal and self._is_fed(scale):
                 features = torch.cat([features, images.normals], 1)
             for conv in block.children():
                 features = conv(features, images, config.depth_limit * 2**scale)
-        return pyramid[-1], features
+            skips.append((features, images))
+        for conv, (skipped, images) in zip(self.back, skips[-2::-1], strict=False):
+            spread = features.index_select(0, pyramid.pop().children.parents)
+            features = conv(torch.cat([spread, skipped], 1), images, config.depth_limit)
+        return Encoded(inputs, pyramid, skips[0][0], features)
 
     def _is_fed(self, scale: int) -> bool:
         return scale == 0 or self.config.geometry_at_every_scale

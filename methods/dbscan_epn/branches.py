@@ -1,13 +1,14 @@
-"""EPN's two feature extractors: PointNet++ on the points, and a CNN on their edges."""
+"""EPN's feature extractors: PointNet++ on the points, and CNNs on their edges and surroundings."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from bench.methods.blocks.normalization import PointNorm
 from bench.methods.blocks.pointnet2 import (
     Abstraction,
     AbstractionConfig,
@@ -15,11 +16,11 @@ from bench.methods.blocks.pointnet2 import (
     SharedMLP,
     max_over,
 )
-from bench.methods.dbscan_epn import groups
 from bench.methods.dbscan_epn.edges import MAP_SIDE, PLANES, EdgeConfig, binary_maps, find_edges
-from bench.methods.dbscan_epn.scan import Scan
+from bench.methods.dbscan_epn.objects import VIEW_LAYERS, VIEW_SIDE, Objects
 from bench.settings import setting
 
+_SHARES = 0.01, 0.025, 0.05, 0.1, 0.2, 0.4
 _PAPER_ABSTRACTION = AbstractionConfig(
     (512, 128), (0.2, 0.4), (64, 64), ((64, 64, 128), (128, 128, 256))
 )
@@ -33,37 +34,17 @@ class BranchesConfig:
     edges: EdgeConfig = field(default_factory=EdgeConfig)
     filters: tuple[int, int] = setting((64, 128), "The CNN's two 5×5 convolutions.", 1, 1024)
     dense_widths: tuple[int, int] = setting((2048, 1024), "The CNN's dense layers.", 1, 8192)
+    view_filters: tuple[int, ...] = setting(
+        (),
+        "A CNN on the cluster and its surroundings from above. Each layer halves the view.",
+        1,
+        1024,
+        since=2,
+    )
 
     def __post_init__(self) -> None:
         if not self.global_widths:
             raise ValueError("global_widths needs a value")
-
-
-@dataclass(frozen=True, eq=False)
-class Objects:
-    points: Tensor
-    """(K, N, 3) about each centroid, except that z is the height above the floor."""
-    distinct: Tensor
-    """(K, N) which points are not repeats."""
-    centroids: Tensor
-
-    @classmethod
-    def cut(cls, scan: Scan, numbers: Tensor, chosen: Tensor, count: int) -> "Objects":
-        """`count` points of each `chosen` cluster. `numbers` gives each point's cluster."""
-        rows, distinct = groups.sample_each(numbers, chosen, count)
-        points = scan.points[rows]
-        centroids = (points * distinct[..., None]).sum(1) / distinct.sum(1, keepdim=True)
-        local = torch.cat([(points - centroids[:, None])[..., :2], scan.signals[rows, :1]], 2)
-        return cls(local, distinct, centroids)
-
-    @classmethod
-    def join(cls, parts: Sequence["Objects"]) -> "Objects":
-        return cls(
-            *(torch.cat([getattr(part, each.name) for part in parts]) for each in fields(cls))
-        )
-
-    def __getitem__(self, rows: Tensor) -> "Objects":
-        return Objects(self.points[rows], self.distinct[rows], self.centroids[rows])
 
 
 class DropoutMLP(nn.ModuleList):
@@ -81,6 +62,35 @@ class DropoutMLP(nn.ModuleList):
                 features = features.expand(passes, *features.shape)
             features = functional.dropout(features, self.dropout, self.training or sampling)
         return features
+
+
+class Surroundings(nn.Module):
+    """Walls, the floor and what hides an object say how far it reaches beyond its points."""
+
+    def __init__(self, filters: Sequence[int]) -> None:
+        super().__init__()
+        self.cnn, side = nn.Sequential(), VIEW_SIDE
+        for inputs, outputs in pairwise([VIEW_LAYERS, *filters]):
+            conv = nn.Conv2d(inputs, outputs, 4 - side % 2, stride=2, padding=1, bias=False)
+            self.cnn += nn.Sequential(conv, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+            side = -(-side // 2)
+        width, measures = 2 * filters[-1], 5 + 6 * len(_SHARES)
+        self.from_view = nn.Linear(filters[-1] * side**2, width, bias=False)
+        self.from_box = nn.Linear(measures, width, bias=False)
+        self.norm, self.width = PointNorm(width), width + measures
+
+    def forward(self, objects: Objects) -> Tensor:
+        view = self.cnn(objects.views.contiguous(memory_format=torch.channels_last)).flatten(1)
+        # Stray points show as a face that lies far from the bulk of the points.
+        ranked = objects.points.sort(1).values
+        ranks = [int(share * ranked.shape[1]) for share in _SHARES]
+        gaps = [
+            (each[:, ranks] - each[:, :1]).abs().flatten(1) for each in (ranked, ranked.flip(1))
+        ]
+        box = torch.cat(
+            [objects.references[:, 3:], ranked[:, 0, 2:], *(3 * each for each in gaps)], 1
+        )
+        return torch.cat([self.norm(self.from_view(view) + self.from_box(box)).relu(), box], 1)
 
 
 class Branches(nn.Module):
@@ -101,6 +111,9 @@ class Branches(nn.Module):
                 [config.filters[-1] * (MAP_SIDE // 4) ** 2, *config.dense_widths], dropout
             )
             self.width += config.dense_widths[-1]
+        if config.view_filters:
+            self.surroundings = Surroundings(config.view_filters)
+            self.width += self.surroundings.width
 
     def forward(self, objects: Objects, passes: int | None) -> Tensor:
         """(K, width) features, or with `passes` that many. Nothing before a dropout repeats."""
@@ -112,4 +125,6 @@ class Branches(nn.Module):
             seen.append(self.dense(self.cnn(maps).flatten(1), (passes or 1) > 1, passes))
         last = self.down(Level(points, features))[-1]
         shape = max_over(self.whole(torch.cat([last.points, last.features], 2)), 1)
+        if self.config.view_filters:
+            shape = torch.cat([shape, self.surroundings(objects)], 1)
         return torch.cat([shape.expand(passes, -1, -1) if passes else shape, *seen], -1)

@@ -28,7 +28,7 @@ class CascadeConfig:
     epn: EpnConfig = field(default_factory=EpnConfig)
 
 
-_QUICK_SEGMENTER = SegmenterConfig(
+_SEGMENTER = SegmenterConfig(
     AbstractionConfig(
         (768, 192, 48), (0.2, 0.45, 1.0), (12, 16, 16), ((32, 32), (64, 64), (128, 128))
     ),
@@ -36,33 +36,38 @@ _QUICK_SEGMENTER = SegmenterConfig(
     head_width=64,
     dropout=0.2,
     position="height",
+    local_shape=True,
 )
-_QUICK_SCHEDULE = Schedule(
-    epochs=1, batch_size=2, learning_rate=5e-3, weight_decay=0.02, decay="cosine", gradient_limit=5
+_SCHEDULE = Schedule(
+    batch_size=2, learning_rate=5e-3, weight_decay=0.02, decay="cosine", gradient_limit=5
 )
 
-PRESETS = {
-    "paper": CascadeConfig(),
-    "quick": CascadeConfig(
+
+def _tuned(epochs: int, steps: tuple[int, int, int]) -> CascadeConfig:
+    foreground, instances, epn = (
+        replace(_SCHEDULE, epochs=epochs, min_steps=each) for each in steps
+    )
+    return CascadeConfig(
         spacing=0.04,
         use_instances=True,
         color_dropout=0.2,
         foreground=ForegroundConfig(
             points=4096,
-            network=_QUICK_SEGMENTER,
+            network=_SEGMENTER,
             balance_objects=True,
-            schedule=replace(_QUICK_SCHEDULE, min_steps=1200),
+            schedule=foreground,
         ),
         instances=InstanceConfig(
             dbscan_radius=0.12,
             dbscan_min_points=4,
             points=2048,
-            network=replace(_QUICK_SEGMENTER, dropout=0.05),
+            network=replace(_SEGMENTER, dropout=0.05),
             offset_from="point",
             merge_radius=0.3,
-            proposals=32,
+            more_radii=(0.18,),
+            proposals=64,
             balance_objects=True,
-            schedule=replace(_QUICK_SCHEDULE, min_steps=2000),
+            schedule=instances,
         ),
         epn=EpnConfig(
             points=192,
@@ -72,16 +77,23 @@ PRESETS = {
                 edges=EdgeConfig("nearest", 24, (1.5,)),
                 filters=(8, 16),
                 dense_widths=(64, 32),
+                view_filters=(32, 64, 96),
             ),
-            head_widths=(128,),
+            head_widths=(256,),
             dropout=0.1,
-            heading_bins=12,
-            huber_delta=0.1,
-            loss_weights=(0.5, 0.5, 20.0, 10.0, 3.0),
             clusters="predicted",
             clusters_per_step=64,
             classes_per_box=3,
-            schedule=replace(_QUICK_SCHEDULE, min_steps=1200, learning_rate=3e-3),
+            boxes="fitted",
+            true_share=0.4,
+            nms_iou=0.25,
+            schedule=replace(epn, batch_size=5, learning_rate=4e-3),
         ),
-    ),
+    )
+
+
+PRESETS = {
+    "paper": CascadeConfig(),
+    "tuned": _tuned(8, (5000, 4000, 3500)),
+    "quick": _tuned(1, (1200, 1500, 700)),
 }

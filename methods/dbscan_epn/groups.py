@@ -32,6 +32,13 @@ def sample_across(groups: Tensor, count: int) -> Tensor:
     return taken[sample(len(taken), count, order.device)]
 
 
+def centroids(points: Tensor, groups: Tensor) -> Tensor:
+    """Of groups 0, 1 and so on."""
+    sizes = groups.bincount()[:, None]
+    sums = points.new_zeros((len(sizes), points.shape[1]), dtype=torch.float64)
+    return (sums.index_add_(0, groups, points.double()) / sizes).float()
+
+
 def nearest_samples(samples: Tensor, points: Tensor, k: int) -> Tensor:
     """(N, k) the samples that are nearest to each point, nearest first."""
     return k_nearest(samples[None], points[None], min(k, len(samples)))[0][0]

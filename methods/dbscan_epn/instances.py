@@ -32,6 +32,9 @@ class InstanceConfig:
     proposals: int = setting(15, "The largest so many instances are kept.", 1, 1000)
     balance_objects: bool = setting(False, "Weight up objects with few points.")
     schedule: Schedule = field(default_factory=lambda: Schedule(batch_size=16))
+    more_radii: tuple[float, ...] = setting(
+        (), "Merge at these radii too, for more proposals.", 0.01, since=2
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +54,10 @@ class Instances:
     count: int
     variance: Tensor
     """(N,) of each point's predicted centre, in m². NaN outside the clusters."""
+
+    @property
+    def proposals(self) -> Tensor:
+        return torch.arange(self.count, device=self.numbers.device)
 
 
 class InstanceModule(nn.Module):
@@ -74,25 +81,29 @@ class InstanceModule(nn.Module):
             )
         return errors.mean()
 
-    def forward(self, scan: Scan, foreground: Tensor) -> Instances:
+    def forward(self, scan: Scan, foreground: Tensor) -> list[Instances]:
+        """For each radius, `merge_radius` first."""
         config = self.config
         numbers, variance = torch.full_like(scan.sources, NONE), scan.points[:, 0] + torch.nan
         if not (clustered := self._cluster(scan, foreground)):
-            return Instances(numbers, 0, variance)
+            return [Instances(numbers, 0, variance)]
         distinct = slice(len(clustered.members))
         features = self.network([scan], [clustered.samples])[0, distinct]
         offsets = self.network.passes(features, self.passes)
-        merged = merge_centres(clustered.origins[distinct] + offsets.mean(0).T, config.merge_radius)
+        centres = clustered.origins[distinct] + offsets.mean(0).T
 
         samples, members = scan.points[clustered.samples[distinct]], scan.points[clustered.members]
         near = groups.nearest_samples(samples, members, config.upsampling_neighbours)
-        spread = groups.majority(merged[near])
-        sizes, largest = spread.bincount().sort(descending=True, stable=True)
-        count = min(int(sizes.count_nonzero()), config.proposals)
-        places = largest.argsort()
-        numbers[clustered.members] = torch.where(places < count, places, NONE)[spread]
         variance[clustered.members] = total_variance(offsets, 1)[near[:, 0]]
-        return Instances(numbers, count, variance)
+        found = []
+        for radius in config.merge_radius, *config.more_radii:
+            spread = groups.majority(merge_centres(centres, radius)[near])
+            sizes, largest = spread.bincount().sort(descending=True, stable=True)
+            count = min(int(sizes.count_nonzero()), config.proposals)
+            places = largest.argsort()
+            own = torch.where(places < count, places, NONE)[spread]
+            found.append(Instances(numbers.index_put([clustered.members], own), count, variance))
+        return found
 
     def _cluster(self, scan: Scan, foreground: Tensor) -> Clustered | None:
         config, members = self.config, foreground.nonzero()[:, 0]
@@ -105,9 +116,5 @@ class InstanceModule(nn.Module):
         chosen, points = groups.sample_across(clusters, config.points), scan.points[members]
         origins = points[chosen]
         if config.offset_from == "cluster":
-            sizes = clusters.bincount()[:, None]
-            sums = points.new_zeros((len(sizes), 3), dtype=torch.float64)
-            origins = (sums.index_add_(0, clusters, points.double()) / sizes).float()[
-                clusters[chosen]
-            ]
+            origins = groups.centroids(points, clusters)[clusters[chosen]]
         return Clustered(members, members[chosen], origins)

@@ -1,21 +1,22 @@
 """The paper's measure of each module (Tables 1 to 3)."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from bench.geometry.iou import box_iou
-from bench.methods.dbscan_epn.branches import Objects
 from bench.methods.dbscan_epn.epn import EdgeAwarePointNet
 from bench.methods.dbscan_epn.foreground import ForegroundModule
 from bench.methods.dbscan_epn.instances import Instances
 from bench.methods.dbscan_epn.scan import NONE, Scan
 from bench.metrics.box_ap import matched_scores
+from bench.metrics.classification import recalls
 from bench.metrics.diagnosis import auroc
 from bench.metrics.ranking import Matches
-from bench.metrics.scores import mean
+from bench.metrics.scores import Scores, mean
 
 Figures = dict[str, float | None]
 
@@ -23,37 +24,59 @@ Figures = dict[str, float | None]
 _POINTS_MEASURED = 2000
 
 
+@dataclass(frozen=True, eq=False)
+class JudgedPoints:
+    """Sampled points of many scans, with their true labels and the first module's."""
+
+    truth: np.ndarray
+    given: np.ndarray
+    variance: np.ndarray
+    plain_probability: np.ndarray
+
+    @classmethod
+    def of(cls, module: ForegroundModule, scans: Iterable[Scan]) -> "JudgedPoints":
+        columns = [np.zeros((4, 0))]
+        for scan in filter(len, scans):
+            found = module.sampled(scan)
+            truth = scan.owners[found.rows] != NONE
+            rows = truth, found.probability, found.variance, found.plain_probability
+            columns.append(torch.stack(rows)[:, :_POINTS_MEASURED].numpy(force=True))
+        labels, probability, variance, plain = np.concatenate(columns, 1)
+        return cls(labels > 0, probability > 0.5, variance, plain)
+
+    def confusion(self, threshold: float = np.inf) -> np.ndarray:
+        """Of the points whose variance is at most `threshold`. Foreground comes first."""
+        return self._counts(self.given, self.variance <= threshold)
+
+    def softmax_confusion(self, count: int) -> np.ndarray:
+        """Of the `count` points that the network is surest of without dropout."""
+        surest = np.argsort(-np.abs(self.plain_probability - 0.5), kind="stable")[:count]
+        return self._counts(self.plain_probability > 0.5, surest)
+
+    def aurocs(self) -> Figures:
+        """How well each kind of doubt tells wrong labels from right ones."""
+        plain = self.plain_probability
+        return {
+            "variance_auroc": auroc(self.given != self.truth, self.variance),
+            "softmax_auroc": auroc((plain > 0.5) != self.truth, -np.abs(plain - 0.5)),
+        }
+
+    def _counts(self, given: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return np.bincount((2 * ~self.truth + ~given)[rows], minlength=4).reshape(2, 2)
+
+
 def foreground_accuracy(module: ForegroundModule, scans: Iterable[Scan]) -> Figures:
-    """Accuracy by class, and how well each kind of doubt tells wrong labels from right ones."""
-    columns = [np.zeros((4, 0))]
-    for scan in filter(len, scans):
-        found = module.sampled(scan)
-        rows = (
-            scan.owners[found.rows] != NONE,
-            found.probability,
-            found.variance,
-            found.plain_probability,
-        )
-        columns.append(torch.stack(rows)[:, :_POINTS_MEASURED].numpy(force=True))
-    truth, probability, variance, plain = np.concatenate(columns, 1)
-    right, certain = (probability > 0.5) == truth, variance <= module.config.variance_threshold
-
-    def accuracies(counted: np.ndarray | bool) -> list[float | None]:
-        hits = (right[counted & (truth == label)] for label in (1, 0))
-        return [own.mean() if len(own) else None for own in hits]
-
-    foreground, background = accuracies(True)
+    points = JudgedPoints.of(module, scans)
+    foreground, background = recalls(points.confusion())
     return {
         "foreground_accuracy": foreground,
         "background_accuracy": background,
         "mean_accuracy": mean([foreground, background]),
-        "bayesian_mean": mean(accuracies(certain)),
-        "variance_auroc": auroc(~right, variance),
-        "softmax_auroc": auroc((plain > 0.5) != truth, -np.abs(plain - 0.5)),
-    }
+        "bayesian_mean": mean(recalls(points.confusion(module.config.variance_threshold))),
+    } | points.aurocs()
 
 
-def instance_ap(classes: Sequence[str], found: Iterable[tuple[Scan, Instances]]) -> Figures:
+def instance_ap(classes: Sequence[str], found: Iterable[tuple[Scan, Instances]]) -> Scores:
     """AP^r. A proposal takes the class of the object that it overlaps most, and ranks by size."""
     scenes = []
     for scan, instances in found:
@@ -69,7 +92,10 @@ def instance_ap(classes: Sequence[str], found: Iterable[tuple[Scan, Instances]])
         scenes.append(
             Matches(scan.scene.labelled.labels, *(each.numpy(force=True) for each in fields))
         )
-    scores = matched_scores(classes, scenes)
+    return matched_scores(classes, scenes)
+
+
+def instance_means(scores: Scores) -> Figures:
     return {"instance_AP25": scores["mAP25"], "instance_AP50": scores["mAP50"]}
 
 
@@ -78,8 +104,8 @@ def recognition(epn: EdgeAwarePointNet, scans: Iterable[Scan], at_once: int) -> 
     right, overlaps = [], []
     for scan in scans:
         for chosen in filter(len, scan.present.split(at_once)):
-            found = epn(Objects.cut(scan, scan.owners, chosen, epn.config.points))
-            right += (found.probabilities.argmax(1) == scan.labels[chosen]).tolist()
+            found = epn(epn.cut(scan, scan.owners, chosen))
+            right += (found.scores.argmax(1) == scan.labels[chosen]).tolist()
             overlaps += box_iou(found.boxes, scan.boxes[chosen]).diagonal().tolist()
     return {"oracle_accuracy": mean(right), "oracle_box_iou": mean(overlaps)}
 

@@ -3,15 +3,20 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from bench.geometry.boxes import points_in_boxes
+from bench.geometry.clouds import Clouds
 from bench.geometry.scene import Scene
-from bench.geometry.voxels import Cells, grid_coordinates
+from bench.geometry.tangent import tangent_images
+from bench.geometry.voxels import Cells, grid_coordinates, voxelize
 from bench.methods.blocks.surfaces import Surfaces
 
 NONE = -1
+SHAPE_FEATURES = 7
+
+_SHAPE_VOXEL = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +54,15 @@ class Scan:
         return self.owners[self.owners != NONE].unique()
 
     @cached_property
+    def shapes(self) -> Tensor:
+        """(N, 7) the products of the normal's components, which have no sign, and the roughness."""
+        voxels = voxelize(Clouds.join([self.points]), _SHAPE_VOXEL)
+        images = tangent_images(voxels)
+        normals, roughness = images.normals, images.depth.abs().mean(1, keepdim=True) / _SHAPE_VOXEL
+        shapes = torch.cat([normals.square(), 2 * normals * normals.roll(1, 1), roughness], 1)
+        return shapes.index_select(0, voxels.children.parents)
+
+    @cached_property
     def boxes(self) -> Tensor:
         return self.points.new_tensor(self.scene.labelled.boxes)
 
@@ -63,13 +77,7 @@ class Scan:
         A point in a box is foreground. It belongs to its labelled instance if it has one, and
         else to the smallest box that holds it. With `use_instances`, such labels alone decide.
         """
-        instances = self.scene.labelled.instances
-        labelled = None if instances is None else self.sources.new_tensor(instances)[self.sources]
-        if labelled is not None and self.use_instances:
-            return labelled
-        by_volume = self.boxes[:, 3:6].prod(1).argsort(stable=True)
-        inside, counts = points_in_boxes(self.points, self.boxes[by_volume])
-        ranks = torch.full_like(self.sources, len(by_volume))
-        ranks.scatter_reduce_(0, inside, torch.repeat_interleave(counts), "amin")
-        smallest = torch.cat([by_volume, by_volume.new_tensor([NONE])])[ranks]
-        return smallest if labelled is None else torch.where(labelled == NONE, smallest, labelled)
+        owners = self.scene.owners()
+        if self.scene.labelled.instances is not None and not self.use_instances:
+            owners = np.where(owners == NONE, self.scene.smallest_boxes(), owners)
+        return self.sources.new_tensor(owners)[self.sources]

@@ -15,7 +15,7 @@ from bench.methods.blocks.pointnet2 import (
     Propagation,
     SharedMLP,
 )
-from bench.methods.dbscan_epn.scan import Scan
+from bench.methods.dbscan_epn.scan import SHAPE_FEATURES, Scan
 from bench.settings import setting
 
 
@@ -31,6 +31,9 @@ class SegmenterConfig:
     head_width: int = setting(128, "The dense layer before the dropout.", 1, 4096)
     dropout: float = setting(0.5, "The share of features that a pass drops.", 0, 0.95)
     position: Literal["xyz", "height"] = setting("xyz", "Input features beside colour.")
+    local_shape: bool = setting(
+        False, "Give each point its normal, and its offset from the level above.", since=2
+    )
 
     def __post_init__(self) -> None:
         if len(self.propagation) != len(self.abstraction.widths) or not all(self.propagation):
@@ -41,8 +44,10 @@ class Segmenter(nn.Module):
     def __init__(self, config: SegmenterConfig, outputs: int) -> None:
         super().__init__()
         self.config = config
-        self.down = Abstraction(6 if config.position == "xyz" else 4, config.abstraction)
-        self.up = Propagation(self.down.widths, config.propagation)
+        inputs = (6 if config.position == "xyz" else 4) + SHAPE_FEATURES * config.local_shape
+        self.down = Abstraction(inputs, config.abstraction)
+        radii = config.abstraction.radii if config.local_shape else None
+        self.up = Propagation(self.down.widths, config.propagation, radii)
         self.hidden = SharedMLP([config.propagation[-1][-1], config.head_width])
         self.output = nn.Linear(config.head_width, outputs)
 
@@ -53,6 +58,9 @@ class Segmenter(nn.Module):
         features = torch.stack([scan.signals.index_select(0, rows) for scan, rows in pairs])
         if self.config.position == "xyz":
             features = torch.cat([points[..., :2] - points[..., :2].mean(1, True), features], 2)
+        if self.config.local_shape:
+            shapes = torch.stack([scan.shapes.index_select(0, rows) for scan, rows in pairs])
+            features = torch.cat([features, shapes], 2)
         return self.hidden(self.up(self.down(Level(points, features))).features)
 
     def predict(self, features: Tensor) -> Tensor:

@@ -48,13 +48,29 @@ class Anchors(nn.Module):
         return functional.pad(torch.cat([centres, self.sizes.expand_as(centres)], 2), (0, 1))
 
 
-def encode(boxes: Tensor, anchors: Tensor) -> Tensor:
-    """The (K, 6) refinements that turn anchors into axis-aligned boxes."""
+def encode(boxes: Tensor, anchors: Tensor, oriented: bool = False) -> Tensor:
+    """The (K, 6) refinements that turn anchors into boxes, or with `oriented` (K, 9).
+
+    A box with yaw t is the same box at t + 90° with its sides swapped. So that no target jumps
+    there, the footprint's elongation turns with 2t and the direction with 4t.
+    """
     shifts = (boxes[:, :3] - anchors[:, :3]) / anchors[:, 3:6]
-    return torch.cat([shifts, (boxes[:, 3:6].clamp(min=THINNEST) / anchors[:, 3:6]).log()], 1)
+    x, y, z = boxes[:, 3:6].clamp(min=THINNEST).log().unbind(1)
+    mean, elongation, yaw = (x + y) / 2, (x - y) / 2, boxes[:, 6]
+    along, across = elongation * (2 * yaw).cos(), elongation * (2 * yaw).sin()
+    scales = torch.stack([mean + along, mean - along, z], 1) - anchors[:, 3:6].log()
+    turn = torch.stack([across, (4 * yaw).sin() / 2, ((4 * yaw).cos() - 1) / 2], 1)
+    return torch.cat([shifts, scales, turn[:, : 3 * oriented]], 1)
 
 
 def decode(refinements: Tensor, anchors: Tensor) -> Tensor:
+    """Boxes with a yaw within ±45°, which is 0 for six refinements."""
+    refinements = functional.pad(refinements, (0, 9 - refinements.shape[1]))
     centres = anchors[:, :3] + refinements[:, :3] * anchors[:, 3:6]
-    sizes = anchors[:, 3:6] * refinements[:, 3:].clamp(max=LARGEST_LOG_SCALE).exp()
-    return functional.pad(torch.cat([centres, sizes], 1), (0, 1))
+    x, y, z = (anchors[:, 3:6].log() + refinements[:, 3:6].clamp(max=LARGEST_LOG_SCALE)).unbind(1)
+    across, sin, cos = refinements[:, 6:].unbind(1)
+    yaw = torch.atan2(2 * sin, 2 * cos + 1) / 4
+    mean = (x + y) / 2
+    elongation = (x - y) / 2 * (2 * yaw).cos() + across.clamp(-2, 2) * (2 * yaw).sin()
+    sizes = torch.stack([mean + elongation, mean - elongation, z], 1).exp()
+    return torch.cat([centres, sizes, yaw[:, None]], 1)

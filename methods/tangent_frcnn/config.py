@@ -17,34 +17,29 @@ class TangentConfig:
     color_dropout: float = setting(
         0.0, "The share of training scenes that lose their colour.", 0, 1
     )
+    oriented: bool = setting(False, "Give boxes a yaw, if the dataset's have one.", since=2)
     rpn: ProposalConfig = field(default_factory=ProposalConfig)
     classifier: ClassifierConfig = field(default_factory=ClassifierConfig)
 
 
-_QUICK_ENCODER = EncoderConfig(
+_ENCODER = EncoderConfig(
     voxel_size=0.07,
-    widths=((32,), (64, 64), (96, 96, 96, 96)),
+    widths=((32,), (64, 64), (96, 96, 96), (128, 128)),
+    decoder=(96,),
     frames="upright",
     depth_limit=0.14,
     geometry_at_every_scale=True,
     batch_norm=True,
     residual=True,
 )
-_QUICK_SCHEDULE = Schedule(
-    epochs=1,
-    min_steps=1500,
-    learning_rate=4e-3,
-    weight_decay=0.02,
-    decay="cosine",
-    gradient_limit=5,
-)
 
-PRESETS = {
-    "paper": TangentConfig(),
-    "quick": TangentConfig(
+
+def _tuned(rpn: Schedule, classifier: Schedule) -> TangentConfig:
+    return TangentConfig(
         color_dropout=0.2,
+        oriented=True,
         rpn=ProposalConfig(
-            encoder=_QUICK_ENCODER,
+            encoder=_ENCODER,
             anchors=AnchorConfig(count=1),
             matching=MatchConfig(rule="inside", samples=2048),
             objectness="iou",
@@ -54,20 +49,34 @@ PRESETS = {
             nms_iou=0.2,
             vote_iou=0.4,
             proposals=64,
-            schedule=_QUICK_SCHEDULE,
+            schedule=rpn,
         ),
         classifier=ClassifierConfig(
-            encoder=replace(_QUICK_ENCODER, voxel_size=0.1, widths=((32,), (64,), (64, 64))),
+            encoder=replace(_ENCODER, voxel_size=0.08, widths=((32,), (48,), (64, 64)), decoder=()),
             grid_side=6,
-            context=0.1,
+            context=0.15,
             hidden_width=64,
             pooled=True,
             min_iou=0.25,
             background=True,
             training_nms_iou=0.2,
-            training_proposals=32,
+            training_proposals=24,
             classes_per_box=3,
-            schedule=replace(_QUICK_SCHEDULE, min_steps=900),
+            refine=True,
+            mask_width=32,
+            schedule=classifier,
         ),
+    )
+
+
+_SCHEDULE = Schedule(learning_rate=4e-3, weight_decay=0.02, decay="cosine", gradient_limit=5)
+
+PRESETS = {
+    "paper": TangentConfig(),
+    "tuned": _tuned(
+        replace(_SCHEDULE, epochs=12, min_steps=4500), replace(_SCHEDULE, epochs=12, min_steps=3600)
+    ),
+    "quick": _tuned(
+        replace(_SCHEDULE, epochs=1, min_steps=1500), replace(_SCHEDULE, epochs=1, min_steps=900)
     ),
 }

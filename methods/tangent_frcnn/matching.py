@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from bench.geometry.iou import box_iou
+from bench.methods.blocks.refinement import in_frame
 from bench.settings import setting
 
 NEGATIVE, IGNORED = -1, -2
@@ -28,7 +29,7 @@ class MatchConfig:
 
 
 def match(config: MatchConfig, points: Tensor, anchors: Tensor, objects: Tensor) -> Tensor:
-    """For each anchor, its axis-aligned object's index, `NEGATIVE` or `IGNORED`.
+    """For each anchor, its object's index, `NEGATIVE` or `IGNORED`.
 
     `anchors` is (N·A, 7): the A anchors of each of the (N, 3) `points` in turn.
     """
@@ -41,7 +42,7 @@ def match(config: MatchConfig, points: Tensor, anchors: Tensor, objects: Tensor)
         matches[overlap < config.negative_iou] = NEGATIVE
     else:
         reach = objects[:, 3:6] / 2 + config.margin
-        inside = ((points[:, None] - objects[:, :3]).abs() <= reach).all(2)
+        inside = (in_frame(points[:, None], objects).abs() <= reach).all(2)
         volume, smallest = torch.where(inside, reach.prod(1), torch.inf).min(1)
         matches = torch.where(volume.isfinite(), smallest, NEGATIVE)
         matches = matches.repeat_interleave(len(anchors) // len(points))

@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from bench.geometry.iou import box_iou, nms
 from bench.methods.blocks.losses import object_weights
+from bench.methods.blocks.refinement import corrections, refined
 from bench.methods.blocks.surfaces import Surfaces
 from bench.methods.blocks.tangent_encoder import Encoder, EncoderConfig, Signals
 from bench.methods.detector import Schedule
@@ -56,12 +57,14 @@ class Proposals:
 
 
 class ProposalNetwork(nn.Module):
-    def __init__(self, config: ProposalConfig, signals: Signals, sizes: np.ndarray) -> None:
+    def __init__(
+        self, config: ProposalConfig, signals: Signals, sizes: np.ndarray, oriented: bool = False
+    ) -> None:
         super().__init__()
-        self.config = config
+        self.config, self.oriented, self.outputs = config, oriented, 10 if oriented else 7
         self.encoder = Encoder(config.encoder, signals)
         self.anchors = Anchors(config.anchors, sizes)
-        self.head = nn.Linear(self.encoder.width, config.anchors.count * 7)
+        self.head = nn.Linear(self.encoder.width, config.anchors.count * self.outputs)
         nn.init.normal_(self.head.weight, std=0.01)
         nn.init.zeros_(self.head.bias)
 
@@ -71,7 +74,7 @@ class ProposalNetwork(nn.Module):
         return [
             AnchorPredictions(points, self.anchors(points).flatten(0, 1), rows[:, 0], rows[:, 1:])
             for points, own in zip(clouds.split(clouds.points), clouds.split(outputs), strict=True)
-            for rows in [own.reshape(-1, 7)]
+            for rows in [own.reshape(-1, self.outputs)]
         ]
 
     def loss(self, predictions: Sequence[AnchorPredictions], objects: Sequence[Tensor]) -> Tensor:
@@ -97,7 +100,7 @@ class ProposalNetwork(nn.Module):
         )
         errors = functional.smooth_l1_loss(
             refinements,
-            encode(objects[owners], anchors),
+            encode(objects[owners], anchors, self.oriented),
             reduction="none",
             beta=config.smooth_l1_beta,
         )
@@ -121,5 +124,9 @@ class ProposalNetwork(nn.Module):
         iou = box_iou(boxes[kept], boxes)
         votes = (iou > config.vote_iou) * iou * scores**2
         votes[torch.arange(len(kept)), kept] += 1e-9
-        # Doubles are exempt from autocast, which would round coordinates to centimetres.
-        return Proposals((votes @ boxes.double() / votes.sum(1, True)).float(), scores[kept])
+        # Corrections, unlike yaws and sides, can be averaged.
+        leaders, voters = votes.nonzero().unbind(1)
+        shares = (votes / votes.sum(1, True))[leaders, voters, None].float()
+        opinions = corrections(boxes[voters], boxes[kept[leaders]]) * shares
+        agreed = opinions.new_zeros(len(kept), 7).index_add_(0, leaders, opinions)
+        return Proposals(refined(agreed, boxes[kept], self.oriented), scores[kept])

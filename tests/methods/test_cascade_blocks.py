@@ -167,4 +167,4 @@ def test_instance_ap_gives_a_cluster_the_class_that_it_overlaps_most():
     scan = on_a_line([0, 0.1, 0.2, 2, 2.1, 4, 9], [(0, 1), (2, 1), (4, 1)], [0, 0, 1])
     merged = Instances(torch.tensor([0, 0, 0, 0, 0, 1, 2]), 3, None)
     found = measures.instance_ap(["chair", "table"], [(scan, merged)])
-    assert found == {"instance_AP25": 0.75, "instance_AP50": 0.75}
+    assert measures.instance_means(found) == {"instance_AP25": 0.75, "instance_AP50": 0.75}

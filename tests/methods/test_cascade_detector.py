@@ -8,9 +8,11 @@ import torch
 from bench.config import configure
 from bench.datasets.demo import DemoFrames
 from bench.geometry.boxes import points_in_boxes
+from bench.geometry.iou import box_iou
 from bench.geometry.scene import Scene
-from bench.methods.dbscan_epn.branches import Objects
+from bench.methods.blocks.refinement import turned
 from bench.methods.dbscan_epn.detector import Cascade
+from bench.methods.dbscan_epn.objects import Objects
 from bench.methods.detector import Task
 
 FRAMES = DemoFrames(Path(), DemoFrames.defaults)
@@ -113,7 +115,7 @@ def test_each_of_the_six_losses_trains_its_head(settings, channels):
     epn = build("paper", **settings).epn
     assert epn.branches.width == (2048 if channels else 1024)
     assert not channels or epn.branches.cnn[0].in_channels == channels
-    objects = Objects(torch.rand(1, 40, 3), torch.ones(1, 40, dtype=bool), torch.zeros(1, 3))
+    objects = Objects(torch.rand(1, 40, 3), torch.ones(1, 40, dtype=bool), torch.zeros(1, 7), None)
     epn.loss(objects, torch.tensor([2]), torch.tensor([[1, 1, 1, 0.9, 0.6, 0.7, 1.4]])).backward()
     classes, anchors, bins, residuals = (head.bias.grad for head in epn.outputs)
     assert (classes.argmin(), bins.argmin(), len(anchors), len(bins)) == (2, 1, 4, 4)
@@ -182,3 +184,26 @@ def test_a_frames_boxes_are_oriented_amodal_and_hold_their_points():
             )
             shares.append(np.ptp(own[:, 2]) / box[5])
     assert min(shares) < 0.5
+
+
+@pytest.mark.parametrize("yaw", [0.3, -0.7, 2.0])
+def test_the_fitted_box_follows_two_faces_despite_stray_points(yaw):
+    rng = np.random.default_rng(0)
+    front, side = (rng.uniform(0, size, (90, 3)) for size in ((1.6, 0.01, 1), (0.01, 0.6, 1)))
+    points = np.concatenate([front, side, rng.uniform(0, (1.6, 0.6, 1), (12, 3))])
+    points = turned(torch.tensor(points), torch.tensor(yaw)).numpy()
+    detector = build()
+    [scan] = detector.scans([Scene("corner", points)])
+    [box] = detector.epn.cut(scan, torch.zeros(len(scan), dtype=int), torch.tensor([0])).references
+    centre = turned(torch.tensor([0.8, 0.3, 0.5]), torch.tensor(yaw))
+    assert abs(box[6]) <= np.pi / 4 + 1e-6
+    assert box_iou(box[None], torch.tensor([[*centre, 1.6, 0.6, 1, yaw]])) > 0.85
+
+
+def test_a_view_keeps_a_clusters_own_points_apart_from_those_around_it():
+    detector = build(**{"spacing": None})
+    points = [[-0.1, -0.1, 0.5], [0.1, 0.1, 0.5], [0.5, -0.2, 0], [9, 0, 0]]
+    [scan] = detector.scans([Scene("few", points)])
+    detector.epn.coder.oriented = False
+    [view] = detector.epn.cut(scan, torch.tensor([0, 0, -1, -1]), torch.tensor([0])).views
+    assert view.nonzero().tolist() == [[0, 15, 10], [8, 11, 11], [8, 12, 12]]

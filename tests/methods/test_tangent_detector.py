@@ -105,3 +105,15 @@ def test_both_stages_have_the_same_gradients_through_triton(device):
         patch.setattr("bench.geometry.dispatch.on_cuda", lambda _: False)
         expected = gradients(build("quick", **narrow))
     assert (through_triton - expected).norm() < 1e-3 * expected.norm()
+
+
+@pytest.mark.parametrize(
+    ("preset", "oriented"), [("paper", True), ("tuned", False), ("tuned", True)]
+)
+@torch.no_grad()
+def test_only_tuned_gives_yaws_and_only_where_the_dataset_has_them(preset, oriented):
+    plain = build(preset)
+    detector = TangentFasterRCNN(plain.config, replace(plain.task, oriented=oriented)).eval()
+    [found] = detector.detect([scattered(500).without_truth()])
+    assert found.boxes[:, 6].any() == (preset == "tuned" and oriented)
+    assert (found.masks is not None) == (preset == "tuned")

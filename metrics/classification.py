@@ -1,0 +1,27 @@
+"""Measures of a confusion matrix, whose rows are the true classes and columns the given ones."""
+
+import numpy as np
+
+
+def recalls(confusion: np.ndarray) -> list[float | None]:
+    """For each class, or None for one that never occurs."""
+    return _shares(confusion.diagonal(), confusion.sum(1))
+
+
+def precisions(confusion: np.ndarray) -> list[float | None]:
+    """For each class, or None for one that is never given."""
+    return recalls(confusion.T)
+
+
+def accuracies(confusion: np.ndarray) -> list[float | None]:
+    """For each class against all others together."""
+    wrong = confusion.sum(0) + confusion.sum(1) - 2 * confusion.diagonal()
+    return _shares(confusion.sum() - wrong, np.full(len(confusion), confusion.sum()))
+
+
+def overall_accuracy(confusion: np.ndarray) -> float | None:
+    return float(confusion.trace() / confusion.sum()) if confusion.any() else None
+
+
+def _shares(parts: np.ndarray, wholes: np.ndarray) -> list[float | None]:
+    return [a / b if b else None for a, b in zip(parts.tolist(), wholes.tolist(), strict=True)]
