@@ -47,6 +47,8 @@ class Augmentation:
 
 CAMERA_FRAMES = Augmentation(quarter_turns=False, yaw_degrees=30)
 """For single views along +y, where the direction of view says which sides are hidden."""
+SINGLE_OBJECTS = Augmentation(scale=0, shift=0)
+"""For objects whose size is normalised."""
 
 # NumPy's products would wake BLAS threads that then compete with training for the cores.
 

@@ -6,10 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.datasets.augmentation import CAMERA_FRAMES
+from bench.datasets.augmentation import CAMERA_FRAMES, SINGLE_OBJECTS
 from bench.datasets.dataset import Dataset
+from bench.datasets.instances import single_object
 from bench.datasets.rooms.frames import photograph
 from bench.datasets.rooms.layout import furnished_room
+from bench.datasets.rooms.objects import whole_object
 from bench.datasets.rooms.scanning import scan
 from bench.geometry.scene import Scene
 from bench.settings import setting
@@ -53,3 +55,15 @@ class DemoFrames(Demo):
     def read(self, scene_id: str) -> Scene:
         rng = np.random.default_rng(list(f"frame {scene_id}".encode()))
         return photograph(scene_id, furnished_room(rng), self.classes, rng)
+
+
+class DemoObjects(Demo):
+    """Single generated objects of a normalised size, in place of ShapeNet. Nothing to download."""
+
+    official_sizes = {"train": 1800, "val": 300, "test": 300}
+    augmentation = SINGLE_OBJECTS
+
+    def read(self, scene_id: str) -> Scene:
+        rng = np.random.default_rng(list(f"object {scene_id}".encode()))
+        label = int(scene_id.rpartition("_")[2]) % len(self.classes)
+        return single_object(scene_id, whole_object(self.classes[label], rng), label)

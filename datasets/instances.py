@@ -3,7 +3,7 @@
 import numpy as np
 
 from bench.geometry.boxes import instance_bounds
-from bench.geometry.scene import GroundTruth
+from bench.geometry.scene import GroundTruth, Scene
 
 
 def bounded_instances(points: np.ndarray, instances: np.ndarray, labels: np.ndarray) -> GroundTruth:
@@ -14,6 +14,12 @@ def bounded_instances(points: np.ndarray, instances: np.ndarray, labels: np.ndar
     has_points = np.bincount(instances + 1, minlength=len(labels) + 1)[1:] > 0
     kept, owners = keep_instances(instances, has_points & (labels >= 0))
     return GroundTruth(instance_bounds(points, owners, len(kept)), labels[kept], owners)
+
+
+def single_object(scene_id: str, points: np.ndarray, label: int) -> Scene:
+    points = points.astype(np.float32)
+    truth = bounded_instances(points, np.zeros(len(points), int), np.array([label]))
+    return Scene(scene_id, points, truth=truth)
 
 
 def masked_instances(points: np.ndarray, instances: np.ndarray, labels: np.ndarray) -> GroundTruth:

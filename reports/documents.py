@@ -10,7 +10,7 @@ from bench.dialects import as_text
 from bench.errors import UserError
 from bench.files import user_path, write_text
 from bench.reports.comparison import Board
-from bench.reports.leaderboard import numbers, preamble, tables
+from bench.reports.leaderboard import Table, numbers, preamble, tables
 from bench.reports.report_page import write_report
 
 _LATEX = {
@@ -43,24 +43,25 @@ def write_document(path: Path | str, boards: Sequence[Board]) -> None:
 
 
 def markdown(boards: Sequence[Board]) -> str:
-    def text(words: str) -> str:
-        plain = (
-            " ".join(words.split()).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-        )
-        return re.sub(r"([\\`*_\[\]|~$#])", r"\\\1", plain)
-
     blocks = []
     for board in boards:
-        blocks += [f"## {text(board.title)}", text(preamble(board))]
-        for table in tables(board):
-            rule = ["--:" if k in table.numeric else "---" for k in range(len(table.header))]
-            rows = [map(text, table.header), rule, *(map(text, row) for row in table.rows)]
-            blocks += [
-                f"### {text(table.caption)}",
-                "\n".join(f"| {' | '.join(row)} |" for row in rows),
-            ]
-            blocks.append(text(" ".join(table.notes)))
+        blocks += [f"## {markdown_text(board.title)}", markdown_text(preamble(board))]
+        blocks += [block for table in tables(board) for block in markdown_table(table)]
     return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def markdown_table(table: Table) -> list[str]:
+    """The blocks of its caption, itself and any notes."""
+    rule = ["--:" if k in table.numeric else "---" for k in range(len(table.header))]
+    header, *rows = (map(markdown_text, row) for row in (table.header, *table.rows))
+    lines = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
+    notes = [markdown_text(" ".join(table.notes))] if table.notes else []
+    return [f"### {markdown_text(table.caption)}", lines, *notes]
+
+
+def markdown_text(words: str) -> str:
+    plain = " ".join(words.split()).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return re.sub(r"([\\`*_\[\]|~$#])", r"\\\1", plain)
 
 
 def latex(boards: Sequence[Board]) -> str:

@@ -13,6 +13,7 @@ from rich.table import Table
 from bench.reports.protocols import describe
 
 if TYPE_CHECKING:
+    from bench.reports import leaderboard
     from bench.reports.comparison import Board
 
 console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
@@ -70,14 +71,18 @@ def show_boards(boards: Sequence["Board"]) -> None:
     from bench.reports.leaderboard import preamble, tables
 
     for board in boards:
-        console.print(f"\n{_cell(board.title)}", style="bold")
-        if board.differences:
-            console.print(_cell(preamble(board)))
-        for table in tables(board):
-            console.print(f"\n{_cell(table.caption)}")
-            show_table(table.header, table.rows, numeric=table.numeric)
-            for note in table.notes:
-                console.print(_cell(note), style="dim")
+        show_tables(board.title, tables(board), preamble(board))
+
+
+def show_tables(title: str, tables: Iterable["leaderboard.Table"], preamble: str = "") -> None:
+    console.print(f"\n{_cell(title)}", style="bold")
+    if preamble:
+        console.print(_cell(preamble))
+    for table in tables:
+        console.print(f"\n{_cell(table.caption)}")
+        show_table(table.header, table.rows, numeric=table.numeric)
+        for note in table.notes:
+            console.print(_cell(note), style="dim")
 
 
 def show_findings(names: Mapping[str, Sequence[str]], min_score: float, out: Path) -> None:

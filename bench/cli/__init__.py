@@ -8,7 +8,7 @@ import typer
 from typer import Option
 
 from bench import __version__
-from bench.cli import plugins, runs, scans, scores
+from bench.cli import plugins, runs, scans, scores, studies
 from bench.errors import UserError
 
 app = typer.Typer(
@@ -22,6 +22,7 @@ app.command("run")(runs.run)
 app.command("eval")(runs.evaluate)
 app.command("score")(scores.score)
 app.command("compare")(scores.compare)
+app.command("study")(studies.study)
 app.command("detect")(scans.detect)
 app.command("view")(scans.view)
 app.command("data")(scans.summarise)

@@ -1,0 +1,117 @@
+"""What a study may ask for: runs with changed settings, and the scenes to measure them on."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from bench.config import Config, configure
+from bench.data import open_dataset
+from bench.datasets.splits import Split, open_split
+from bench.errors import UserError
+from bench.evaluation import seeded_scenes
+from bench.geometry.scene import Scene
+from bench.reports.findings import Row
+from bench.running import run, train_stages
+
+Changes = Mapping[str, object]
+
+
+@dataclass(frozen=True)
+class Lab:
+    """`changes` are a study's settings, which go on top of the user's."""
+
+    method: str
+    data: str | None
+    root: Path | str | None
+    preset: str | None
+    settings: Changes
+    splits: Sequence[str]
+    objects: str
+    """A dataset of single objects."""
+    objects_root: Path | str | None
+    out: Path | str
+    device: str
+    workers: int | None
+
+    def config(self, changes: Changes | None = None) -> Config:
+        return configure(self.method, self.data, self.preset, {**self.settings, **(changes or {})})
+
+    def trained(self, changes: Changes, stages: Collection[str]) -> Any:
+        """The detector of the run with `changes`, of which only `stages` need be trained."""
+        detector = train_stages(
+            self.config(changes), stages, self.root, self.out, self.device, self.workers
+        )
+        return detector.requires_grad_(False)
+
+    def retrained(self, base: Changes, stage: str, changes: Changes) -> Any:
+        """The finished run with `base`, whose `stage` alone is trained anew for any `changes`."""
+        config = self.config(base)
+        folder = run(config, self.root, self.out, device=self.device, workers=self.workers).folder
+        if self.config({**base, **changes}).settings == config.settings:
+            return self.trained(base, [stage])
+        fresh = {"train.init": str(folder.parent), "train.stages": [stage], "train.afresh": True}
+        return self.trained({**base, **changes, **fresh}, [stage])
+
+    def adjusted(self, detector: Any, changes: Changes) -> Any:
+        """The same weights under `changes` that act only in detection."""
+        other = type(detector)(self.config(changes).settings.model, detector.task)
+        other.load_state_dict(detector.state_dict())
+        return other.to(detector.device).eval().requires_grad_(False)
+
+    def on_objects(self) -> "Lab":
+        """The dataset's settings carry over only where they are the objects' too."""
+        plain = {
+            name: value for name, value in self.settings.items() if not name.startswith("dataset.")
+        }
+        lab = replace(
+            self, data=self.objects, root=self.objects_root, settings=plain, splits=["val"]
+        )
+        alike = type(lab.config().settings.dataset) is type(self.config().settings.dataset)
+        return replace(lab, settings=self.settings) if alike else lab
+
+    @cached_property
+    def split(self) -> Split:
+        """All of `splits` as one."""
+        config = self.config()
+        dataset = open_dataset(config.data, self.root, config.settings.dataset)
+        first, *others = (open_split(config.data.name, dataset, name) for name in self.splits)
+        entries = {entry.id: entry for split in (first, *others) for entry in split.entries}
+        joined = replace(first, name=" + ".join(self.splits), entries=list(entries.values()))
+        joined.truths()
+        return replace(joined, official=None) if others else joined
+
+    @property
+    def classes(self) -> Sequence[str]:
+        return self.split.dataset.classes
+
+    @property
+    def seed(self) -> int:
+        return self.config().settings.seed
+
+    def scenes(self) -> Iterator[Scene]:
+        return seeded_scenes(self.split, self.seed)
+
+    def require_instances(self) -> None:
+        if not all(entry.has_instances for entry in self.split.entries):
+            raise UserError(
+                f"This study measures mask AP, and {self.split.data} has no instance labels here. "
+                "Choose a dataset with them, such as scannet, s3dis or demo."
+            )
+
+    def row(self, variant: str, values: Mapping[str, float | None]) -> Row:
+        return Row(variant, f"{self.split.data} {self.split.name}", values)
+
+
+def published(
+    source: str, columns: Sequence[str], rows: Mapping[str, Iterable[float]], scale: float = 1
+) -> list[Row]:
+    return [
+        Row(
+            variant,
+            source,
+            {name: round(value / scale, 6) for name, value in zip(columns, values, strict=True)},
+        )
+        for variant, values in rows.items()
+    ]

@@ -1,0 +1,57 @@
+"""What a study found: tables of numbers, and the panels of its figure."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from bench.files import write_json, write_text
+from bench.reports.documents import markdown_table, markdown_text
+from bench.reports.figures import Panel, write_figure
+from bench.reports.leaderboard import Table, shown
+from bench.reports.stored import FORMAT
+
+
+@dataclass(frozen=True)
+class Row:
+    variant: str
+    data: str
+    """What it was measured on. For a published row, also where it was published."""
+    values: Mapping[str, float | None]
+
+
+@dataclass(frozen=True)
+class Sheet:
+    caption: str
+    columns: Sequence[str]
+    rows: Sequence[Row]
+    note: str = ""
+
+    def as_table(self) -> Table:
+        """Without published rows that have none of the columns, as with other classes."""
+        rows = [
+            [row.variant, row.data, *(shown(row.values.get(name)) for name in self.columns)]
+            for row in self.rows
+            if row.values.keys() & self.columns
+        ]
+        notes = [self.note] if self.note else []
+        return Table(self.caption, ["", "Data", *self.columns], rows, notes, range(2, 999))
+
+
+@dataclass(frozen=True)
+class Findings:
+    sheets: Sequence[Sheet]
+    panels: Sequence[Panel]
+
+    def write(self, folder: Path, title: str, about: Mapping[str, object]) -> None:
+        """Writes `figure.png`, `study.md` and `study.json`."""
+        write_figure(folder / "figure.png", title, self.panels)
+        tables = (block for sheet in self.sheets for block in markdown_table(sheet.as_table()))
+        blocks = [f"# {markdown_text(title)}", *tables, "![The figure](figure.png)"]
+        write_text(folder / "study.md", "\n\n".join(blocks) + "\n")
+        content = {"format": FORMAT, **about, "tables": list(map(asdict, self.sheets))}
+        write_json(folder / "study.json", content, indent=1)
+
+
+def series(rows: Iterable[Row], columns: Sequence[str]) -> dict[str, list[float | None]]:
+    """The rows as the named series of a panel."""
+    return {row.variant: [row.values.get(name) for name in columns] for row in rows}
