@@ -17,7 +17,8 @@ class Checkpoint:
 
     weights: dict[str, torch.Tensor] = field(default_factory=dict)
     optimizer: dict[str, Any] | None = None
-    """That of the stage in progress."""
+    optimizer_stage: str | None = None
+    """The stage in progress, whose optimiser that is. None if it is the only unfinished one."""
     steps: dict[str, int] = field(default_factory=dict)
     seconds: dict[str, float] = field(default_factory=dict)
     log: list[LogRow] = field(default_factory=list)

@@ -1,5 +1,6 @@
 """Everything that decides a run's result, from presets, files and `--set`."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, is_dataclass
 from pathlib import Path
@@ -11,7 +12,7 @@ from bench import registry
 from bench.datasets.augmentation import Augmentation
 from bench.digests import digest
 from bench.errors import UserError, unknown
-from bench.files import read_text, reading, unique_keys
+from bench.files import read_text, reading, unique_keys, user_path
 from bench.registry import Plugin
 from bench.settings import setting, updated, walk
 
@@ -51,7 +52,7 @@ class Config:
         plain = _defaults(self.method, self.preset, self.data)
         pairs = zip(walk(self.settings), walk(plain), strict=True)
         return {
-            name: value
+            name: _identity(name, value)
             for (name, value, _), (_, default, _) in pairs
             if value != default and name != "seed"
         }
@@ -67,13 +68,21 @@ class Config:
         """Where the configuration in `file` differs from this one, in words."""
         stored = read_yaml(file)
         for key, own in self._names().items():
-            if (theirs := stored.pop(key, None)) != own:
+            if (theirs := stored.get(key)) != own:
                 return [f"{key} {theirs}, not {own}"]
-        pairs = zip(walk(_applied(self.settings, stored, file)), walk(self.settings), strict=True)
+        return [f"{name}={theirs}, not {own}" for name, theirs, own in self.changes(file)]
+
+    def changes(self, file: Path) -> list[tuple[str, Any, Any]]:
+        """Each setting that `file` gives another value, with that value and this one's."""
+        stored = read_yaml(file)
+        ours = {key: stored[key] for key in stored if key not in self._names()}
+        if stored.get("data") != self.data.name:
+            ours.pop("dataset", None)
+        pairs = zip(walk(_applied(self.settings, ours, file)), walk(self.settings), strict=True)
         return [
-            f"{name}={theirs}, not {own}"
+            (name, theirs, own)
             for (name, theirs, _), (_, own, _) in pairs
-            if theirs != own
+            if _identity(name, theirs) != _identity(name, own)
         ]
 
     def _names(self) -> dict[str, str]:
@@ -151,6 +160,14 @@ def read_yaml(path: Path) -> dict[str, Any]:
         if not isinstance(content, dict):
             raise ValueError("it must hold `name: value` lines, like a run's config.yaml")
         return nested(unique_keys(list(_flattened(content))))
+
+
+def _identity(name: str, value: Any) -> Any:
+    """A run is known as `<data>/<name>` or `<data>/<name>/seed<k>`, wherever it lies."""
+    if name != "train.init" or value is None:
+        return value
+    path = user_path(value).resolve()
+    return "/".join(path.parts[-3 if re.fullmatch(r"seed\d+", path.name) else -2 :])
 
 
 def _flattened(tree: Mapping[str, object], path: str = "") -> Iterable[tuple[str, object]]:

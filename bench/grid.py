@@ -16,6 +16,7 @@ from bench.datasets.splits import open_split
 from bench.errors import UserError
 from bench.reports.stored import Result, run_path
 from bench.reports.wandb_export import require_login
+from bench.running import train_stages
 
 log = logging.getLogger(__name__)
 
@@ -53,6 +54,9 @@ def run_grid(
             file,
         )
         folder = run_path(out, config.data.name, name or config.default_name, config.settings.seed)
+        if config.settings.train.init or config.settings.train.stages is not None:
+            # With no stage to train, this only checks that the first weights fit.
+            train_stages(config, (), root, out, "cpu")
         own: dict[str, object] = {
             "method": method,
             "preset": config.preset,

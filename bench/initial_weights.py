@@ -30,7 +30,20 @@ def initial_run(config: Config) -> RunFolder | None:
         raise UserError(
             f"{source.path} is a run of {method}. Start from one of {config.method.name}."
         )
+    if train.stages is not None:
+        _require_same_settings(config, source, train.stages)
     return source
+
+
+def _require_same_settings(config: Config, source: RunFolder, learning: Sequence[str]) -> None:
+    """Weights mean nothing under another voxel size or radius, although their shapes would fit."""
+    free = tuple(f"model.{stage}." for stage in learning)
+    for name, theirs, own in config.changes(source.config):
+        if name.startswith("model.") and not name.startswith(free) and ".schedule." not in name:
+            raise UserError(
+                f"The stages to keep were trained with {name}={theirs}, not {own}. Give "
+                f"--config {source.config}, or leave out --stages."
+            )
 
 
 def learning_stages(config: Config, detector: Detector) -> Sequence[str]:
@@ -87,8 +100,6 @@ def initialise(
 
 def with_history(data: TrainingData, source: RunFolder) -> TrainingData:
     """Scenes that the first weights saw count as trained on."""
-    earlier = source.read_training_data()
-    seen = earlier.scenes if earlier.protocol["dataset"] == data.protocol["dataset"] else ()
     with reading(source.model):
         weights = digest(source.model.read_bytes())
-    return replace(data, scenes=list(dict.fromkeys([*data.scenes, *seen])), init=weights)
+    return replace(data, init=weights, earlier_scenes=source.read_training_data().seen())

@@ -22,8 +22,7 @@ def score_into(
 ) -> dict[str, Any]:
     """Writes the boxes, matches and scenes, and returns the results for the caller to complete."""
     seed, classes, truths = config.settings.seed, split.dataset.classes, split.truths()
-    same_dataset = split.data == data.protocol["dataset"]
-    if seen := len(truths.keys() & set(data.scenes)) if same_dataset else 0:
+    if seen := len(truths.keys() & data.seen().get(split.data, ())):
         log.warning(f"{seen} of the {len(split)} scored scenes were trained on.")
     evaluation = evaluate(detector, split, seed)
     # A stage's measure compares label numbers, which only the same class list gives a meaning.

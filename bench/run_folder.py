@@ -3,7 +3,7 @@
 import csv
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +31,14 @@ class TrainingData:
     """The name and the digest of the file that the method came from, if it is not installed."""
     init: str | None = None
     """The digest of the weights that training began from, if they were another run's."""
+    earlier_scenes: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """By dataset, the scenes that those weights had seen."""
+
+    def seen(self) -> dict[str, list[str]]:
+        """By dataset, every scene that has shaped the weights."""
+        seen = {name: list(ids) for name, ids in self.earlier_scenes.items()}
+        own = self.protocol["dataset"]
+        return seen | {own: sorted({*self.scenes, *seen.get(own, ())})}
 
 
 @dataclass(frozen=True)
@@ -94,7 +102,11 @@ class RunFolder:
             sizes, labels = np.reshape(stored["sizes"], (-1, 3)), np.array(stored["labels"], int)
             task = Task(tuple(stored["classes"]), stored["oriented"], sizes, labels)
             facts = (stored[key] for key in ("scenes", "protocol", "digest", "method_file"))
-            return replace(TrainingData(task, *facts), init=stored.get("init"))
+            return replace(
+                TrainingData(task, *facts),
+                init=stored.get("init"),
+                earlier_scenes=stored.get("earlier_scenes", {}),
+            )
 
     def write_training_data(self, data: TrainingData) -> None:
         task = data.task
@@ -106,6 +118,7 @@ class RunFolder:
             "digest": data.digest,
             "method_file": data.method_file,
             "init": data.init,
+            "earlier_scenes": data.earlier_scenes,
             "scenes": list(data.scenes),
             "labels": task.labels.tolist(),
             "sizes": task.sizes.tolist(),

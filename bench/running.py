@@ -198,7 +198,10 @@ def _claim(folder: RunFolder, config: Config, data: TrainingData) -> None:
     if not folder.config.exists():
         raise UserError(f"{folder.path} holds results that are no training run's. {remedy}")
     if differences := config.differences(folder.config):
-        raise UserError(f"{folder.path} holds a run with {'; '.join(differences[:3])}. {remedy}")
+        raise UserError(
+            f"{folder.path} holds a run with {'; '.join(differences[:3])}. {remedy} To go on with "
+            f"that run, give --config {folder.config} --name {folder.path.parent.name}."
+        )
     stored = folder.read_training_data()
     if (stored.digest, stored.protocol) != (data.digest, data.protocol):
         raise UserError(f"{folder.path} holds a run on other scenes or labels. {remedy}")

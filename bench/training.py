@@ -100,7 +100,7 @@ class StageModule(lightning.LightningModule):
         learning = (each for each in self.stage.module.parameters() if each.requires_grad)
         self.optimizer = self.stage.schedule.optimizer(learning)
         self.peak_rates = [group["lr"] for group in self.optimizer.param_groups]
-        if self.first and self.state.optimizer:
+        if self.state.optimizer and self.state.optimizer_stage in (None, self.stage.name):
             self.optimizer.load_state_dict(self.state.optimizer)
         return self.optimizer
 
@@ -169,6 +169,7 @@ class StageModule(lightning.LightningModule):
         state = self.state
         state.weights, state.steps[self.stage.name] = self.detector.state_dict(), self.step
         state.optimizer = self.optimizer.state_dict() if self.step < self.total else None
+        state.optimizer_stage = self.stage.name
         state.peak_memory_gb = max(state.peak_memory_gb, machine.peak_memory_gb(self.job.device))
         state.save(self.job.folder.checkpoint)
         self.job.folder.write_log(state.log)

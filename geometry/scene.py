@@ -97,20 +97,6 @@ class Scene:
         rank = len(self.points) // 100
         return float(np.partition(self.points[:, 2], rank)[rank]) if len(self.points) else 0.0
 
-    def owners(self) -> np.ndarray:
-        """Each point's object, or −1: its labelled instance, or else `smallest_boxes`."""
-        instances = self.labelled.instances
-        return self.smallest_boxes() if instances is None else instances
-
-    def smallest_boxes(self) -> np.ndarray:
-        """For each point, the smallest true box that holds it, or −1."""
-        boxes = self.labelled.boxes
-        by_volume = boxes[:, 3:6].prod(1).argsort(kind="stable")
-        inside, counts = points_in_boxes(self.points, boxes[by_volume])
-        ranks = np.full(len(self.points), len(boxes))
-        np.minimum.at(ranks, inside, np.arange(len(boxes)).repeat(counts))
-        return np.append(by_volume, -1)[ranks]
-
     def thinning(self, most: int) -> np.ndarray:
         """The indices of at most so many random points: the same for every scene of this size."""
         count = len(self.points)

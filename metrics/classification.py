@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from bench.metrics.scores import mean
+
 
 def recalls(confusion: np.ndarray) -> list[float | None]:
     """For each class, or None for one that never occurs."""
@@ -17,6 +19,11 @@ def accuracies(confusion: np.ndarray) -> list[float | None]:
     """For each class against all others together."""
     wrong = confusion.sum(0) + confusion.sum(1) - 2 * confusion.diagonal()
     return _shares(confusion.sum() - wrong, np.full(len(confusion), confusion.sum()))
+
+
+def balanced_accuracy(confusion: np.ndarray) -> float | None:
+    """The mean recall, or None unless every class occurs."""
+    return mean(recalls(confusion)) if confusion.any(1).all() else None
 
 
 def overall_accuracy(confusion: np.ndarray) -> float | None:

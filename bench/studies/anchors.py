@@ -17,6 +17,13 @@ from bench.reports.findings import Findings, Sheet, series
 from bench.studies.lab import Changes, Lab, published
 
 _SETS = ("standard", 5), ("tailored", 1), ("tailored", 5), ("tailored", 9)
+# The four measures rest on these, whatever the preset.
+_THESIS_RULES: dict[str, object] = {
+    "model.oriented": False,
+    "model.rpn.matching.rule": "iou",
+    "model.rpn.objectness": "binary",
+    "model.rpn.min_objectness": 0.5,
+}
 _MEANS = {
     "5 standard": (41.0, 21.8, 43.8, 24.6),
     "1 tailored": (27.8, 19.1, 25.0, 20.1),
@@ -79,7 +86,7 @@ def anchors(lab: Lab) -> Findings:
 
 def _set(shapes: str, count: int, reference: str = "centre") -> Changes:
     values = {"shapes": shapes, "count": count, "reference": reference}
-    return {f"model.rpn.anchors.{name}": value for name, value in values.items()}
+    return _THESIS_RULES | {f"model.rpn.anchors.{name}": value for name, value in values.items()}
 
 
 def _sizes(lab: Lab) -> Bars:

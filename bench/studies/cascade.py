@@ -1,14 +1,16 @@
 """The cascade paper's experiments."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
-from bench.evaluation import detect_split
+from bench.evaluation import Outcome, detect_split
+from bench.methods.blocks.owners import NONE
 from bench.methods.dbscan_epn.detector import Cascade
 from bench.methods.dbscan_epn.measures import JudgedPoints
-from bench.methods.dbscan_epn.scan import NONE
 from bench.metrics.box_ap import box_scores
-from bench.metrics.classification import precisions, recalls
-from bench.metrics.scores import Scores, mean
+from bench.metrics.classification import balanced_accuracy, precisions, recalls
+from bench.metrics.scores import Scores
 from bench.reports.figures import Bars, Cloud, Lines, Series
 from bench.reports.findings import Findings, Row, Sheet, series
 from bench.studies.lab import Changes, Lab, published
@@ -43,8 +45,8 @@ def uncertainty(lab: Lab) -> Findings:
     for threshold in _THRESHOLDS:
         counts = points.confusion(threshold)
         kept, own = counts.sum() / max(1, len(points.truth)), recalls(counts)
-        rival = mean(recalls(points.softmax_confusion(counts.sum())))
-        values = dict(zip(_ACCURACIES, (kept, *own, mean(own), rival), strict=True))
+        rival = balanced_accuracy(points.softmax_confusion(counts.sum()))
+        values = dict(zip(_ACCURACIES, (kept, *own, balanced_accuracy(counts), rival), strict=True))
         rows.append(lab.row(f"Variance ≤ {threshold}", values))
         curves.append((*precisions(counts), *own))
     table_1 = _PAPER.format(1)
@@ -91,8 +93,9 @@ def merge_radius(lab: Lab) -> Findings:
         ["mean", *lab.classes],
     )
     curves = {name: [row.values[name] for row in rows] for name in columns}
+    note = "The paper gives no mean. Its rows show the mean of its ten classes."
     return Findings(
-        [Sheet("Instance AP at IoU 0.25 over the merge radius", columns, rows + theirs)],
+        [Sheet("Instance AP at IoU 0.25 over the merge radius", columns, rows + theirs, note)],
         [Lines("Instance AP over ε", "AP at IoU 0.25", "merge radius, m", _RADII, curves)],
     )
 
@@ -105,15 +108,15 @@ def epn(lab: Lab) -> Findings:
         "Three λ": {multipliers: [round(largest * share, 6) for share in (0.5, 0.8, 1)]},
         "No edges": {"model.epn.branches.use_edges": False},
     }
-    truths, predicted, oracle = [scene.labelled for scene in lab.scenes()], [], []
+    predicted, oracle = [], []
     for name, changes in variants.items():
         detector = lab.retrained({}, "epn", changes)
-        found = [each.detections for each in detect_split(detector, lab.split, lab.seed)]
-        predicted.append(
-            _by_class(lab, f"{name}, predicted clusters", box_scores(lab.classes, truths, found))
+        outcomes = detect_split(detector, lab.split, lab.seed)
+        predicted.append(_box_aps(lab, f"{name}, predicted clusters", outcomes))
+        outcomes = (
+            Outcome(each, detector.detect_in_true_clusters(each), 0) for each in lab.scenes()
         )
-        found = list(map(detector.detect_in_true_clusters, lab.scenes()))
-        oracle.append(_by_class(lab, f"{name}, {_ORACLE}", box_scores(lab.classes, truths, found)))
+        oracle.append(_box_aps(lab, f"{name}, {_ORACLE}", outcomes))
     theirs, columns = (
         published(_PAPER.format(3), _SUN, _TABLE_3, 100),
         ["mean", *lab.classes],
@@ -128,6 +131,11 @@ def epn(lab: Lab) -> Findings:
         for title, rows in (("On predicted clusters", predicted), (f"On {_ORACLE}", oracle))
     ]
     return Findings([Sheet("Box AP at IoU 0.25", columns, predicted + oracle + theirs)], panels)
+
+
+def _box_aps(lab: Lab, variant: str, outcomes: Iterable[Outcome]) -> Row:
+    truths, found = list(lab.split.truths().values()), [each.in_source for each in outcomes]
+    return _by_class(lab, variant, box_scores(lab.classes, truths, found))
 
 
 def _by_class(lab: Lab, variant: str, scores: Scores) -> Row:

@@ -17,13 +17,14 @@ _PLAIN = {
     "encoder.voxel_size": 0.07,
     "grid_side": 6,
     "context": 0,
-    "pooled": False,
     "background": False,
     "min_iou": 0.1,
-    "refine": False,
-    "mask_width": 0,
 }
 _OBJECTS_IN_A_STEP = 16
+_NOTE = (
+    "A class's accuracy is against all others together. The first three figures for Table 6 are "
+    "the means of its classes."
+)
 _MEASURES = {"accuracy": accuracies, "precision": precisions, "recall": recalls}
 _MEANS = "mean accuracy", "mean precision", "mean recall", "overall accuracy"
 _SHAPENET = "bench", "cabinet", "chair", "display", "sofa", "table"
@@ -73,9 +74,7 @@ def classifier(lab: Lab) -> Findings:
     rooms = by_class["instances"] + by_class["proposals"]
     rooms += published("S3DIS (thesis, Tables 7, 8 and 11)", _S3DIS, _TABLES_8_11)
     sheets = [
-        Sheet(
-            "Classification", _MEANS, means, "A class's accuracy is against all others together."
-        ),
+        Sheet("Classification", _MEANS, means, _NOTE),
         Sheet("Single objects by class", classes["objects"], objects),
         Sheet("Rooms by class", lab.classes, rooms),
     ]

@@ -19,9 +19,16 @@ from bench.reports.figures import Bars
 from bench.reports.findings import Findings, Row, Sheet
 from bench.studies.lab import Lab, published
 
-DEPTH_ALONE = {
-    f"model.signals.{name}": name == "depth" for name in ("depth", "height", "normal", "color")
+_SIGNALS = [f"model.signals.{name}" for name in ("depth", "height", "normal", "color")]
+# Other presets' heads also see sizes and places, and give masks and yaws of their own.
+_THESIS_HEADS = {
+    "model.oriented": False,
+    "model.classifier.pooled": False,
+    "model.classifier.refine": False,
+    "model.classifier.mask_width": 0,
 }
+_ALL_SIGNALS = _THESIS_HEADS | dict.fromkeys(_SIGNALS, True)
+DEPTH_ALONE = _ALL_SIGNALS | dict.fromkeys(_SIGNALS[1:], False)
 
 _MEASURES = "AP", "AP50", "AP25"
 _THESIS = "ScanNet, unaligned (thesis, Table {})"
@@ -33,9 +40,8 @@ def box_ceiling(lab: Lab) -> Findings:
 
     def unaligned(scene: Scene) -> Scene:
         scene = _ANY_YAW.apply(scene, np.random.default_rng(derived_seed(lab.seed, scene.id)), True)
-        return replace(
-            scene, truth=bounded_instances(scene.points, scene.owners(), scene.labelled.labels)
-        )
+        instances, labels = np.asarray(scene.labelled.instances), scene.labelled.labels
+        return replace(scene, truth=bounded_instances(scene.points, instances, labels))
 
     scores = {
         "True boxes": _scored(lab, lab.scenes(), _true_boxes),
@@ -56,7 +62,7 @@ def proposals(lab: Lab) -> Findings:
 def signals(lab: Lab) -> Findings:
     lab.require_instances()
     scores = {}
-    for name, changes in ("Depth", DEPTH_ALONE), ("All four", dict.fromkeys(DEPTH_ALONE, True)):
+    for name, changes in ("Depth", DEPTH_ALONE), ("All four", _ALL_SIGNALS):
         detector = lab.trained(changes, ["rpn", "classifier"])
         for iou in 0.2, 0.05:
             adjusted = lab.adjusted(detector, changes | {"model.rpn.nms_iou": iou})

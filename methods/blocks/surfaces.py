@@ -8,7 +8,6 @@ from torch import Tensor
 
 from bench.geometry.clouds import Clouds
 from bench.geometry.scene import Scene
-from bench.geometry.voxels import voxelize
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,10 +26,6 @@ class Surfaces:
                 colors = torch.tensor(scene.colors, device=device) * 2 - 1
             signals.append(torch.cat([xyz[:, 2:] - scene.floor, colors], 1))
         return cls(Clouds.join(points), torch.cat(signals))
-
-    def thinned(self, voxel_size: float) -> "Surfaces":
-        voxels = voxelize(self.clouds, voxel_size)
-        return Surfaces(voxels.clouds, voxels.pool(self.signals))
 
 
 def with_color_dropout(scenes: Sequence[Scene], share: float) -> Sequence[Scene]:

@@ -10,6 +10,7 @@ from torch import Tensor
 from bench.geometry.scene import Detections, Scene
 from bench.methods.blocks.detections import likeliest_classes
 from bench.methods.blocks.losses import no_loss
+from bench.methods.blocks.owners import NONE
 from bench.methods.blocks.surfaces import with_color_dropout
 from bench.methods.dbscan_epn import measures
 from bench.methods.dbscan_epn.config import PRESETS, CascadeConfig
@@ -17,7 +18,7 @@ from bench.methods.dbscan_epn.epn import EdgeAwarePointNet
 from bench.methods.dbscan_epn.foreground import ForegroundModule
 from bench.methods.dbscan_epn.instances import InstanceModule, Instances
 from bench.methods.dbscan_epn.objects import Objects
-from bench.methods.dbscan_epn.scan import NONE, Scan
+from bench.methods.dbscan_epn.scan import Scan
 from bench.methods.detector import Detector, Stage, Task
 from bench.metrics.scores import Scores
 

@@ -8,8 +8,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from bench.methods.blocks.losses import no_loss, object_weights
+from bench.methods.blocks.owners import NONE
 from bench.methods.dbscan_epn import groups
-from bench.methods.dbscan_epn.scan import NONE, Scan
+from bench.methods.dbscan_epn.scan import Scan
 from bench.methods.dbscan_epn.segmenter import Segmenter, SegmenterConfig, total_variance
 from bench.methods.detector import Schedule
 from bench.settings import setting

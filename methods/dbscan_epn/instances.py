@@ -10,9 +10,10 @@ from torch import Tensor, nn
 from bench.geometry.clouds import Clouds
 from bench.geometry.dbscan import NOISE, dbscan
 from bench.methods.blocks.losses import no_loss, object_weights
+from bench.methods.blocks.owners import NONE
 from bench.methods.dbscan_epn import groups
 from bench.methods.dbscan_epn.merging import merge_centres
-from bench.methods.dbscan_epn.scan import NONE, Scan
+from bench.methods.dbscan_epn.scan import Scan
 from bench.methods.dbscan_epn.segmenter import Segmenter, SegmenterConfig, total_variance
 from bench.methods.detector import Schedule
 from bench.settings import setting

@@ -8,12 +8,13 @@ import torch
 from torch import Tensor
 
 from bench.geometry.iou import box_iou
+from bench.methods.blocks.owners import NONE
 from bench.methods.dbscan_epn.epn import EdgeAwarePointNet
 from bench.methods.dbscan_epn.foreground import ForegroundModule
 from bench.methods.dbscan_epn.instances import Instances
-from bench.methods.dbscan_epn.scan import NONE, Scan
+from bench.methods.dbscan_epn.scan import Scan
 from bench.metrics.box_ap import matched_scores
-from bench.metrics.classification import recalls
+from bench.metrics.classification import balanced_accuracy, recalls
 from bench.metrics.diagnosis import auroc
 from bench.metrics.ranking import Matches
 from bench.metrics.scores import Scores, mean
@@ -71,8 +72,8 @@ def foreground_accuracy(module: ForegroundModule, scans: Iterable[Scan]) -> Figu
     return {
         "foreground_accuracy": foreground,
         "background_accuracy": background,
-        "mean_accuracy": mean([foreground, background]),
-        "bayesian_mean": mean(recalls(points.confusion(module.config.variance_threshold))),
+        "mean_accuracy": balanced_accuracy(points.confusion()),
+        "bayesian_mean": balanced_accuracy(points.confusion(module.config.variance_threshold)),
     } | points.aurocs()
 
 

@@ -21,6 +21,7 @@ VIEW_LAYERS = 2 * (len(VIEW_HEIGHTS) + 1)
 _DIRECTIONS = 30
 _STRIP = 0.04
 _STRIPS = 128
+_PAIRS_AT_ONCE = 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +62,11 @@ class Objects:
         )
         views = points.new_zeros(len(chosen), VIEW_LAYERS, 0, 0)
         if viewed:
-            views = _views(scan, numbers == chosen[:, None], references)
+            at_once = max(1, _PAIRS_AT_ONCE // max(1, len(scan)))
+            parts = zip(chosen.split(at_once), references.split(at_once), strict=True)
+            views = torch.cat(
+                [_views(scan, numbers == own[:, None], boxes) for own, boxes in parts]
+            )
         return cls(local, distinct, references, views)
 
     @classmethod

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -11,9 +10,9 @@ from bench.geometry.clouds import Clouds
 from bench.geometry.scene import Scene
 from bench.geometry.tangent import tangent_images
 from bench.geometry.voxels import Cells, grid_coordinates, voxelize
+from bench.methods.blocks.owners import NONE, smallest_boxes
 from bench.methods.blocks.surfaces import Surfaces
 
-NONE = -1
 SHAPE_FEATURES = 7
 
 _SHAPE_VOXEL = 0.05
@@ -77,7 +76,9 @@ class Scan:
         A point in a box is foreground. It belongs to its labelled instance if it has one, and
         else to the smallest box that holds it. With `use_instances`, such labels alone decide.
         """
-        owners = self.scene.owners()
-        if self.scene.labelled.instances is not None and not self.use_instances:
-            owners = np.where(owners == NONE, self.scene.smallest_boxes(), owners)
-        return self.sources.new_tensor(owners)[self.sources]
+        instances = self.scene.labelled.instances
+        labelled = None if instances is None else self.sources.new_tensor(instances)[self.sources]
+        if labelled is not None and self.use_instances:
+            return labelled
+        smallest = smallest_boxes(self.points, self.boxes)
+        return smallest if labelled is None else torch.where(labelled == NONE, smallest, labelled)

@@ -66,11 +66,12 @@ class TangentFasterRCNN(Detector):
         config, surfaces = self.config.classifier, Surfaces.of(scenes, self.device)
         boxes = [self.objects(scene) for scene in scenes]
         labels = [torch.tensor(scene.labelled.labels, device=self.device) for scene in scenes]
+        owners = examples.owners_in(scenes, surfaces.clouds)
         if config.regions == "instances":
             whole = torch.cat(boxes)
-            alone = examples.objects_alone(scenes, surfaces)
+            alone = examples.objects_alone(scenes, surfaces, owners)
             numbers = torch.cat([torch.arange(len(own), device=self.device) for own in boxes])
-            found = Examples(whole, torch.cat(labels), numbers, whole)
+            found = Examples(whole, torch.cat(labels), numbers, whole, owners)
             return self.classifier(alone, whole.split(1)), found
         parts = []
         for predicted, objects, own in zip(self.rpn(surfaces), boxes, labels, strict=True):
@@ -80,7 +81,8 @@ class TangentFasterRCNN(Detector):
             targets = functional.pad(objects, (0, 0, 0, 1), value=1)[nearest]
             parts.append([each[chosen] for each in (regions, classes, nearest, targets)])
         verdicts = self.classifier(surfaces, [regions for regions, *_ in parts])
-        return verdicts, Examples(*map(torch.cat, zip(*parts, strict=True)))
+        regions, classes, nearest, targets = map(torch.cat, zip(*parts, strict=True))
+        return verdicts, Examples(regions, classes, nearest, targets, owners)
 
     def _detect(self, surfaces: Surfaces) -> Detections:
         config = self.config.classifier
@@ -101,4 +103,4 @@ class TangentFasterRCNN(Detector):
     def _classifier_loss(self, scenes: Sequence[Scene]) -> Tensor:
         scenes = with_color_dropout(scenes, self.config.color_dropout)
         verdicts, labelled = self.classify_labelled(scenes)
-        return examples.loss(verdicts, labelled, scenes, len(self.task.classes), self.oriented)
+        return examples.loss(verdicts, labelled, len(self.task.classes), self.oriented)

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
+import torch
 from torch import Tensor
 from torch.nn import functional
 
 from bench.geometry.clouds import Clouds
 from bench.geometry.scene import Scene
+from bench.methods.blocks.owners import NONE, point_owners
 from bench.methods.blocks.refinement import refinement_losses
 from bench.methods.blocks.surfaces import Surfaces
 from bench.methods.tangent_frcnn.classifier import Verdicts
@@ -26,11 +27,11 @@ class Examples:
     """Indices within the region's scene. They mean nothing for background."""
     boxes: Tensor
     """Those objects' boxes."""
+    owners: Tensor
+    """`owners_in` the scenes."""
 
 
-def loss(
-    verdicts: Verdicts, examples: Examples, scenes: Sequence[Scene], background: int, oriented: bool
-) -> Tensor:
+def loss(verdicts: Verdicts, examples: Examples, background: int, oriented: bool) -> Tensor:
     """Equation 15, and the refinement and the mask of each region that has an object."""
     classes, real = examples.classes, examples.classes < background
     total = functional.cross_entropy(verdicts.logits, classes, reduction="sum") / max(
@@ -42,8 +43,7 @@ def loss(
         total = total + (losses * shares).sum()
     if verdicts.mask_logits is not None:
         aligned, regions = verdicts.aligned, verdicts.aligned.clouds.owners
-        owners = classes.new_tensor(np.concatenate([scene.owners() for scene in scenes]))
-        own = owners[verdicts.thinned.firsts[aligned.rows]] == examples.objects[regions]
+        own = examples.owners[verdicts.thinned.firsts[aligned.rows]] == examples.objects[regions]
         losses = functional.binary_cross_entropy_with_logits(
             verdicts.mask_logits, own.float(), reduction="none"
         )
@@ -52,12 +52,17 @@ def loss(
     return total
 
 
-def objects_alone(scenes: Sequence[Scene], surfaces: Surfaces) -> Surfaces:
+def objects_alone(scenes: Sequence[Scene], surfaces: Surfaces, owners: Tensor) -> Surfaces:
     """Each object's points as a cloud of their own."""
-    firsts = np.cumsum([0, *(len(scene.labelled) for scene in scenes)])
-    owners = [scene.owners() for scene in scenes]
-    numbers = [np.where(own < 0, -1, own + k) for own, k in zip(owners, firsts, strict=False)]
-    ranked, rows = surfaces.clouds.owners.new_tensor(np.concatenate(numbers)).sort(stable=True)
-    rows = rows[ranked >= 0]
-    clouds = Clouds(surfaces.clouds.points[rows], ranked[ranked >= 0], int(firsts[-1]))
-    return Surfaces(clouds, surfaces.signals[rows])
+    clouds = surfaces.clouds
+    firsts = owners.new_tensor([0, *(len(scene.labelled) for scene in scenes)]).cumsum(0)
+    [rows] = (owners != NONE).nonzero().T
+    numbers, order = (owners + firsts[clouds.owners])[rows].sort(stable=True)
+    alone = Clouds(clouds.points[rows[order]], numbers, int(firsts[-1]))
+    return Surfaces(alone, surfaces.signals[rows[order]])
+
+
+def owners_in(scenes: Sequence[Scene], clouds: Clouds) -> Tensor:
+    """Each point's object, as an index within its scene, or `NONE`."""
+    truths = (scene.labelled for scene in scenes)
+    return torch.cat(list(map(point_owners, truths, clouds.split(clouds.points))))

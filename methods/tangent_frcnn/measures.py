@@ -25,7 +25,9 @@ IOU_BINS = np.linspace(0, 1, 11)
 def recall(detector: "TangentFasterRCNN", scenes: Iterable[Scene]) -> dict[str, float | None]:
     overlaps, counts = [], []
     for scene in scenes:
-        boxes = labelled_proposals(detector, scene).boxes
+        boxes = detector.rpn.propose(detector.anchor_predictions([scene])[0]).boxes.numpy(
+            force=True
+        )
         overlaps += box_iou(scene.labelled.boxes, boxes).max(1, initial=0).tolist()
         counts.append(len(boxes))
     return {
@@ -41,8 +43,9 @@ def accuracy(detector: "TangentFasterRCNN", scenes: Iterable[Scene]) -> dict[str
     has_masks = detector.config.classifier.mask_width > 0
     for scene in scenes:
         right += np.equal(*_true_and_given(detector, scene)).tolist()
-        if has_masks:
-            plain.add_scene(scene, replace(detector.detect([scene])[0], masks=None))
+        if has_masks and scene.labelled.instances is not None:
+            [found] = detector.detect([scene.without_truth()])
+            plain.add_scene(scene, replace(found, masks=None))
     return {"accuracy": mean(right)} | (
         {"mask_AP_of_boxes": plain.scores()["mAP"]} if has_masks else {}
     )

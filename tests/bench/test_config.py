@@ -107,7 +107,10 @@ def test_a_broken_plugin_fails_alone_and_a_clash_is_an_error(bench, monkeypatch)
 
     monkeypatch.setattr(registry, "entry_points", entry_points)
     assert "broken" in bench("list").out
-    assert "model.rpn.nms_iou = 0.05 (paper); 0.2 (quick)" in bench("list", "tangent_frcnn").out
+    assert (
+        "model.rpn.nms_iou = 0.05 (paper); 0.2 (tuned); 0.2 (quick)"
+        in bench("list", "tangent_frcnn").out
+    )
     assert "dataset.aligned = true" in bench("list", "scannet").out
     assert bench("list", "broken").refused("No module named 'lost_module'")
     assert bench("list", "twin").refused("Both a and b")

@@ -73,7 +73,20 @@ def test_init_starts_from_the_weights_and_remembers_the_scenes_that_they_saw(ben
         FIRST,
     )
     assert torch.equal(weights("first")["second.weight"], weights("still")["second.weight"])
-    assert len(json.loads(Path("runs/demo/still/seed0/task.json").read_text())["scenes"]) == 3
+    bench(*RUN, "--data", "demo_frames", *FEW, "--name", "then", "--init", "runs/demo/still")
+    on_demo = "--method", RUN[2], "--data", "demo", "--split", "train", "--set", "dataset.rooms=5"
+    assert (
+        bench("eval", "runs/demo_frames/then/seed0", *on_demo, "--json").json["scenes_trained_on"]
+        == 3
+    )
+
+
+def test_how_the_path_is_spelt_is_no_part_of_a_run(bench):
+    bench(*RUN, *FEW, "--name", "first")
+    bench(*RUN, *FEW, "--init", FIRST)
+    Path("runs").rename("moved")
+    again = bench(*RUN, *FEW, "--out", "moved", "--init", Path("moved/demo/first/seed0").resolve())
+    assert "finished" in again.err
 
 
 def test_other_weights_at_the_same_path_are_noticed(bench):
@@ -93,6 +106,8 @@ def test_other_weights_at_the_same_path_are_noticed(bench):
         (("--init", FIRST, "--stages", ""), "Choices: first, second"),
         (("--init", FIRST, "train.afresh=true"), "needs --stages"),
         (("--init", "nowhere"), "not a run's folder"),
+        (("--init", FIRST, "--stages", "secnd", "--seed", "0,1"), "Did you mean 'second'"),
+        (("--init", FIRST, "--stages", "second", "model.loss_scale=2"), "loss_scale=1.0, not 2.0"),
         (("--init", FIRST, "--method", "tangent_frcnn"), "is a run of TwoStage"),
     ],
 )
@@ -115,6 +130,8 @@ def test_layers_that_do_not_fit_start_afresh_unless_their_stage_is_kept(bench):
         "turned",
     )
     assert bench(*frames, "--stages", "classifier").refused("stage rpn", "does not fit")
+    coarser = "--data", "demo", "--stages", "classifier", "model.rpn.encoder.voxel_size=0.1"
+    assert bench(*frames, *coarser).refused("voxel_size=0.07, not 0.1")
     done = bench(*frames, "model.rpn.anchors.shapes=tailored", "model.rpn.schedule.learning_rate=0")
     assert "start afresh: rpn.head.weight, rpn.head.bias" in done.err
     before, after = weights("first"), weights("turned", "demo_frames")

@@ -43,6 +43,17 @@ def test_its_config_repeats_its_settings_but_it_is_no_seed_of_a_changed_preset(b
     assert bench("compare", "old", "runs").refused("differ in their preset version")
 
 
+@EACH
+def test_an_unfinished_one_goes_on_with_the_command_that_the_refusal_gives(bench, stored):
+    run = Path(shutil.copytree(stored, f"runs/demo_frames/{stored.name}/seed0"))
+    (run / "results.json").unlink()
+    today = "--method", stored.name, "--data", "demo_frames", "--preset", "quick", "dataset.rooms=1"
+    options = bench("run", *today, "--name", stored.name).err.rpartition("give ")[2].strip(".\n")
+    done = bench("run", *options.split())
+    assert (done.status, "Training" in done.err) == (0, False)
+    assert (run / "model.safetensors").read_bytes() == (stored / "model.safetensors").read_bytes()
+
+
 def test_a_file_with_some_settings_takes_the_rest_from_the_preset(tmp_path):
     (file := tmp_path / "some.yaml").write_text("model.color_dropout: 0.5\n")
     assert configure("tangent_frcnn", "demo", "quick", file=file).overrides == {

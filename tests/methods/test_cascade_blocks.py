@@ -8,12 +8,13 @@ from torch.nn import functional
 
 from bench.geometry.scene import GroundTruth, Scene
 from bench.methods.blocks.box_coding import BoxCoder
+from bench.methods.blocks.owners import NONE
 from bench.methods.blocks.pointnet2 import AbstractionConfig, Level, SetAbstraction
 from bench.methods.dbscan_epn import groups, measures
 from bench.methods.dbscan_epn.edges import EdgeConfig, binary_maps, find_edges
 from bench.methods.dbscan_epn.instances import Instances
 from bench.methods.dbscan_epn.merging import merge_centres
-from bench.methods.dbscan_epn.scan import NONE, Scan
+from bench.methods.dbscan_epn.scan import Scan
 from bench.methods.dbscan_epn.segmenter import Segmenter, SegmenterConfig, total_variance
 from tests.geometry.references import random_boxes
 

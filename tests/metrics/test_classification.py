@@ -1,7 +1,13 @@
 import numpy as np
 import pytest
 
-from bench.metrics.classification import accuracies, overall_accuracy, precisions, recalls
+from bench.metrics.classification import (
+    accuracies,
+    balanced_accuracy,
+    overall_accuracy,
+    precisions,
+    recalls,
+)
 
 # The thesis prints the given class in rows.
 TABLE_6 = np.array(
@@ -25,5 +31,9 @@ def test_the_thesis_confusion_matrix_gives_its_published_measures():
 
 def test_a_measure_without_cases_is_none():
     counts = np.array([[0, 0], [3, 0]])
+    assert (balanced_accuracy(counts), balanced_accuracy(counts + np.eye(2, dtype=int))) == (
+        None,
+        0.625,
+    )
     assert (recalls(counts), precisions(counts)) == ([None, 0], [0, None])
     assert (accuracies(0 * counts), overall_accuracy(0 * counts)) == ([None, None], None)
