@@ -15,8 +15,9 @@ if TYPE_CHECKING:
 
 Series = Mapping[str, Sequence[float | None]]
 
-_PANEL_INCHES = 5.2, 3.9
+_PANEL_INCHES = 6.0, 3.9
 _UPRIGHT_LETTERS = 48
+_SLANT: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
 
 
 class Panel(Protocol):
@@ -34,6 +35,7 @@ class Bars:
     series: Series
     errors: Series = field(default_factory=dict)
     logarithmic: bool = False
+    top: float | None = None
 
     def draw(self, axes: "Axes") -> None:
         places, width = np.arange(len(self.groups)), 0.8 / len(self.series)
@@ -48,6 +50,8 @@ class Bars:
             )
         if self.logarithmic:
             axes.set_yscale("symlog", linthresh=1)
+            axes.yaxis.set_major_formatter("{x:,.0f}")
+        axes.set_ylim(0, self.top)
         _name_columns(axes, self.groups)
         _finish(axes, self.unit)
 
@@ -65,6 +69,7 @@ class Lines:
         for name, values in self.series.items():
             axes.plot(self.places, np.array(values, float), marker="o", markersize=4, label=name)
         axes.set(xlabel=self.variable, xscale="log" if self.logarithmic else "linear")
+        axes.xaxis.set_major_formatter("{x:g}")
         _finish(axes, self.unit)
 
 
@@ -100,7 +105,9 @@ class Cloud:
             x[order], (y + z)[order] / 2**0.5, 4, self.values[order], cmap="cividis"
         )
         if self.values.dtype != bool:
-            axes.figure.colorbar(dots, shrink=0.8)
+            # A few extreme points would leave all others dark.
+            dots.set_clim(0, np.quantile(self.values, 0.98))
+            axes.figure.colorbar(dots, shrink=0.8, extend="max")
         axes.set_aspect("equal")
         axes.set_axis_off()
 
@@ -128,12 +135,10 @@ def write_figure(path: Path, title: str, panels: Sequence[Panel]) -> None:
 
 def _name_columns(axes: "Axes", names: Sequence[str]) -> None:
     slanted = len(names) * max(map(len, names), default=0) > _UPRIGHT_LETTERS
-    axes.set_xticks(range(len(names)), names)
-    if slanted:
-        axes.set_xticks(range(len(names)), names, rotation=35, ha="right", rotation_mode="anchor")
+    axes.set_xticks(range(len(names)), names, **(_SLANT if slanted else {}))
 
 
 def _finish(axes: "Axes", unit: str) -> None:
     axes.set_ylabel(unit)
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(loc="best", fontsize=8, framealpha=0.7)
+    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize=8, frameon=False, handlelength=1)

@@ -49,6 +49,8 @@ _BY_CLASS = {
     "5 tailored, RPN":
         (35.4, 16.1, 21.1, 35.0, 33.6, 8.4, 15.8, 27.0, 16.6, 21.1, 23.3, 40.1, 16.9),
 }  # fmt: skip
+_GOOD = {"IoU ≥ 0.5": 5, "IoU ≥ 0.7": 7}
+"""The first of `IOU_BINS` that each column counts."""
 _NOTE = (
     "Baseline: the positive anchors. Objectness: the anchors that the network picks. Refinement "
     "and RPN: the same two after refinement. Each is a mean over classes."
@@ -68,18 +70,40 @@ def anchors(lab: Lab) -> Findings:
     ]
     their_means = published("ScanNet (thesis, Tables 2 and 4)", ANCHOR_MEASURES, _MEANS, 100)
     theirs = published("ScanNet (thesis, Table 3)", _CLASSES.split(), _BY_CLASS, 100)
-    references = {each: _set("tailored", 9, each) for each in ("lower", "centre", "upper")}
-    counts = {f"{count} tailored": _set("tailored", count) for count in (1, 5, 9)}
+    references = _histograms(
+        lab, {each: _set("tailored", 9, each) for each in ("lower", "centre", "upper")}
+    )
+    numbers = _histograms(
+        lab, {f"{count} tailored": _set("tailored", count) for count in (1, 5, 9)}
+    )
+    objects = max(1, sum(map(len, lab.split.truths().values())))
+    good = [
+        lab.row(name, {column: sum(counts[first:]) / objects for column, first in _GOOD.items()})
+        for name, counts in (references | numbers).items()
+    ]
+    bins = [f"{low:.1f}–{high:.1f}" for low, high in pairwise(IOU_BINS)]
+    histograms = {
+        "IoU by reference point (Figure 23)": references,
+        "IoU by number (Figure 24)": numbers,
+    }
     return Findings(
         [
             Sheet("Box IoU by anchor set", ANCHOR_MEASURES, means + their_means, _NOTE),
             Sheet("Box IoU by class", lab.classes, by_class + theirs),
+            Sheet(
+                "Good anchors for each object",
+                list(_GOOD),
+                good,
+                "Reference points have nine anchors.",
+            ),
         ],
         [
             Bars("The four measures", "box IoU", ANCHOR_MEASURES, series(means, ANCHOR_MEASURES)),
             _sizes(lab),
-            _histogram(lab, "Nine anchors' IoU by reference point (Figure 23)", references),
-            _histogram(lab, "Anchors' IoU by their number (Figure 24)", counts),
+            *(
+                Bars(title, "anchors", bins, counts, logarithmic=True)
+                for title, counts in histograms.items()
+            ),
         ],
     )
 
@@ -103,15 +127,11 @@ def _sizes(lab: Lab) -> Bars:
         }
         for statistic in (np.mean, np.std)
     )
-    return Bars(
-        "Training boxes, mean and deviation (Figure 18)", "side, m", list(own), means, deviations
-    )
+    return Bars("Sizes, mean and deviation (Figure 18)", "side, m", list(own), means, deviations)
 
 
-def _histogram(lab: Lab, title: str, variants: Mapping[str, Changes]) -> Bars:
-    counts = {
+def _histograms(lab: Lab, variants: Mapping[str, Changes]) -> dict[str, list[int]]:
+    return {
         name: anchor_histogram(lab.trained(changes, []), lab.scenes()).tolist()
         for name, changes in variants.items()
     }
-    bins = [f"{low:.1f}–{high:.1f}" for low, high in pairwise(IOU_BINS)]
-    return Bars(title, "anchors", bins, counts, logarithmic=True)

@@ -127,6 +127,7 @@ def epn(lab: Lab) -> Findings:
             "box AP at IoU 0.25",
             columns,
             dict(zip(variants, series(rows, columns).values(), strict=True)),
+            top=1,
         )
         for title, rows in (("On predicted clusters", predicted), (f"On {_ORACLE}", oracle))
     ]

@@ -54,7 +54,6 @@ _TABLES_9_10 = {
 
 def classifier(lab: Lab) -> Findings:
     labs = {"objects": lab.on_objects(), "instances": lab, "proposals": lab}
-    classes = {regions: own.classes for regions, own in labs.items()}
     means, panels = [], []
     by_class: dict[str, list[Row]] = {regions: [] for regions in labs}
     for convolutions, (regions, own) in product(("tangent", "grid"), labs.items()):
@@ -75,7 +74,7 @@ def classifier(lab: Lab) -> Findings:
     rooms += published("S3DIS (thesis, Tables 7, 8 and 11)", _S3DIS, _TABLES_8_11)
     sheets = [
         Sheet("Classification", _MEANS, means, _NOTE),
-        Sheet("Single objects by class", classes["objects"], objects),
+        Sheet("Single objects by class", labs["objects"].classes, objects),
         Sheet("Rooms by class", lab.classes, rooms),
     ]
     return Findings(sheets, panels)

@@ -95,7 +95,7 @@ def _findings(
 ) -> Findings:
     rows = [lab.row(name, {m: own["m" + m] for m in _MEASURES}) for name, own in scores.items()]
     panels = [
-        Bars(name, "mask AP", lab.classes, {m: list(own[m].values()) for m in _MEASURES})
+        Bars(name, "mask AP", lab.classes, {m: list(own[m].values()) for m in _MEASURES}, top=1)
         for name, own in scores.items()
     ]
     return Findings([Sheet(caption, _MEASURES, [*rows, *theirs])], panels)
