@@ -24,7 +24,7 @@ def test_a_wheel_from_the_sdist_holds_every_module_under_bench_and_runs(tmp_path
     floors = (path.relative_to(ROOT) for floor in FLOORS for path in (ROOT / floor).rglob("*.py"))
     top = (
         path.relative_to(ROOT / "bench")
-        for own in ("", "cli/")
+        for own in ("", "cli/", "studies/")
         for path in ROOT.glob(f"bench/{own}*.py")
     )
     assert modules == {f"bench/{path}" for path in (*floors, *top)}
