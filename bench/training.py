@@ -131,6 +131,7 @@ class StageModule(lightning.LightningModule):
     def on_train_batch_end(self, *_: Any) -> None:
         self.step += 1
         name, finished = self.stage.name, self.step == self.total
+        self._average()
         self.state.seconds[name] = self.state.seconds.get(name, 0) + time.monotonic() - self.clock
         self.progress.advance(f"loss {mean(self.losses[-_STEPS_BETWEEN_LOGS:]):.3f}")
         if finished or self.step % _STEPS_BETWEEN_LOGS == 0:
@@ -142,6 +143,18 @@ class StageModule(lightning.LightningModule):
         if finished or time.monotonic() - self.last_saved >= self.job.checkpoint_seconds:
             self._save()
         self.clock = time.monotonic()
+
+    def _average(self) -> None:
+        count = self.step - (self.total - round(self.stage.averaging * self.total))
+        if count < 1:
+            return
+        weights, average = self.stage.module.state_dict(), self.state.average
+        for name, value in weights.items():
+            if torch.is_tensor(value) and value.is_floating_point():
+                average[name] = average.get(name, value).to(value.device).lerp(value, 1 / count)
+        if self.step == self.total:
+            self.stage.module.load_state_dict(weights | average)
+            average.clear()
 
     def _validate(self) -> None:
         settings, whole = self.job.settings, self.job.validation

@@ -103,7 +103,11 @@ class Scene:
         return np.sort(np.random.default_rng(0).choice(count, min(most, count), replace=False))
 
     def thinned(self, most: int) -> "Scene":
-        kept, truth = self.thinning(most), self.truth
+        return self.subset(self.thinning(most))
+
+    def subset(self, kept: np.ndarray) -> "Scene":
+        """With only the points of these indices, and all of its boxes."""
+        truth = self.truth
         if truth is not None and truth.instances is not None:
             truth = replace(truth, instances=truth.instances[kept])
         colors = None if self.colors is None else self.colors[kept]

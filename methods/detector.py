@@ -62,6 +62,8 @@ class Stage:
     """A scalar from a batch of labelled, augmented scenes."""
     measure: Callable[[Iterable[Scene]], Mapping[str, float | None]] | None = None
     """The stage's own figures on labelled scenes: the only use of ground truth at test time."""
+    averaging: float = 0.0
+    """The module ends with its mean weights and statistics over this last share of the steps."""
 
 
 class Detector(nn.Module, ABC):

@@ -8,6 +8,9 @@ from torch import Tensor
 
 from bench.geometry.iou import nms
 from bench.geometry.scene import Detections
+from bench.methods.blocks.refinement import corrections, refined
+
+_BETWEEN_CLASSES = 100_000
 
 
 def likeliest_classes(
@@ -31,3 +34,28 @@ def likeliest_classes(
         None if masks is None else [masks[row] for row in rows.tolist()],
         {name: values[rows].numpy(force=True) for name, values in (uncertainty or {}).items()},
     )
+
+
+def class_nms(
+    boxes: Tensor, labels: Tensor, scores: Tensor, threshold: float, footprints: bool = False
+) -> Tensor:
+    """NMS within each class, in one pass: every class is lifted to a height of its own."""
+    lifted = boxes.to(torch.float64, copy=True)
+    if footprints:
+        lifted[:, 2], lifted[:, 5] = 0, 1
+    lifted[:, 2] += labels * _BETWEEN_CLASSES
+    return nms(lifted, scores, threshold)
+
+
+def voted(
+    boxes: Tensor, scores: Tensor, kept: Tensor, iou: Tensor, min_iou: float, oriented: bool
+) -> Tensor:
+    """The `kept` boxes, each averaged with those whose (kept, all) `iou` is above `min_iou`."""
+    votes = (iou > min_iou) * iou * scores**2
+    votes[torch.arange(len(kept)), kept] += 1e-9
+    # Corrections, unlike yaws and sides, can be averaged.
+    leaders, voters = votes.nonzero().unbind(1)
+    shares = (votes / votes.sum(1, True))[leaders, voters, None].float()
+    opinions = corrections(boxes[voters], boxes[kept[leaders]]) * shares
+    agreed = opinions.new_zeros(len(kept), 7).index_add_(0, leaders, opinions)
+    return refined(agreed, boxes[kept], oriented)

@@ -65,9 +65,11 @@ class SetAbstraction(nn.Module):
         self.from_offsets = nn.Linear(3, widths[0], bias=False)
         self.mlp = nn.Sequential(*_activation(widths[0]), SharedMLP(widths))
 
-    def forward(self, level: Level) -> Level:
+    def forward(self, level: Level, chosen: Tensor | None = None) -> Level:
+        """The balls lie around the (B, M) `chosen` points, or else the farthest ones."""
         points = level.points
-        chosen = farthest_points(points, self.centres)
+        if chosen is None:
+            chosen = farthest_points(points, self.centres)
         centres = points.gather(1, chosen[..., None].expand(-1, -1, 3))
         groups = ball_query(points, centres, self.radius, self.neighbours)
         rows = rows_in_batch(groups, points.shape[1]).flatten(0, 1)
@@ -94,11 +96,15 @@ class Abstraction(nn.ModuleList):
             SetAbstraction(width, config, k) for k, width in enumerate(self.widths[:-1])
         )
 
-    def forward(self, level: Level) -> list[Level]:
-        """The input and every level."""
-        levels = [level]
-        for layer in self:
-            levels.append(layer(levels[-1]))
+    def forward(self, level: Level, chosen: Tensor | None = None) -> list[Level]:
+        """The input and every level. `chosen` are the first level's farthest points, if known."""
+        first, *later = self
+        levels = [level, first(level, chosen)]
+        for layer in later:
+            # Centres come in the order of their sampling, so the farthest of them are the first.
+            clouds, available, _ = levels[-1].points.shape
+            prefix = torch.arange(layer.centres, device=level.points.device)
+            levels.append(layer(levels[-1], (prefix * (prefix < available)).expand(clouds, -1)))
         return levels
 
 

@@ -27,6 +27,12 @@ class Surfaces:
             signals.append(torch.cat([xyz[:, 2:] - scene.floor, colors], 1))
         return cls(Clouds.join(points), torch.cat(signals))
 
+    def thinned(self, shares: Tensor) -> "Surfaces":
+        """About the (B,) `shares` of each cloud's points, at random."""
+        points, owners = self.clouds.points, self.clouds.owners
+        kept = (torch.rand_like(points[:, 0]) < shares[owners]).nonzero()[:, 0]
+        return Surfaces(Clouds(points[kept], owners[kept], self.clouds.count), self.signals[kept])
+
 
 def with_color_dropout(scenes: Sequence[Scene], share: float) -> Sequence[Scene]:
     """Takes the colour off a random `share` of training scenes, so that scans need none."""

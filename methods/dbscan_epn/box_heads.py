@@ -1,59 +1,15 @@
-"""The two ways in which EPN's heads give a box."""
+"""EPN's box as a correction of the one around its cluster."""
 
 from collections.abc import Sequence
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from bench.methods.blocks import refinement
-from bench.methods.blocks.box_coding import BoxCode, BoxCoder
 from bench.methods.blocks.sizes import LARGEST_LOG_SCALE, THINNEST
 
 _SMALL = 0.1
-
-
-class BinnedHeads(BoxCoder):
-    """The paper's: logits of the size anchors, logits of the heading bins, and the residuals."""
-
-    def __init__(
-        self, anchors: np.ndarray, bins: int, oriented: bool, delta: float, weights: Sequence[float]
-    ) -> None:
-        super().__init__(anchors, bins, oriented)
-        self.delta, self.weights = delta, weights
-        self.widths: Sequence[int] = len(anchors), self.bins, 3 + 3 * len(anchors) + self.bins
-
-    def losses(self, heads: Sequence[Tensor], references: Tensor, boxes: Tensor) -> Tensor:
-        """(K,) the box terms of Equation 5."""
-        (anchors, bins, residuals), target = heads, self.encode(boxes, references[:, :3])
-        found = self._code(residuals, target.anchor, target.heading_bin)
-
-        def huber(values: Tensor, targets: Tensor) -> Tensor:
-            return functional.huber_loss(values, targets, "none", self.delta)
-
-        parts = (
-            functional.cross_entropy(anchors, target.anchor, reduction="none"),
-            functional.cross_entropy(bins, target.heading_bin, reduction="none"),
-            huber(found.centre, target.centre).sum(1),
-            huber(found.size, target.size).sum(1),
-            huber(found.heading, target.heading),
-        )
-        return (torch.stack(parts, 1) * boxes.new_tensor(self.weights)).sum(1)
-
-    def boxes(self, heads: Sequence[Tensor], references: Tensor) -> tuple[Tensor, Tensor]:
-        """The (K, 7) boxes of (passes, K, width) heads, and the (K,) factors of their scores."""
-        anchors, bins, residuals = heads
-        choices = (each.softmax(2).mean(0).argmax(1) for each in (anchors, bins))
-        boxes = self.decode(self._code(residuals.mean(0), *choices), references[:, :3])
-        return boxes, boxes.new_ones(len(boxes))
-
-    def _code(self, residuals: Tensor, anchor: Tensor, heading_bin: Tensor) -> BoxCode:
-        """`residuals` holds the centre, then three for each anchor, then one for each bin."""
-        centre, sizes, headings = residuals.split([3, 3 * len(self.anchors), self.bins], 1)
-        rows = torch.arange(len(residuals), device=residuals.device)
-        size = sizes.unflatten(1, (-1, 3))[rows, anchor]
-        return BoxCode(anchor, heading_bin, centre, size, headings[rows, heading_bin])
 
 
 class FittedHeads(nn.Module):

@@ -7,8 +7,9 @@ import numpy as np
 from torch import Tensor, nn
 from torch.nn import functional
 
+from bench.methods.blocks.box_coding import BinnedHeads
 from bench.methods.blocks.sizes import typical_sizes
-from bench.methods.dbscan_epn.box_heads import BinnedHeads, FittedHeads
+from bench.methods.dbscan_epn.box_heads import FittedHeads
 from bench.methods.dbscan_epn.branches import Branches, BranchesConfig, DropoutMLP
 from bench.methods.dbscan_epn.objects import Objects
 from bench.methods.dbscan_epn.scan import Scan

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from bench.geometry.iou import box_iou, nms
+from bench.methods.blocks.detections import voted
 from bench.methods.blocks.losses import object_weights
-from bench.methods.blocks.refinement import corrections, refined
 from bench.methods.blocks.surfaces import Surfaces
 from bench.methods.blocks.tangent_encoder import Encoder, EncoderConfig, Signals
 from bench.methods.detector import Schedule
@@ -122,11 +122,5 @@ class ProposalNetwork(nn.Module):
         if config.vote_iou is None:
             return Proposals(boxes[kept], scores[kept])
         iou = box_iou(boxes[kept], boxes)
-        votes = (iou > config.vote_iou) * iou * scores**2
-        votes[torch.arange(len(kept)), kept] += 1e-9
-        # Corrections, unlike yaws and sides, can be averaged.
-        leaders, voters = votes.nonzero().unbind(1)
-        shares = (votes / votes.sum(1, True))[leaders, voters, None].float()
-        opinions = corrections(boxes[voters], boxes[kept[leaders]]) * shares
-        agreed = opinions.new_zeros(len(kept), 7).index_add_(0, leaders, opinions)
-        return Proposals(refined(agreed, boxes[kept], self.oriented), scores[kept])
+        agreed = voted(boxes, scores, kept, iou, config.vote_iou, self.oriented)
+        return Proposals(agreed, scores[kept])

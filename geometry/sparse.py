@@ -1,0 +1,130 @@
+"""Sparse voxel grids, and the tables that make `table_conv` a 3×3×3 convolution on them."""
+
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from itertools import product
+
+import numpy as np
+import torch
+from numba import prange
+from torch import Tensor
+
+from bench.errors import UserError
+from bench.geometry import dispatch
+from bench.geometry.clouds import Clouds
+from bench.geometry.dispatch import kernel, parallel_kernel
+from bench.geometry.voxels import Voxels
+
+TAPS = 27
+MIDDLE_TAP = TAPS // 2
+LARGEST_STRIDE = 2**10
+
+_ROWS_AT_ONCE = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Sites:
+    """Cells of `stride` voxels a side, ordered by cloud, then x, y and z."""
+
+    keys: Tensor
+    """(M,) ascending: the cloud, then `bits` bits for each coordinate of the cell's first voxel."""
+    bits: int
+    stride: int
+    voxel_size: float
+    count: int
+    """Of clouds."""
+
+    @classmethod
+    def of(cls, voxels: Voxels) -> "Sites":
+        """One site for each voxel, in the same order."""
+        clouds = voxels.clouds
+        bits = (63 - (clouds.count - 1).bit_length()) // 3
+        middle = 1 << (bits - 1)
+        reach = middle - 4 * LARGEST_STRIDE
+        if len(clouds) and voxels.coordinates.abs().max() > reach:
+            raise UserError(
+                f"A point lies over {reach * voxels.size:,.0f} m from the origin, too far for "
+                "a sparse grid. Check that coordinates are in metres, and remove far outliers."
+            )
+        keys = clouds.owners
+        for axis in (voxels.coordinates + middle).unbind(1):
+            keys = keys << bits | axis
+        return cls(keys, bits, 1, voxels.size, clouds.count)
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    @property
+    def cell_size(self) -> float:
+        return self.stride * self.voxel_size
+
+    @cached_property
+    def centres(self) -> Clouds:
+        fields = torch.stack([self.keys >> k * self.bits for k in (2, 1, 0)], 1)
+        corners = (fields & (1 << self.bits) - 1) - (1 << (self.bits - 1))
+        centres = (corners + self.stride / 2) * self.voxel_size
+        return Clouds(centres, self.keys >> 3 * self.bits, self.count)
+
+    @cached_property
+    def neighbours(self) -> Tensor:
+        """The table of a submanifold convolution."""
+        return self.table_from(self)
+
+    def coarser(self) -> tuple["Sites", Tensor]:
+        """The occupied cells of twice the size, and the one that holds each of these."""
+        halves = self.stride * sum(1 << k * self.bits for k in range(3))
+        keys, parents = (self.keys & ~halves).unique(return_inverse=True)
+        return replace(self, keys=keys, stride=2 * self.stride), parents
+
+    def generated(self) -> "Sites":
+        """Every cell of half the size that a transposed convolution of stride 2 reaches."""
+        steps = _steps(self.bits, self.stride // 2, self.keys.device)
+        return replace(self, keys=(self.keys[:, None] + steps).unique(), stride=self.stride // 2)
+
+    def table_from(self, source: "Sites") -> Tensor:
+        """(M, 27) the rows of `source` around each site, in steps of the finer of both grids.
+
+        Taps follow `product((-1, 0, 1), repeat=3)`. From a finer source this is `conv3d` with
+        stride 2 and padding 1; from a coarser one, `conv_transpose3d` with the taps reversed.
+        """
+        step = min(self.stride, source.stride)
+        steps = _steps(self.bits, step, self.keys.device)
+        if dispatch.on_cuda(self.keys) and len(source):
+            wanted = self.keys[:, None] + steps
+            rows = torch.searchsorted(source.keys[:-1], wanted, out_int32=True)
+            return rows.masked_fill_(source.keys[rows] != wanted, -1)
+        table = self.keys.new_full((len(self), TAPS), -1, dtype=torch.int32)
+        if len(source):
+            _look_up(source.keys.numpy(), self.keys.numpy(), steps.numpy(), table.numpy())
+        return table
+
+
+@cache
+def _steps(bits: int, step: int, device: torch.device) -> Tensor:
+    offsets = product((-step, 0, step), repeat=3)
+    return torch.tensor([(x << 2 * bits) + (y << bits) + z for x, y, z in offsets], device=device)
+
+
+@parallel_kernel
+def _look_up(source: np.ndarray, keys: np.ndarray, steps: np.ndarray, table: np.ndarray) -> None:
+    for block in prange((len(keys) + _ROWS_AT_ONCE - 1) // _ROWS_AT_ONCE):
+        part = slice(block * _ROWS_AT_ONCE, (block + 1) * _ROWS_AT_ONCE)
+        _look_up_rows(source, keys[part], steps, table[part])
+
+
+@kernel
+def _look_up_rows(
+    source: np.ndarray, keys: np.ndarray, steps: np.ndarray, table: np.ndarray
+) -> None:
+    """Both lists ascend, so one pass finds a column of three taps for every key."""
+    last = len(source) - 1
+    for column in range(0, TAPS, 3):
+        first = np.searchsorted(source, keys[0] + steps[column])
+        for row in range(len(keys)):
+            while first < last and source[first] < keys[row] + steps[column]:
+                first += 1
+            candidate = min(first, last)
+            for tap in range(column, column + 3):
+                found = source[candidate] == keys[row] + steps[tap]
+                table[row, tap] = candidate if found else -1
+                candidate = min(candidate + found, last)

@@ -1,0 +1,80 @@
+"""Which sites of a scene learn which of its boxes."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from bench.geometry.iou import box_iou
+from bench.methods.blocks.refinement import in_frame
+from bench.methods.detector import Task
+from bench.settings import setting
+
+_COARSE_IN_SCANNET = {
+    "bed", "sofa", "table", "window", "bookshelf", "counter", "desk", "curtain", "bathtub",
+}  # fmt: skip
+_COARSE_SIDE = 1.2
+_CLASS_COST, _DISTANCE_COST = 0.25, 0.25
+
+
+@dataclass(frozen=True)
+class AssignmentConfig:
+    rule: Literal["nearest", "cost"] = setting(
+        "nearest",
+        "A box takes the sites nearest to its centre, or those on it that predict it best.",
+    )
+    sites: int = setting(6, "The most sites that a box takes.", 1, 10_000)
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """Of M sites."""
+
+    sites: Tensor
+    levels: Tensor
+    cell_sizes: Tensor
+    logits: Tensor
+    codes: Tensor
+    boxes: Tensor
+
+    def __getitem__(self, rows: Tensor) -> "Predictions":
+        return Predictions(*(field.index_select(0, rows) for field in vars(self).values()))
+
+
+def coarse_classes(task: Task) -> list[bool]:
+    """ScanNet's as published, and elsewhere those whose footprints are long on average."""
+    if set(task.classes) >= _COARSE_IN_SCANNET:
+        return [name in _COARSE_IN_SCANNET for name in task.classes]
+    excess = task.sizes[:, :2].max(1) - _COARSE_SIDE
+    return (np.bincount(task.labels, excess, len(task.classes)) > 0).tolist()
+
+
+@torch.no_grad()
+def assign(
+    config: AssignmentConfig, predicted: Predictions, boxes: Tensor, labels: Tensor, levels: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The positive sites, and the box of each. A site that several boxes take keeps its best."""
+    if not (len(boxes) and len(predicted.sites)):
+        return labels[:0], labels[:0]
+    if config.rule == "nearest":
+        costs = (predicted.sites - boxes[:, None, :3]).norm(dim=2)
+    else:
+        costs = _costs(predicted, boxes, labels)
+    costs.masked_fill_(predicted.levels != levels[:, None], torch.inf)
+    lowest, taken = costs.topk(min(config.sites, costs.shape[1]), largest=False, sorted=False)
+    best, owners = costs.fill_(torch.inf).scatter_(1, taken, lowest).min(0)
+    positives = best.isfinite().nonzero()[:, 0]
+    return positives, owners[positives]
+
+
+def _costs(predicted: Predictions, boxes: Tensor, labels: Tensor) -> Tensor:
+    """(K, M), infinite unless the cell touches the box. Distance decides until boxes overlap."""
+    reach = (boxes[:, None, 3:6] + predicted.cell_sizes[:, None]) / 2
+    distance = (in_frame(predicted.sites.expand(len(boxes), -1, -1), boxes[:, None]) / reach).abs()
+    merit = (
+        box_iou(boxes, predicted.boxes).float() + _CLASS_COST * predicted.logits.T[labels].sigmoid()
+    )
+    costs = _DISTANCE_COST * distance.mean(2) - merit
+    return costs.masked_fill_(distance.amax(2) > 1, torch.inf)

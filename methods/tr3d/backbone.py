@@ -1,0 +1,112 @@
+"""The sparse ResNet."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from bench.geometry.sparse import LARGEST_STRIDE, MIDDLE_TAP, TAPS, Sites
+from bench.geometry.voxels import voxelize
+from bench.methods.blocks.normalization import PointNorm
+from bench.methods.blocks.surfaces import Surfaces
+from bench.methods.blocks.table_conv import TableConv
+from bench.settings import setting
+
+
+@dataclass(frozen=True)
+class BackboneConfig:
+    voxel_size: float = setting(0.01, "Of the input, in metres.", 1e-3, 1)
+    geometry: bool = setting(False, "Beside colour, a voxel has its height and its points' offset.")
+    stem_width: int = setting(64, "The first convolution, which doubles the cells.", 1, 1024)
+    stem_blocks: int = setting(0, "Residual blocks after it.", 0, 64)
+    stem_pool: bool = setting(True, "A max pool doubles the cells again.")
+    widths: tuple[int, ...] = setting((64, 128, 128, 128), "Of each stage.", 1, 1024)
+    blocks: tuple[int, ...] = setting((3, 4, 6, 3), "Each stage's first doubles the cells.", 1, 64)
+
+    def __post_init__(self) -> None:
+        if len(self.widths) != len(self.blocks):
+            raise ValueError("widths and blocks need one entry for each stage")
+        if 4 << len(self.widths) > LARGEST_STRIDE:
+            raise ValueError("there can be at most 8 stages")
+
+
+@dataclass(frozen=True, eq=False)
+class Level:
+    sites: Sites
+    features: Tensor
+
+
+class NormedConv(nn.Module):
+    def __init__(self, inputs: int, outputs: int, taps: int = TAPS) -> None:
+        super().__init__()
+        self.conv, self.norm = TableConv(taps, inputs, outputs), PointNorm(outputs)
+
+    def forward(self, features: Tensor, table: Tensor) -> Tensor:
+        return self.norm(self.conv(features, table))
+
+
+class Residual(nn.Module):
+    def __init__(self, inputs: int, outputs: int, strided: bool = False) -> None:
+        super().__init__()
+        self.first, self.second = NormedConv(inputs, outputs), NormedConv(outputs, outputs)
+        self.shortcut = NormedConv(inputs, outputs, taps=1) if strided else None
+
+    def forward(self, level: Level) -> Level:
+        sites, skipped = level.sites, level.features
+        if self.shortcut is None:
+            table = sites.neighbours
+        else:
+            sites, _ = sites.coarser()
+            table = sites.table_from(level.sites)
+            skipped = self.shortcut(skipped, table[:, MIDDLE_TAP, None])
+        hidden = self.first(level.features, table).relu_()
+        return Level(sites, self.second(hidden, sites.neighbours).add_(skipped).relu_())
+
+
+class Backbone(nn.Module):
+    def __init__(self, config: BackboneConfig) -> None:
+        super().__init__()
+        self.config, width = config, config.stem_width
+        self.stem = NormedConv(8 if config.geometry else 3, width)
+        self.stem_blocks = nn.Sequential(
+            *(Residual(width, width) for _ in range(config.stem_blocks))
+        )
+        self.stages = nn.ModuleList(
+            nn.Sequential(
+                Residual(inputs, outputs, strided=True),
+                *(Residual(outputs, outputs) for _ in range(blocks - 1)),
+            )
+            for inputs, outputs, blocks in zip(
+                (width, *config.widths), config.widths, config.blocks, strict=False
+            )
+        )
+
+    def forward(self, surfaces: Surfaces) -> list[Level]:
+        """The output of each stage."""
+        voxels = self._voxels(surfaces)
+        sites, _ = voxels.sites.coarser()
+        features = self.stem(voxels.features, sites.table_from(voxels.sites)).relu_()
+        level = self.stem_blocks(Level(sites, features))
+        levels = [_max_pooled(level) if self.config.stem_pool else level]
+        for stage in self.stages:
+            levels.append(stage(levels[-1]))
+        return levels[1:]
+
+    def _voxels(self, surfaces: Surfaces) -> Level:
+        voxels = voxelize(surfaces.clouds, self.config.voxel_size)
+        signals = voxels.pool(surfaces.signals)
+        if not self.config.geometry:
+            # From 0 to 1, so that a grey voxel differs from an empty one.
+            return Level(Sites.of(voxels), (signals[:, 1:] + 1) / 2)
+        offsets = 2 * (voxels.clouds.points / voxels.size - voxels.coordinates) - 1
+        occupied = torch.ones_like(signals[:, :1])
+        return Level(Sites.of(voxels), torch.cat([signals, offsets, occupied], 1))
+
+
+def _max_pooled(level: Level) -> Level:
+    """Of features that are not negative."""
+    (sites, parents), features = level.sites.coarser(), level.features
+    zeros = features.new_zeros(len(sites), features.shape[1])
+    return Level(
+        sites, zeros.scatter_reduce(0, parents[:, None].expand_as(features), features, "amax")
+    )

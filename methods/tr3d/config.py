@@ -1,0 +1,73 @@
+"""The method's settings and presets. Defaults are the paper's, for ScanNet."""
+
+from dataclasses import dataclass, field, replace
+
+from bench.methods.blocks.schedules import SteppedSchedule
+from bench.methods.tr3d.assignment import AssignmentConfig
+from bench.methods.tr3d.backbone import BackboneConfig
+from bench.methods.tr3d.head import HeadConfig
+from bench.methods.tr3d.neck import NeckConfig
+from bench.settings import setting
+
+
+@dataclass(frozen=True)
+class Tr3dConfig:
+    point_share: float = setting(
+        0.33, "A training scene keeps from this share of its points to all of them.", 0.01, 1
+    )
+    color_dropout: float = setting(
+        0.0, "The share of training scenes that lose their colour.", 0, 1
+    )
+    averaging: float = setting(
+        0.0, "End with the mean weights of this last share of the steps.", 0, 1
+    )
+    backbone: BackboneConfig = field(default_factory=BackboneConfig)
+    neck: NeckConfig = field(default_factory=NeckConfig)
+    head: HeadConfig = field(default_factory=HeadConfig)
+    schedule: SteppedSchedule = field(
+        default_factory=lambda: SteppedSchedule(
+            epochs=180, batch_size=16, weight_decay=1e-4, gradient_limit=10, drops=(8 / 12, 11 / 12)
+        )
+    )
+
+    def __post_init__(self) -> None:
+        if self.neck.steps >= len(self.backbone.widths):
+            raise ValueError("the backbone needs more stages than the neck has steps")
+
+
+_QUICK = Tr3dConfig(
+    point_share=1.0,
+    color_dropout=0.2,
+    averaging=0.1,
+    backbone=BackboneConfig(
+        voxel_size=0.04,
+        geometry=True,
+        stem_width=32,
+        stem_blocks=1,
+        stem_pool=False,
+        widths=(64, 96, 96),
+        blocks=(1, 1, 1),
+    ),
+    neck=NeckConfig(generative=False, heads=1, width=96),
+    head=HeadConfig(
+        AssignmentConfig("cost", 24),
+        score="iou",
+        square_yaw=True,
+        l1_weight=0.25,
+        min_score=0.03,
+        nms_iou=0.25,
+        nms_on="volume",
+        vote_iou=0.5,
+    ),
+    schedule=SteppedSchedule(
+        epochs=1,
+        min_steps=1000,
+        batch_size=1,
+        learning_rate=4e-3,
+        weight_decay=0.05,
+        decay="cosine",
+        gradient_limit=5,
+    ),
+)
+
+PRESETS = {"paper": Tr3dConfig(), "tuned": replace(_QUICK), "quick": _QUICK}

@@ -1,0 +1,119 @@
+"""The head that all levels share, with its loss and its choice of detections."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from bench.geometry.iou import box_iou
+from bench.geometry.iou_loss import diou_loss, paired_iou
+from bench.geometry.scene import Detections, GroundTruth
+from bench.methods.blocks.detections import class_nms, voted
+from bench.methods.detector import Task
+from bench.methods.tr3d.assignment import AssignmentConfig, Predictions, assign, coarse_classes
+from bench.methods.tr3d.backbone import Level
+from bench.methods.tr3d.coding import Coding
+from bench.methods.tr3d.neck import NeckConfig
+from bench.settings import setting
+
+_PRIOR = 0.01
+_FOCAL_ALPHA = 0.25
+
+
+@dataclass(frozen=True)
+class HeadConfig:
+    assignment: AssignmentConfig = field(default_factory=AssignmentConfig)
+    score: Literal["binary", "iou"] = setting("binary", "A positive's target: 1, or its box's IoU.")
+    square_yaw: bool = setting(False, "Two more outputs give a square footprint its yaw.")
+    l1_weight: float = setting(0.0, "Of an L1 loss on the box's outputs, beside DIoU.", 0)
+    candidates: int = setting(1000, "The best so many sites enter NMS.", 1, 100_000)
+    min_score: float = setting(0.01, "A site is detected as each class that scores more.", 0, 1)
+    nms_iou: float = setting(
+        0.5, "A box that overlaps a better one of its class by more goes.", 0, 1
+    )
+    nms_on: Literal["footprint", "volume"] = setting("footprint", "What that overlap is of.")
+    vote_iou: float | None = setting(
+        None, "Average each box with the candidates of its class that overlap it by more.", 0, 0.99
+    )
+
+
+class Head(nn.Module):
+    class_levels: Tensor
+
+    def __init__(self, config: HeadConfig, neck: NeckConfig, task: Task) -> None:
+        super().__init__()
+        self.config, self.coding = config, Coding(task.oriented, config.square_yaw)
+        self.classes = nn.Linear(neck.width, len(task.classes))
+        self.boxes = nn.Linear(neck.width, self.coding.width)
+        for layer, bias in (self.classes, math.log(_PRIOR / (1 - _PRIOR))), (self.boxes, 0):
+            nn.init.normal_(layer.weight, std=0.01)
+            nn.init.constant_(layer.bias, bias)
+        levels = torch.tensor(coarse_classes(task)) * (neck.heads - 1)
+        self.register_buffer("class_levels", levels, persistent=False)
+
+    def forward(self, levels: Sequence[Level]) -> list[Predictions]:
+        """For each scene."""
+        centres = [level.sites.centres for level in levels]
+        sites, owners = (
+            torch.cat([c.points for c in centres]),
+            torch.cat([c.owners for c in centres]),
+        )
+        numbers = torch.cat([torch.full_like(each.owners, k) for k, each in enumerate(centres)])
+        features = torch.cat([level.features for level in levels]).float()
+        # In half precision, an offset of a metre would be good to only 4 mm.
+        with torch.autocast(features.device.type, enabled=False):
+            logits, codes = self.classes(features), self.boxes(features)
+        cell_sizes = levels[0].sites.cell_size * 2.0**numbers
+        boxes = self.coding.decode(codes.detach(), sites)
+        whole = Predictions(sites, numbers, cell_sizes, logits, codes, boxes)
+        counts = owners.bincount(minlength=centres[0].count).tolist()
+        return [whole[rows] for rows in owners.argsort(stable=True).split(counts)]
+
+    def loss(self, predictions: Sequence[Predictions], truths: Sequence[GroundTruth]) -> Tensor:
+        config, oriented = self.config, self.coding.oriented
+        parts = list(map(self._positives, predictions, truths))
+        chosen, sites, codes, objects = map(torch.cat, zip(*parts, strict=True))
+        boxes = self.coding.decode(codes, sites)
+        logits, targets = torch.cat([each.logits for each in predictions]), chosen.float()
+        if config.score == "iou":
+            targets.masked_scatter_(chosen, paired_iou(boxes.detach(), objects, oriented))
+        focal = functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
+        focal = focal * (logits.sigmoid() - targets).square()
+        if config.score == "binary":
+            focal = focal * torch.where(chosen, _FOCAL_ALPHA, 1 - _FOCAL_ALPHA)
+        errors = (codes - self.coding.encode(objects, sites)).abs()
+        total = (
+            focal.sum()
+            + diou_loss(boxes, objects, oriented).sum()
+            + config.l1_weight * errors.sum()
+        )
+        return total / max(1, len(objects))
+
+    def _positives(self, predicted: Predictions, truth: GroundTruth) -> tuple[Tensor, ...]:
+        """Which logits are positive; then those sites, their outputs and their true boxes."""
+        boxes, labels = (
+            predicted.sites.new_tensor(truth.boxes),
+            predicted.levels.new_tensor(truth.labels),
+        )
+        rows, owners = assign(
+            self.config.assignment, predicted, boxes, labels, self.class_levels[labels]
+        )
+        chosen = torch.zeros_like(predicted.logits, dtype=torch.bool)
+        chosen[rows, labels[owners]] = True
+        return chosen, predicted.sites[rows], predicted.codes[rows], boxes[owners]
+
+    def detections(self, predicted: Predictions) -> Detections:
+        config, scores = self.config, predicted.logits.sigmoid()
+        best = scores.amax(1).topk(min(config.candidates, len(scores))).indices
+        rows, labels = (scores[best] > config.min_score).nonzero().unbind(1)
+        boxes, scores = predicted.boxes[best[rows]], scores[best[rows], labels]
+        kept = class_nms(boxes, labels, scores, config.nms_iou, config.nms_on == "footprint")
+        found = boxes[kept]
+        if config.vote_iou is not None:
+            iou = box_iou(found, boxes) * (labels[kept, None] == labels)
+            found = voted(boxes, scores, kept, iou, config.vote_iou, self.coding.oriented)
+        return Detections(*(each.numpy(force=True) for each in (found, labels[kept], scores[kept])))

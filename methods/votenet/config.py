@@ -1,0 +1,65 @@
+"""The method's settings and presets. Defaults are the paper's, for ScanNet."""
+
+from dataclasses import dataclass, field, replace
+
+from bench.methods.blocks.pointnet2 import AbstractionConfig
+from bench.methods.blocks.schedules import SteppedSchedule
+from bench.methods.votenet.proposals import ProposalConfig
+from bench.methods.votenet.voting import VotingConfig
+from bench.settings import setting
+
+
+@dataclass(frozen=True)
+class VoteNetConfig:
+    color_dropout: float = setting(
+        0.0, "The share of training scenes that lose their colour.", 0, 1
+    )
+    averaging: float = setting(
+        0.0, "End with the mean weights of this last share of the steps.", 0, 1
+    )
+    voting: VotingConfig = field(default_factory=VotingConfig)
+    proposals: ProposalConfig = field(default_factory=ProposalConfig)
+    schedule: SteppedSchedule = field(
+        default_factory=lambda: SteppedSchedule(
+            epochs=180, batch_size=8, drops=(4 / 9, 6 / 9, 8 / 9)
+        )
+    )
+
+
+_QUICK = VoteNetConfig(
+    color_dropout=0.2,
+    averaging=0.1,
+    voting=VotingConfig(
+        points=12_000,
+        features="height and colour",
+        abstraction=AbstractionConfig(
+            (1024, 256, 64), (0.3, 0.6, 1.2), (24, 12, 16), ((32, 64), (96, 128), (128, 128))
+        ),
+        propagation=((128,), (128, 128)),
+        offsets=True,
+        widths=(128,),
+        foreground=True,
+    ),
+    proposals=ProposalConfig(
+        clusters=128,
+        widths=(128, 128),
+        head_widths=(128,),
+        objectness="iou",
+        huber_delta=0.05,
+        objectness_weight=2,
+        class_weight=0.5,
+        vote_iou=0.4,
+        classes_per_box=3,
+    ),
+    schedule=SteppedSchedule(
+        epochs=1,
+        min_steps=1500,
+        batch_size=2,
+        learning_rate=5e-3,
+        weight_decay=0.02,
+        decay="cosine",
+        gradient_limit=50,
+    ),
+)
+
+PRESETS = {"paper": VoteNetConfig(), "tuned": replace(_QUICK), "quick": _QUICK}

@@ -1,0 +1,62 @@
+"""The detector: seeds vote, and clusters of votes propose boxes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from bench.geometry.scene import Detections, Scene
+from bench.methods.blocks.losses import no_loss
+from bench.methods.blocks.owners import NONE, point_owners
+from bench.methods.blocks.surfaces import with_color_dropout
+from bench.methods.detector import Detector, Stage, Task
+from bench.methods.votenet.config import PRESETS, VoteNetConfig
+from bench.methods.votenet.proposals import Proposer
+from bench.methods.votenet.voting import Voting
+
+_LOSS_SCALE = 10
+
+
+class VoteNet(Detector):
+    """VoteNet: PointNet++ seeds vote for centres, and clusters of votes give the boxes."""
+
+    presets = PRESETS
+    config: VoteNetConfig
+
+    def __init__(self, config: VoteNetConfig, task: Task) -> None:
+        super().__init__(config, task)
+        self.voting = Voting(config.voting)
+        self.proposals = Proposer(config.proposals, self.voting.width, task)
+
+    def stages(self) -> Sequence[Stage]:
+        config = self.config
+        return [Stage("network", self, config.schedule, self._loss, averaging=config.averaging)]
+
+    def detect(self, scenes: Sequence[Scene]) -> list[Detections]:
+        return [
+            self.proposals.detections(self.proposals(self.voting([scene])))
+            if len(scene.points)
+            else Detections.empty()
+            for scene in scenes
+        ]
+
+    def _loss(self, scenes: Sequence[Scene]) -> Tensor:
+        if not (scenes := [scene for scene in scenes if len(scene.points)]):
+            return no_loss(self)
+        votes = self.voting(with_color_dropout(scenes, self.config.color_dropout))
+        truths = [scene.labelled for scene in scenes]
+        counts = votes.seeds.new_tensor([len(truth) for truth in truths])
+        boxes = votes.points.new_tensor(np.concatenate([truth.boxes for truth in truths]))
+        labels = votes.seeds.new_tensor(np.concatenate([truth.labels for truth in truths]))
+        own = torch.stack(list(map(_owners, scenes, votes.seeds)))
+        owners = torch.where(own == NONE, NONE, own + (counts.cumsum(0) - counts)[:, None])
+        proposing = self.proposals.loss(
+            self.proposals(votes), owners, boxes, labels, torch.repeat_interleave(counts)
+        )
+        return _LOSS_SCALE * (self.voting.loss(votes, owners, boxes) + proposing)
+
+
+def _owners(scene: Scene, seeds: Tensor) -> Tensor:
+    chosen = scene.subset(seeds.numpy(force=True))
+    return point_owners(chosen.labelled, torch.tensor(chosen.points, device=seeds.device))

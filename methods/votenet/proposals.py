@@ -1,0 +1,161 @@
+"""Clusters of votes, and the box that each proposes."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from bench.geometry.iou import box_iou, nms
+from bench.geometry.iou_loss import paired_iou
+from bench.geometry.sampling import farthest_points
+from bench.geometry.scene import Detections
+from bench.methods.blocks.box_coding import BinnedHeads
+from bench.methods.blocks.detections import likeliest_classes, voted
+from bench.methods.blocks.pointnet2 import AbstractionConfig, SetAbstraction, SharedMLP
+from bench.methods.blocks.sizes import THINNEST
+from bench.methods.detector import Task
+from bench.methods.votenet.voting import Votes
+from bench.settings import setting
+
+_NEAR, _FAR = 0.3, 0.6
+_POSITIVE_WEIGHT, _NEGATIVE_WEIGHT = 0.8, 0.2
+_BIN_WEIGHT = 0.1
+
+
+@dataclass(frozen=True)
+class ProposalConfig:
+    clusters: int = setting(256, "Each proposes a box.", 1, 2**14)
+    radius: float = setting(0.3, "Of a cluster, in metres.", 1e-3)
+    votes: int = setting(16, "In a cluster.", 1, 1024)
+    widths: tuple[int, ...] = setting((128, 128, 128), "The MLP of each vote.", 1, 4096)
+    head_widths: tuple[int, ...] = setting((128, 128), "The MLP of each cluster.", 1, 4096)
+    heading_bins: int = setting(12, "Over a full turn.", 1, 64)
+    objectness: Literal["distance", "iou"] = setting(
+        "distance", "Its target: 1 near an object's centre, or the IoU with its seed's object."
+    )
+    huber_delta: float = setting(1.0, "Where the regression losses turn linear.", 1e-6)
+    objectness_weight: float = setting(0.5, "Of that loss, where the votes' has 1.", 0)
+    class_weight: float = setting(0.1, "Of that loss.", 0)
+    min_objectness: float = setting(0.05, "Only clusters above this are detected.", 0, 1)
+    nms_iou: float = setting(0.25, "A box that overlaps a better one by more goes.", 0, 1)
+    vote_iou: float | None = setting(
+        None, "Average each box with those that overlap it by more.", 0, 0.99
+    )
+    classes_per_box: int = setting(1000, "A box is detected as its likeliest so many classes.", 1)
+
+    def __post_init__(self) -> None:
+        if not self.widths:
+            raise ValueError("widths needs at least one layer")
+
+
+@dataclass(frozen=True, eq=False)
+class Proposals:
+    """The P clusters of each of B scenes."""
+
+    leaders: Tensor
+    """(B, P) the votes at their middles."""
+    centres: Tensor
+    """(B, P, 3) where those lie."""
+    objectness: Tensor
+    """(B, P) logits."""
+    classes: Tensor
+    """(B, P, classes) logits."""
+    heads: Tensor
+    """(B, P, …) the box's outputs."""
+
+
+class Proposer(nn.Module):
+    def __init__(self, config: ProposalConfig, inputs: int, task: Task) -> None:
+        super().__init__()
+        self.config = config
+        grouping = (config.clusters,), (config.radius,), (config.votes,), (config.widths,)
+        self.cluster = SetAbstraction(inputs, AbstractionConfig(*grouping), 0)
+        # Dividing by δ keeps the slope at 1, however small δ is.
+        weights = _BIN_WEIGHT, _BIN_WEIGHT, *[1 / config.huber_delta] * 3
+        self.coder = BinnedHeads(
+            _templates(task), config.heading_bins, task.oriented, config.huber_delta, weights
+        )
+        widths = config.widths[-1], *config.head_widths
+        self.hidden = SharedMLP(widths)
+        self.objectness = nn.Linear(widths[-1], 1)
+        self.classes = nn.Linear(widths[-1], len(task.classes))
+        self.boxes = nn.Linear(widths[-1], sum(self.coder.widths))
+
+    def forward(self, votes: Votes) -> Proposals:
+        leaders = _leaders(votes, self.config.clusters)
+        clusters = self.cluster(votes, leaders)
+        hidden = self.hidden(clusters.features)
+        objectness, classes, heads = (
+            layer(hidden).float() for layer in (self.objectness, self.classes, self.boxes)
+        )
+        return Proposals(leaders, clusters.points, objectness[..., 0], classes, heads)
+
+    def loss(
+        self, found: Proposals, owners: Tensor, boxes: Tensor, labels: Tensor, scenes: Tensor
+    ) -> Tensor:
+        """`owners` are the seeds' objects. `boxes` are all of the batch, and `scenes` theirs."""
+        config = self.config
+        if config.objectness == "distance":
+            owners, weights = _by_distance(found.centres, boxes, scenes)
+        else:
+            owners, weights = owners.gather(1, found.leaders), torch.ones_like(found.objectness)
+        positive = owners >= 0
+        boxes, labels = boxes[owners[positive]], labels[owners[positive]]
+        heads, centres, targets = found.heads[positive], found.centres[positive], positive.float()
+        if config.objectness == "iou":
+            iou = paired_iou(
+                self._boxes(heads.detach(), centres.detach()), boxes, self.coder.oriented
+            )
+            targets.masked_scatter_(positive, iou)
+        objectness = functional.binary_cross_entropy_with_logits(
+            found.objectness, targets, weights, reduction="sum"
+        ) / weights.count_nonzero().clamp(min=1)
+        box = self.coder.losses(heads.split(self.coder.widths, 1), centres, boxes, labels).sum()
+        classes = functional.cross_entropy(found.classes[positive], labels, reduction="sum")
+        positives = (box + config.class_weight * classes) / max(1, len(boxes))
+        return config.objectness_weight * objectness + positives
+
+    def detections(self, found: Proposals) -> Detections:
+        """In a batch of one scene."""
+        config, objectness = self.config, found.objectness[0].sigmoid()
+        likely = (objectness > config.min_objectness).nonzero()[:, 0]
+        boxes = self._boxes(found.heads[0, likely], found.centres[0, likely])
+        kept = nms(boxes, objectness := objectness[likely], config.nms_iou)
+        best = boxes[kept]
+        if config.vote_iou is not None:
+            iou = box_iou(best, boxes)
+            best = voted(boxes, objectness, kept, iou, config.vote_iou, self.coder.oriented)
+        scores = found.classes[0, likely[kept]].softmax(1) * objectness[kept, None]
+        return likeliest_classes(best, scores, config.classes_per_box, None)
+
+    def _boxes(self, heads: Tensor, centres: Tensor) -> Tensor:
+        return self.coder.boxes(heads[None].split(self.coder.widths, 2), centres)[0]
+
+
+def _templates(task: Task) -> np.ndarray:
+    """Each class's mean size, or a cubic metre if it has no box."""
+    sizes = (task.sizes[task.labels == label] for label in range(len(task.classes)))
+    return np.array([own.mean(0) if len(own) else np.ones(3) for own in sizes]).clip(min=THINNEST)
+
+
+def _leaders(votes: Votes, count: int) -> Tensor:
+    """The farthest votes. If seeds know the foreground, the first seeds that lie on it instead.
+
+    Seeds are in the order of farthest point sampling, so those cover it evenly.
+    """
+    if votes.foreground is None:
+        return farthest_points(votes.points, count)
+    return votes.foreground.clamp(max=0).argsort(dim=1, descending=True, stable=True)[:, :count]
+
+
+def _by_distance(centres: Tensor, boxes: Tensor, scenes: Tensor) -> tuple[Tensor, Tensor]:
+    """Each cluster's object or −1, and the weight of its objectness."""
+    distances = (centres.detach()[:, :, None] - boxes[:, :3]).norm(dim=3)
+    others = scenes != torch.arange(len(centres), device=scenes.device)[:, None, None]
+    padded = functional.pad(distances.masked_fill(others, torch.inf), (0, 1), value=torch.inf)
+    distance, nearest = padded.min(2)
+    weights = _POSITIVE_WEIGHT * (distance < _NEAR) + _NEGATIVE_WEIGHT * (distance > _FAR)
+    return nearest.masked_fill(distance >= _NEAR, -1), weights

@@ -1,0 +1,108 @@
+"""The backbone that makes seeds of points, and the seeds' votes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from bench.geometry.sampling import farthest_points
+from bench.geometry.scene import Scene
+from bench.methods.blocks.losses import object_weights
+from bench.methods.blocks.pointnet2 import (
+    Abstraction,
+    AbstractionConfig,
+    Level,
+    Propagation,
+    SharedMLP,
+)
+from bench.methods.blocks.surfaces import Surfaces
+from bench.settings import setting
+
+_ABSTRACTION = AbstractionConfig(
+    (2048, 1024, 512, 256),
+    (0.2, 0.4, 0.8, 1.2),
+    (64, 32, 16, 16),
+    ((64, 64, 128), (128, 128, 256), (128, 128, 256), (128, 128, 256)),
+)
+
+
+@dataclass(frozen=True)
+class VotingConfig:
+    points: int = setting(40_000, "Sampled from each scene.", 1, 2**20)
+    features: Literal["height", "height and colour"] = setting("height", "Of each point.")
+    abstraction: AbstractionConfig = field(default_factory=lambda: _ABSTRACTION)
+    propagation: tuple[tuple[int, ...], ...] = setting(
+        ((256, 256), (256, 256)), "The MLP back to each level. The last has the seeds.", 1, 4096
+    )
+    offsets: bool = setting(False, "In propagation, a point learns where it lies from those above.")
+    widths: tuple[int, ...] = setting((256, 256), "The MLP that votes.", 1, 4096)
+    foreground: bool = setting(
+        False, "Seeds learn whether they are on an object, and only those lead clusters."
+    )
+
+    def __post_init__(self) -> None:
+        centres = self.abstraction.centres
+        if not (0 < len(self.propagation) < len(centres) and all(self.propagation)):
+            raise ValueError("propagation needs at least one MLP, and fewer than there are levels")
+        if list(centres) != sorted(centres, reverse=True):
+            raise ValueError("a level cannot have more centres than the one before it")
+
+
+@dataclass(frozen=True, eq=False)
+class Votes(Level):
+    """Those of the S seeds of each of B scenes."""
+
+    seeds: Tensor
+    """(B, S) indices into each scene's points."""
+    foreground: Tensor | None
+    """(B, S) logits."""
+
+
+class Voting(nn.Module):
+    def __init__(self, config: VotingConfig) -> None:
+        super().__init__()
+        self.config, self.width = config, config.propagation[-1][-1]
+        self.inputs = 1 if config.features == "height" else 4
+        self.down = Abstraction(self.inputs, config.abstraction)
+        radii = config.abstraction.radii if config.offsets else None
+        self.up = Propagation(self.down.widths, config.propagation, radii)
+        widths = self.width, *config.widths
+        self.hidden = SharedMLP(widths)
+        self.output = nn.Linear(widths[-1], 3 + self.width + config.foreground)
+
+    def forward(self, scenes: Sequence[Scene]) -> Votes:
+        """Each scene must have a point."""
+        surfaces = Surfaces.of(scenes, self.output.weight.device)
+        clouds = surfaces.clouds
+        samples = torch.stack([self._sample(len(scene.points)) for scene in scenes])
+        rows = samples + samples.new_tensor(clouds.offsets[:-1])[:, None]
+        sampled = Level(clouds.points[rows], surfaces.signals[rows][..., : self.inputs])
+        order = farthest_points(sampled.points, self.config.abstraction.centres[0])
+        seeds = self.up(self.down(sampled, order))
+        outputs = self.output(self.hidden(seeds.features)).float()
+        changes = outputs[..., 3 : 3 + self.width]
+        return Votes(
+            seeds.points + outputs[..., :3],
+            functional.normalize(seeds.features + changes, dim=2),
+            samples.gather(1, order[:, : seeds.points.shape[1]]),
+            outputs[..., -1] if self.config.foreground else None,
+        )
+
+    def loss(self, votes: Votes, owners: Tensor, boxes: Tensor) -> Tensor:
+        """`owners` are the (B, S) rows in `boxes` of the seeds' objects, or −1."""
+        on_object = owners >= 0
+        errors = (votes.points[on_object] - boxes[owners[on_object], :3]).abs().sum(1)
+        if votes.foreground is None:
+            return errors.sum() / max(1, len(errors))
+        weighted = (errors * object_weights(owners[on_object])).sum() / max(1, len(errors))
+        return weighted + functional.binary_cross_entropy_with_logits(
+            votes.foreground, on_object.float()
+        )
+
+    def _sample(self, count: int) -> Tensor:
+        """A small scene gives each of its points about equally often."""
+        order = torch.randperm(count, device=self.output.weight.device)
+        return order.repeat(-(-self.config.points // count))[: self.config.points]
