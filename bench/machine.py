@@ -1,5 +1,6 @@
 """The device that a run uses, and the facts about the machine that its results record."""
 
+import ctypes
 import os
 import platform
 import resource
@@ -12,6 +13,8 @@ import torch
 
 from bench import __version__
 from bench.errors import UserError, unknown
+
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
 
 
 def choose_device(name: str) -> torch.device:
@@ -28,6 +31,13 @@ def has_fast_bfloat16(device: torch.device) -> bool:
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def keep_freed_memory() -> None:
+    """Otherwise glibc returns each step's tensors to the system, and faults them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, size in (_MMAP_THRESHOLD, 2**25), (_TRIM_THRESHOLD, 2**30):
+            ctypes.CDLL(None).mallopt(option, size)
 
 
 def synchronize(device: torch.device) -> None:

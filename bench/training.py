@@ -50,6 +50,7 @@ class Job:
 
 def train(job: Job, state: Checkpoint, stages: Collection[str]) -> Checkpoint:
     """Trains `stages` from `state`, or from the folder's checkpoint if it has one."""
+    machine.keep_freed_memory()
     if job.folder.checkpoint.exists():
         state = Checkpoint.load(job.folder.checkpoint)
         load_weights(job.detector, state.weights, job.folder.checkpoint)

@@ -35,6 +35,14 @@ def moved(boxes: Boxes, shift: np.ndarray) -> Boxes:
     return boxes + np.pad(shift, (0, 4))
 
 
+def turned_about_origin(rows: np.ndarray, yaw: float) -> np.ndarray:
+    """(N, 3) points or (K, 7) boxes, turned counter-clockwise about the z axis."""
+    turned, x, y = rows.copy(), rows[:, 0], rows[:, 1]
+    turned[:, 0], turned[:, 1] = x * cos(yaw) - y * sin(yaw), x * sin(yaw) + y * cos(yaw)
+    turned[:, 6:] += yaw
+    return turned
+
+
 def corners(boxes: Boxes) -> np.ndarray:
     """(K, 8, 3), in the order of `product((-1, 1), repeat=3)` along each box's own axes."""
     x, y, z = (np.array(list(product((-0.5, 0.5), repeat=3))) * boxes[:, None, 3:6]).transpose(

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bench.errors import InvalidData
-from bench.geometry.boxes import Boxes, moved, points_in_boxes
+from bench.geometry.boxes import Boxes, moved, points_in_boxes, turned_about_origin
 
 Shape = tuple[int | None, ...]
 
@@ -112,6 +112,13 @@ class Scene:
             truth = replace(truth, instances=truth.instances[kept])
         colors = None if self.colors is None else self.colors[kept]
         return replace(self, points=self.points[kept], colors=colors, truth=truth)
+
+    def turned(self, yaw: float) -> "Scene":
+        """Its points and boxes, turned counter-clockwise about their z axis."""
+        truth = self.truth
+        if truth is not None:
+            truth = replace(truth, boxes=turned_about_origin(truth.boxes, yaw))
+        return replace(self, points=turned_about_origin(self.points, yaw), truth=truth)
 
     def without_truth(self) -> "Scene":
         return replace(self, truth=None)

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from bench.geometry.knn import interpolate, rows_in_batch
 from bench.geometry.sampling import ball_query, farthest_points
@@ -41,15 +42,27 @@ class Level:
     """(B, N, C)"""
 
 
+class RowLinear(nn.Linear):
+    """Without bias, on (N, C) rows. On the CPU, oneDNN's 1×1 convolution is twice as fast."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, bias=False)
+
+    def forward(self, input: Tensor) -> Tensor:
+        if input.is_cuda or not input.numel():
+            return super().forward(input)
+        image = input.contiguous()[None, :, None].permute(0, 3, 1, 2)
+        product = functional.conv2d(image, self.weight[..., None, None])
+        return product.permute(0, 2, 3, 1).reshape(len(input), -1)
+
+
 class SharedMLP(nn.Sequential):
     """Linear, batch norm and ReLU for each width after the first, on the last axis."""
 
     def __init__(self, widths: Sequence[int]) -> None:
         super().__init__()
         for inputs, outputs in pairwise(widths):
-            self.extend(
-                nn.Sequential(nn.Linear(inputs, outputs, bias=False), *_activation(outputs))
-            )
+            self.extend(nn.Sequential(RowLinear(inputs, outputs), *_activation(outputs)))
 
     def forward(self, input: Tensor) -> Tensor:
         return super().forward(input.flatten(0, -2)).unflatten(0, input.shape[:-1])
@@ -84,7 +97,12 @@ class SetAbstraction(nn.Module):
         members = sources.points.index_select(0, rows.flatten()).unflatten(0, rows.shape)
         offsets = ((members - centres[:, None]) / self.radius).flatten(0, 1)
         features = sources.features.index_select(0, rows.flatten()).add_(self.from_offsets(offsets))
-        return max_over(self.mlp(features).unflatten(0, rows.shape), 1)
+        *first, shared = self.mlp
+        *layers, relu = *first, *shared.children()
+        for layer in layers:
+            features = layer(features)
+        # The last ReLU gives the same after the maximum, where there is far less to do.
+        return relu(max_over(features.unflatten(0, rows.shape), 1))
 
 
 class Abstraction(nn.ModuleList):

@@ -18,6 +18,7 @@ class Tr3dConfig:
     color_dropout: float = setting(
         0.0, "The share of training scenes that lose their colour.", 0, 1
     )
+    square: bool = setting(False, "If boxes have a yaw, work in the frame of the scene's walls.")
     averaging: float = setting(
         0.0, "End with the mean weights of this last share of the steps.", 0, 1
     )
@@ -38,36 +39,45 @@ class Tr3dConfig:
 _QUICK = Tr3dConfig(
     point_share=1.0,
     color_dropout=0.2,
+    square=True,
     averaging=0.1,
     backbone=BackboneConfig(
         voxel_size=0.04,
         geometry=True,
         stem_width=32,
-        stem_blocks=1,
+        stem_blocks=0,
         stem_pool=False,
-        widths=(64, 96, 96),
+        widths=(48, 64, 96),
         blocks=(1, 1, 1),
     ),
     neck=NeckConfig(generative=False, heads=1, width=96),
     head=HeadConfig(
         AssignmentConfig("cost", 24),
         score="iou",
-        square_yaw=True,
-        l1_weight=0.25,
+        coding="faces",
+        l1_weight=2.0,
+        softmax_weight=0.5,
         min_score=0.03,
-        nms_iou=0.25,
+        nms_iou=0.2,
         nms_on="volume",
-        vote_iou=0.5,
+        vote_iou=0.3,
     ),
     schedule=SteppedSchedule(
         epochs=1,
-        min_steps=1000,
-        batch_size=1,
-        learning_rate=4e-3,
+        min_steps=1500,
+        batch_size=2,
+        learning_rate=3e-3,
         weight_decay=0.05,
         decay="cosine",
         gradient_limit=5,
     ),
 )
 
-PRESETS = {"paper": Tr3dConfig(), "tuned": replace(_QUICK), "quick": _QUICK}
+_TUNED = replace(
+    _QUICK,
+    backbone=replace(_QUICK.backbone, stem_blocks=1, widths=(64, 96, 128), blocks=(2, 2, 1)),
+    neck=replace(_QUICK.neck, width=128),
+    schedule=replace(_QUICK.schedule, epochs=30, min_steps=1500, batch_size=4),
+)
+
+PRESETS = {"paper": Tr3dConfig(), "tuned": _TUNED, "quick": _QUICK}

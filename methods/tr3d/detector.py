@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from bench.geometry.scene import Detections, Scene
+from bench.methods.blocks.squaring import detect_squared, squared
 from bench.methods.blocks.surfaces import Surfaces, with_color_dropout
 from bench.methods.detector import Detector, Stage, Task
 from bench.methods.tr3d.assignment import Predictions
@@ -26,6 +27,7 @@ class Tr3d(Detector):
         self.backbone = Backbone(config.backbone)
         self.neck = Neck(config.neck, config.backbone.widths)
         self.head = Head(config.head, config.neck, task)
+        self.squares = config.square and task.oriented
 
     def stages(self) -> Sequence[Stage]:
         config = self.config
@@ -35,9 +37,16 @@ class Tr3d(Detector):
         return self.head(self.neck(self.backbone(surfaces)))
 
     def detect(self, scenes: Sequence[Scene]) -> list[Detections]:
+        if self.squares:
+            return detect_squared(self._detect, scenes, self.device)
+        return self._detect(scenes)
+
+    def _detect(self, scenes: Sequence[Scene]) -> list[Detections]:
         return list(map(self.head.detections, self(Surfaces.of(scenes, self.device))))
 
     def _loss(self, scenes: Sequence[Scene]) -> Tensor:
+        if self.squares:
+            scenes = [squared(scene, self.device)[0] for scene in scenes]
         surfaces = Surfaces.of(with_color_dropout(scenes, self.config.color_dropout), self.device)
         if self.config.point_share < 1:
             shares = torch.empty(len(scenes), device=self.device).uniform_(

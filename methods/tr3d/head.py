@@ -9,27 +9,30 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from bench.geometry.iou import box_iou
+from bench.geometry.iou import box_iou, nms
 from bench.geometry.iou_loss import diou_loss, paired_iou
 from bench.geometry.scene import Detections, GroundTruth
 from bench.methods.blocks.detections import class_nms, voted
 from bench.methods.detector import Task
 from bench.methods.tr3d.assignment import AssignmentConfig, Predictions, assign, coarse_classes
 from bench.methods.tr3d.backbone import Level
-from bench.methods.tr3d.coding import Coding
+from bench.methods.tr3d.coding import CentreCoding, FaceCoding
 from bench.methods.tr3d.neck import NeckConfig
 from bench.settings import setting
 
 _PRIOR = 0.01
 _FOCAL_ALPHA = 0.25
+# Votes for no object that every crowd gets, so that a lone site counts for less.
+_DISSENT = 1.5
 
 
 @dataclass(frozen=True)
 class HeadConfig:
     assignment: AssignmentConfig = field(default_factory=AssignmentConfig)
     score: Literal["binary", "iou"] = setting("binary", "A positive's target: 1, or its box's IoU.")
-    square_yaw: bool = setting(False, "Two more outputs give a square footprint its yaw.")
+    coding: Literal["centre", "faces"] = setting("centre", "What the box's outputs measure.")
     l1_weight: float = setting(0.0, "Of an L1 loss on the box's outputs, beside DIoU.", 0)
+    softmax_weight: float = setting(0.0, "Of a cross entropy between a positive's classes.", 0)
     candidates: int = setting(1000, "The best so many sites enter NMS.", 1, 100_000)
     min_score: float = setting(0.01, "A site is detected as each class that scores more.", 0, 1)
     nms_iou: float = setting(
@@ -37,7 +40,7 @@ class HeadConfig:
     )
     nms_on: Literal["footprint", "volume"] = setting("footprint", "What that overlap is of.")
     vote_iou: float | None = setting(
-        None, "Average each box with the candidates of its class that overlap it by more.", 0, 0.99
+        None, "Candidates that overlap by more are averaged, boxes and scores.", 0, 0.99
     )
 
 
@@ -46,7 +49,8 @@ class Head(nn.Module):
 
     def __init__(self, config: HeadConfig, neck: NeckConfig, task: Task) -> None:
         super().__init__()
-        self.config, self.coding = config, Coding(task.oriented, config.square_yaw)
+        self.config = config
+        self.coding = (CentreCoding if config.coding == "centre" else FaceCoding)(task.oriented)
         self.classes = nn.Linear(neck.width, len(task.classes))
         self.boxes = nn.Linear(neck.width, self.coding.width)
         for layer, bias in (self.classes, math.log(_PRIOR / (1 - _PRIOR))), (self.boxes, 0):
@@ -91,6 +95,10 @@ class Head(nn.Module):
             + diou_loss(boxes, objects, oriented).sum()
             + config.l1_weight * errors.sum()
         )
+        rows, labels = chosen.nonzero().unbind(1)
+        total += config.softmax_weight * functional.cross_entropy(
+            logits[rows], labels, reduction="sum"
+        )
         return total / max(1, len(objects))
 
     def _positives(self, predicted: Predictions, truth: GroundTruth) -> tuple[Tensor, ...]:
@@ -107,13 +115,22 @@ class Head(nn.Module):
         return chosen, predicted.sites[rows], predicted.codes[rows], boxes[owners]
 
     def detections(self, predicted: Predictions) -> Detections:
-        config, scores = self.config, predicted.logits.sigmoid()
-        best = scores.amax(1).topk(min(config.candidates, len(scores))).indices
-        rows, labels = (scores[best] > config.min_score).nonzero().unbind(1)
-        boxes, scores = predicted.boxes[best[rows]], scores[best[rows], labels]
-        kept = class_nms(boxes, labels, scores, config.nms_iou, config.nms_on == "footprint")
-        found = boxes[kept]
+        config = self.config
+        best, order = predicted.logits.amax(1).topk(min(config.candidates, len(predicted.logits)))
+        order = order[best.sigmoid() > config.min_score]
+        boxes, scores = predicted.boxes[order], predicted.logits[order].sigmoid()
         if config.vote_iou is not None:
-            iou = box_iou(found, boxes) * (labels[kept, None] == labels)
-            found = voted(boxes, scores, kept, iou, config.vote_iou, self.coding.oriented)
-        return Detections(*(each.numpy(force=True) for each in (found, labels[kept], scores[kept])))
+            boxes, scores = self._agreed(boxes, scores, config.vote_iou)
+        rows, labels = (scores > config.min_score).nonzero().unbind(1)
+        boxes, scores = boxes[rows], scores[rows, labels]
+        kept = class_nms(boxes, labels, scores, config.nms_iou, config.nms_on == "footprint")
+        return Detections(*(each[kept].numpy(force=True) for each in (boxes, labels, scores)))
+
+    def _agreed(self, boxes: Tensor, scores: Tensor, min_iou: float) -> tuple[Tensor, Tensor]:
+        """One box for each crowd of boxes, with the crowd's mean class scores."""
+        best = scores.amax(1)
+        kept = nms(boxes, best, min_iou)
+        iou = box_iou(boxes[kept], boxes)
+        votes = (iou > min_iou) * iou.float() * best
+        pooled = votes @ scores / (votes.sum(1, keepdim=True) + _DISSENT)
+        return voted(boxes, best, kept, iou, min_iou, self.coding.oriented), pooled

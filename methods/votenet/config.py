@@ -14,6 +14,7 @@ class VoteNetConfig:
     color_dropout: float = setting(
         0.0, "The share of training scenes that lose their colour.", 0, 1
     )
+    square: bool = setting(False, "If boxes have a yaw, work in the frame of the scene's walls.")
     averaging: float = setting(
         0.0, "End with the mean weights of this last share of the steps.", 0, 1
     )
@@ -28,6 +29,7 @@ class VoteNetConfig:
 
 _QUICK = VoteNetConfig(
     color_dropout=0.2,
+    square=True,
     averaging=0.1,
     voting=VotingConfig(
         points=12_000,

@@ -9,6 +9,7 @@ from torch import Tensor
 from bench.geometry.scene import Detections, Scene
 from bench.methods.blocks.losses import no_loss
 from bench.methods.blocks.owners import NONE, point_owners
+from bench.methods.blocks.squaring import detect_squared, squared
 from bench.methods.blocks.surfaces import with_color_dropout
 from bench.methods.detector import Detector, Stage, Task
 from bench.methods.votenet.config import PRESETS, VoteNetConfig
@@ -28,12 +29,18 @@ class VoteNet(Detector):
         super().__init__(config, task)
         self.voting = Voting(config.voting)
         self.proposals = Proposer(config.proposals, self.voting.width, task)
+        self.squares = config.square and task.oriented
 
     def stages(self) -> Sequence[Stage]:
         config = self.config
         return [Stage("network", self, config.schedule, self._loss, averaging=config.averaging)]
 
     def detect(self, scenes: Sequence[Scene]) -> list[Detections]:
+        if self.squares:
+            return detect_squared(self._detect, scenes, self.device)
+        return self._detect(scenes)
+
+    def _detect(self, scenes: Sequence[Scene]) -> list[Detections]:
         return [
             self.proposals.detections(self.proposals(self.voting([scene])))
             if len(scene.points)
@@ -42,6 +49,8 @@ class VoteNet(Detector):
         ]
 
     def _loss(self, scenes: Sequence[Scene]) -> Tensor:
+        if self.squares:
+            scenes = [squared(scene, self.device)[0] for scene in scenes]
         if not (scenes := [scene for scene in scenes if len(scene.points)]):
             return no_loss(self)
         votes = self.voting(with_color_dropout(scenes, self.config.color_dropout))
