@@ -2,7 +2,7 @@
 
 import numpy as np
 import torch
-from numba import prange
+from numba import get_num_threads, prange
 from torch import Tensor
 
 from bench.geometry import dispatch
@@ -29,7 +29,8 @@ def dbscan(clouds: Clouds, radius: float, min_points: int) -> Tensor:
     else:
         axes, _, offsets, starts, ends = arrays = grid.on_host()
         is_core = _cores(axes, offsets, starts, ends, float(radius**2), min_points)
-        joined = _components(*arrays, float(radius**2), is_core)
+        slabs = np.linspace(0, len(starts), get_num_threads() + 1).astype(np.int64)
+        joined = _components(*arrays, float(radius**2), is_core, slabs)
         core, roots = torch.from_numpy(is_core), torch.from_numpy(joined)
     # `roots` follows the grid's order, and is `count` for noise.
     first_core = order.new_full((count + 1,), count).scatter_reduce_(
@@ -83,7 +84,7 @@ def _root(parents: np.ndarray, i: int) -> int:
     return i
 
 
-@kernel
+@parallel_kernel
 def _components(
     axes: np.ndarray,
     order: np.ndarray,
@@ -92,20 +93,52 @@ def _components(
     ends: np.ndarray,
     reach: float,
     core: np.ndarray,
+    slabs: np.ndarray,
 ) -> np.ndarray:
+    """Each thread joins the cores within one slab of cells. Then the slabs are joined."""
     count = len(core)
-    parents = np.arange(count + 1)
     # The points from j up to runs[j] are cores of one cluster, so a dense cloud is skipped through.
-    runs = np.arange(1, count + 1)
-    for cell in range(len(starts)):
+    parents, runs = np.arange(count + 1), np.arange(1, count + 1)
+    for k in prange(len(slabs) - 1):
+        cells, partners = (slabs[k], slabs[k + 1]), (offsets[slabs[k]], count)
+        _join(axes, offsets, starts, ends, reach, core, parents, runs, cells, partners)
+    for k in range(1, len(slabs) - 1):
+        cells, partners = (slabs[k], slabs[k + 1]), (0, offsets[slabs[k]])
+        _join(axes, offsets, starts, ends, reach, core, parents, runs, cells, partners)
+    for i in range(count):
+        parents[i] = parents[parents[i]]
+    for cell in prange(len(starts)):
         for i in range(offsets[cell], offsets[cell + 1]):
             if not core[i]:
-                parents[i] = _nearest_core(axes, order, starts[cell], ends[cell], reach, core, i)
+                parents[i] = parents[_nearest_core(axes, order, starts, ends, cell, reach, core, i)]
+    return parents[:count]
+
+
+@kernel
+def _join(
+    axes: np.ndarray,
+    offsets: np.ndarray,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    reach: float,
+    core: np.ndarray,
+    parents: np.ndarray,
+    runs: np.ndarray,
+    cells: tuple[int, int],
+    partners: tuple[int, int],
+) -> None:
+    """Joins the cores of a range of cells to the earlier ones in a range of points."""
+    for cell in range(*cells):
+        if starts[cell, 0] >= partners[1]:
+            return
+        for i in range(offsets[cell], offsets[cell + 1]):
+            if not core[i]:
                 continue
-            root = i
+            root = _root(parents, i)
             # Each pair once: the columns after the point's own hold only later points.
             for column in range(4, -1, -1):
-                j, end = starts[cell, column], min(ends[cell, column], i)
+                j = max(starts[cell, column], partners[0])
+                end = min(ends[cell, column], i, partners[1])
                 while j < end:
                     if not (core[j] and (parents[j] == root or _distance(axes, i, j) <= reach)):
                         j += 1
@@ -116,9 +149,6 @@ def _components(
                     while runs[j] < end and core[runs[j]] and _root(parents, runs[j]) == root:
                         runs[j] = runs[runs[j]]
                     j = runs[j]
-    for i in range(count):
-        parents[i] = _root(parents, i)
-    return parents[:count]
 
 
 @inlined
@@ -127,13 +157,14 @@ def _nearest_core(
     order: np.ndarray,
     starts: np.ndarray,
     ends: np.ndarray,
+    cell: int,
     reach: float,
     core: np.ndarray,
     i: int,
 ) -> int:
     nearest, best = len(core), (reach, len(core))
     for column in range(9):
-        for j in range(starts[column], ends[column]):
+        for j in range(starts[cell, column], ends[cell, column]):
             if core[j] and (_distance(axes, i, j), order[j]) < best:
                 nearest, best = j, (_distance(axes, i, j), order[j])
     return nearest

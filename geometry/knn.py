@@ -8,6 +8,7 @@ from torch.nn import functional
 
 from bench.geometry import dispatch
 from bench.geometry.dispatch import inlined, kernel, on_host, parallel_kernel
+from bench.geometry.z_order import z_order
 
 _LEAF = 32
 _QUERIES = 128
@@ -31,7 +32,7 @@ def k_nearest(points: Tensor, queries: Tensor, k: int) -> tuple[Tensor, Tensor]:
     else:
         clouds = on_host(points, np.float32), on_host(queries, np.float32), keys.numpy()
         for cloud, own_queries, own_keys in zip(*clouds, strict=True):
-            order = np.argsort(_curve(cloud))
+            order = z_order(cloud)
             _search(*_leaves(cloud, order), order, own_queries, own_keys)
     return keys & 0xFFFFFFFF, (keys >> 32).int().view(torch.float32)
 
@@ -55,19 +56,6 @@ def interpolate(points: Tensor, features: Tensor, queries: Tensor, k: int = 3) -
 def rows_in_batch(indices: Tensor, size: int) -> Tensor:
     """(B, M, K) indices within clouds of `size` points, as rows of the flattened batch."""
     return indices + size * torch.arange(len(indices), device=indices.device)[:, None, None]
-
-
-@kernel
-def _curve(points: np.ndarray) -> np.ndarray:
-    """Places on a Z-order curve, along which neighbours are mostly close."""
-    low, high = points.min(), points.max()
-    scale, places = 1023 / max(high - low, 1e-9), np.zeros(len(points), np.int64)
-    for i in range(len(points)):
-        for axis in range(3):
-            cell = int((points[i, axis] - low) * scale)
-            for bit in range(10):
-                places[i] |= (cell >> bit & 1) << (3 * bit + axis)
-    return places
 
 
 @kernel

@@ -8,8 +8,10 @@ from torch import Tensor
 
 from bench.geometry import dispatch
 from bench.geometry.dispatch import kernel, on_host, parallel_kernel
+from bench.geometry.z_order import z_order
 
 _BLOCK = 256
+_CENTRES = 32
 
 
 def farthest_points(points: Tensor, count: int) -> Tensor:
@@ -40,12 +42,9 @@ def ball_query(points: Tensor, centres: Tensor, radius: float, count: int) -> Te
 
         cuda.ball_query(_axes(points), _axes(centres), radius**2, groups)
     else:
-        _balls(
-            _axes(points).numpy(),
-            on_host(centres, np.float32),
-            np.float32(radius**2),
-            groups.numpy(),
-        )
+        middles = on_host(centres, np.float32)
+        order = np.array([z_order(each) for each in middles], np.int64).reshape(middles.shape[:2])
+        _balls(_axes(points).numpy(), middles, order, np.float32(radius**2), groups.numpy())
     return groups
 
 
@@ -81,24 +80,59 @@ def _farthest_in_cloud(x: np.ndarray, y: np.ndarray, z: np.ndarray, chosen: np.n
 
 
 @parallel_kernel
-def _balls(axes: np.ndarray, centres: np.ndarray, reach: np.float32, groups: np.ndarray) -> None:
-    for k in prange(centres.shape[0] * centres.shape[1]):
-        cloud, m = divmod(np.int64(k), centres.shape[1])
-        _ball(axes[cloud], centres[cloud, m], reach, groups[cloud, m])
+def _balls(
+    axes: np.ndarray, centres: np.ndarray, order: np.ndarray, reach: np.float32, groups: np.ndarray
+) -> None:
+    runs = (centres.shape[1] + _CENTRES - 1) // _CENTRES
+    for k in prange(len(centres) * runs):
+        cloud, run = divmod(np.int64(k), runs)
+        members = order[cloud, run * _CENTRES : (run + 1) * _CENTRES]
+        _balls_together(axes[cloud], centres[cloud], members, reach, groups[cloud])
 
 
 @kernel
-def _ball(axes: np.ndarray, centre: np.ndarray, reach: np.float32, group: np.ndarray) -> None:
-    px, py, pz, count = centre[0], centre[1], centre[2], 0
+def _balls_together(
+    axes: np.ndarray,
+    centres: np.ndarray,
+    members: np.ndarray,
+    reach: np.float32,
+    groups: np.ndarray,
+) -> None:
+    """Centres that lie close together search only the points within reach of their bounds."""
+    low, high = centres[members[0]].copy(), centres[members[0]].copy()
+    for m in members:
+        for axis in range(3):
+            low[axis], high[axis] = (
+                min(low[axis], centres[m, axis]),
+                max(high[axis], centres[m, axis]),
+            )
+    names = np.empty(axes.shape[1], np.int64)
+    near = np.empty((3, _within(axes, low, high, reach, names)), np.float32)
+    for j in range(near.shape[1]):
+        near[0, j], near[1, j], near[2, j] = axes[0, names[j]], axes[1, names[j]], axes[2, names[j]]
+    for m in members:
+        group = groups[m]
+        count = _within(near, centres[m], centres[m], reach, group)
+        for slot in range(len(group)):
+            group[slot] = names[group[slot]] if slot < count else group[0] if count else 0
+
+
+@kernel
+def _within(
+    axes: np.ndarray, low: np.ndarray, high: np.ndarray, reach: np.float32, found: np.ndarray
+) -> int:
+    """Fills `found` with the first points whose squared distance from a box is below `reach`."""
+    x0, y0, z0, x1, y1, z1, count = low[0], low[1], low[2], high[0], high[1], high[2], 0
     for start in range(0, axes.shape[1], 32):
         inside = np.uint32(0)
         for bit in range(np.uint32(min(32, axes.shape[1] - start))):
             j = np.uint64(start + bit)
-            dx, dy, dz = axes[0, j] - px, axes[1, j] - py, axes[2, j] - pz
+            x, y, z = axes[0, j], axes[1, j], axes[2, j]
+            dx, dy, dz = x - min(max(x, x0), x1), y - min(max(y, y0), y1), z - min(max(z, z0), z1)
             inside = np.uint32(inside | np.uint32(dx * dx + dy * dy + dz * dz < reach) << bit)
         while inside:
-            group[count] = start + trailing_zeros(inside)
+            if count == len(found):
+                return count
+            found[count] = start + trailing_zeros(inside)
             inside, count = np.uint32(inside & (inside - 1)), count + 1
-            if count == len(group):
-                return
-    group[count:] = group[0] if count else 0
+    return count

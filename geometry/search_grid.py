@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from bench.geometry.clouds import Clouds
 from bench.geometry.dispatch import kernel
+from bench.geometry.successors import successors
 from bench.geometry.voxels import Cells, grid_coordinates
 
 
@@ -27,13 +27,13 @@ class SearchGrid:
         cells = Cells.of(grid_coordinates(clouds.points, radius * 1.001), clouds)
         along_x, along_y, _ = cells.strides
         steps = [x * along_x + y * along_y for x, y in product((-1, 0, 1), repeat=2)]
-        columns = cells.keys[:, None] + cells.keys.new_tensor(steps)
-        return cls(
-            cells,
-            clouds.points.detach().float().index_select(0, cells.order).T.contiguous(),
-            cells.offsets[torch.searchsorted(cells.keys, columns - 1)],
-            cells.offsets[torch.searchsorted(cells.keys, columns + 2)],
+        axes = clouds.points.detach().float().index_select(0, cells.order).T.contiguous()
+        middles = cells.keys.new_tensor(steps)
+        starts, ends = (
+            cells.offsets.index_select(0, successors(cells.keys, cells.keys, middles + z).flatten())
+            for z in (-1, 2)
         )
+        return cls(cells, axes, starts.view(-1, 9), ends.view(-1, 9))
 
     def on_host(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """Axes, order, offsets, starts and ends."""

@@ -4,22 +4,17 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import product
 
-import numpy as np
 import torch
-from numba import prange
 from torch import Tensor
 
 from bench.errors import UserError
-from bench.geometry import dispatch
 from bench.geometry.clouds import Clouds
-from bench.geometry.dispatch import kernel, parallel_kernel
+from bench.geometry.successors import rows_of
 from bench.geometry.voxels import Voxels
 
 TAPS = 27
 MIDDLE_TAP = TAPS // 2
 LARGEST_STRIDE = 2**10
-
-_ROWS_AT_ONCE = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,43 +83,10 @@ class Sites:
         stride 2 and padding 1; from a coarser one, `conv_transpose3d` with the taps reversed.
         """
         step = min(self.stride, source.stride)
-        steps = _steps(self.bits, step, self.keys.device)
-        if dispatch.on_cuda(self.keys) and len(source):
-            wanted = self.keys[:, None] + steps
-            rows = torch.searchsorted(source.keys[:-1], wanted, out_int32=True)
-            return rows.masked_fill_(source.keys[rows] != wanted, -1)
-        table = self.keys.new_full((len(self), TAPS), -1, dtype=torch.int32)
-        if len(source):
-            _look_up(source.keys.numpy(), self.keys.numpy(), steps.numpy(), table.numpy())
-        return table
+        return rows_of(source.keys, self.keys, _steps(self.bits, step, self.keys.device))
 
 
 @cache
 def _steps(bits: int, step: int, device: torch.device) -> Tensor:
     offsets = product((-step, 0, step), repeat=3)
     return torch.tensor([(x << 2 * bits) + (y << bits) + z for x, y, z in offsets], device=device)
-
-
-@parallel_kernel
-def _look_up(source: np.ndarray, keys: np.ndarray, steps: np.ndarray, table: np.ndarray) -> None:
-    for block in prange((len(keys) + _ROWS_AT_ONCE - 1) // _ROWS_AT_ONCE):
-        part = slice(block * _ROWS_AT_ONCE, (block + 1) * _ROWS_AT_ONCE)
-        _look_up_rows(source, keys[part], steps, table[part])
-
-
-@kernel
-def _look_up_rows(
-    source: np.ndarray, keys: np.ndarray, steps: np.ndarray, table: np.ndarray
-) -> None:
-    """Both lists ascend, so one pass finds a column of three taps for every key."""
-    last = len(source) - 1
-    for column in range(0, TAPS, 3):
-        first = np.searchsorted(source, keys[0] + steps[column])
-        for row in range(len(keys)):
-            while first < last and source[first] < keys[row] + steps[column]:
-                first += 1
-            candidate = min(first, last)
-            for tap in range(column, column + 3):
-                found = source[candidate] == keys[row] + steps[tap]
-                table[row, tap] = candidate if found else -1
-                candidate = min(candidate + found, last)

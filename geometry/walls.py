@@ -14,7 +14,7 @@ _SHARPNESS = 16
 
 
 def wall_heading(points: Tensor) -> float:
-    """The yaw, within ±45°, that most upright surface follows or is square to. 0 if there is none."""
+    """The yaw, within ±45°, that most upright surface follows or is square to, or else 0."""
     x, y, _ = tangent_images(voxelize(Clouds.join([points]), _VOXEL)).normals.unbind(1)
     angles, weights = 4 * torch.atan2(y, x), (x * x + y * y) ** 2
     bins = torch.arange(_BINS, device=points.device) * (2 * torch.pi / _BINS)

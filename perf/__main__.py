@@ -1,5 +1,5 @@
 import argparse
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import asdict
 from pathlib import Path
 
@@ -8,16 +8,28 @@ import torch
 from bench import machine
 from bench.errors import UserError
 from bench.files import write_json
-from perf import detectors, inputs, operators, scoring
+from perf import commands, detectors, inputs, operators, scoring, training
 from perf.timing import Case, Timing, measure
 
-_GROUPS = "operators", "detectors", "dropout", "scoring"
+_GROUPS: dict[str, Callable[[torch.device], Iterable[Case | Timing]]] = {
+    "operators": lambda device: (c for s in inputs.scenes() for c in operators.cases(s, device)),
+    "detectors": lambda device: (c for s in inputs.scenes() for c in detectors.cases(s, device)),
+    "dropout": lambda device: (
+        c for s in inputs.frames() for c in detectors.dropout_cases(s, device)
+    ),
+    "training": training.timings,
+    "commands": commands.start_up,
+    "growth": commands.growth,
+    "scoring": lambda _: scoring.cases(),
+}
+# These two hardly touch the device.
+_CPU_ONLY = "growth", "scoring"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m perf", description="Time scanbench and its peers.")
     parser.add_argument("--device", default="auto", help="auto, cpu or cuda")
-    parser.add_argument("--only", choices=_GROUPS, help="time one group")
+    parser.add_argument("--only", choices=_GROUPS, nargs="+", help="time only these groups")
     parser.add_argument("--json", type=Path, help="also write the timings to this file")
     options = parser.parse_args()
     try:
@@ -26,28 +38,18 @@ def main() -> None:
         parser.error(str(error))
     environment = machine.environment(device)
     print(", ".join(f"{key} {value}" for key, value in environment.items() if value), end="\n\n")
-    print("| Work | Input | Ours, ms | Peers: ms (their time / ours) |\n|---|---|--:|---|")
+    print("| Work | Input | Ours, ms | Peers: ms (their time / ours) | Details |")
+    print("|---|---|--:|---|---|")
     timings = []
-    for case in _cases([options.only] if options.only else list(_GROUPS), device):
-        timings.append(measure(case, device))
-        print(_row(timings[-1]), flush=True)
+    groups = [name for name in _GROUPS if device.type == "cpu" or name not in _CPU_ONLY]
+    for name in options.only or groups:
+        for case in _GROUPS[name](device):
+            timings.append(measure(case, device) if isinstance(case, Case) else case)
+            print(_row(timings[-1]), flush=True)
     if options.json:
         write_json(
             options.json, {"environment": environment, "timings": list(map(asdict, timings))}, 1
         )
-
-
-def _cases(groups: list[str], device: torch.device) -> Iterator[Case]:
-    for scene in inputs.scenes():
-        if "operators" in groups:
-            yield from operators.cases(scene, device)
-        if "detectors" in groups:
-            yield from detectors.cases(scene, device)
-    if "dropout" in groups:
-        for frame in inputs.frames():
-            yield from detectors.dropout_cases(frame, device)
-    if "scoring" in groups:
-        yield from scoring.cases()
 
 
 def _row(timing: Timing) -> str:
@@ -55,7 +57,9 @@ def _row(timing: Timing) -> str:
         f"{name}: not installed" if ms is None else f"{name}: {ms:.1f} ({ms / timing.ours_ms:.1f}×)"
         for name, ms in timing.peers_ms.items()
     )
-    return f"| {timing.work} | {timing.input} | {timing.ours_ms:.1f} | {peers} |"
+    details = ", ".join(f"{name} {value:.3g}" for name, value in timing.details.items())
+    return f"| {timing.work} | {timing.input} | {timing.ours_ms:.1f} | {peers} | {details} |"
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -1,4 +1,4 @@
-"""The detectors end to end: from points in host memory to boxes, and one training step."""
+"""The detectors end to end: from points in host memory to boxes."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,13 +9,15 @@ import torch
 
 from bench.config import configure
 from bench.geometry.scene import Scene
-from bench.methods.detector import Detector, Stage, Task
+from bench.methods.detector import Detector, Task
 from perf.timing import Case
 
 # The weights are random, so these make a method yield as many boxes as a trained one does.
-_REALISTIC: dict[str, dict[str, object]] = {
+REALISTIC: dict[str, dict[str, object]] = {
     "tangent_frcnn": {"model.rpn.min_objectness": 0, "model.rpn.proposals": 64},
     "dbscan_epn": {"model.instances.offset_from": "point", "model.instances.merge_radius": 0.2},
+    "votenet": {},
+    "tr3d": {"model.head.min_score": 0.002},
 }
 _TASK = Task(
     [str(k) for k in range(18)], True, np.geomspace(0.3, 2, 12).reshape(4, 3), np.arange(4)
@@ -23,16 +25,9 @@ _TASK = Task(
 
 
 def cases(scene: Scene, device: torch.device) -> Iterator[Case]:
-    for method in _REALISTIC:
+    for method in REALISTIC:
         for preset in "paper", "quick":
-            detector, name = _build(method, preset, device), f"{method} {preset}"
-            yield _detection(name, detector, scene)
-            for stage in detector.stages():
-                detector.eval().requires_grad_(False)
-                stage.module.train().requires_grad_(True)
-                optimizer = stage.schedule.optimizer(stage.module.parameters())
-                step = partial(_step, stage, optimizer, scene, device)
-                yield Case(f"{name}: {stage.name} training step", scene.id, step)
+            yield _detection(f"{method} {preset}", _build(method, preset, device), scene)
 
 
 def dropout_cases(frame: Scene, device: torch.device) -> Iterator[Case]:
@@ -45,30 +40,24 @@ def dropout_cases(frame: Scene, device: torch.device) -> Iterator[Case]:
 def _build(
     method: str, preset: str, device: torch.device, more: dict[str, object] | None = None
 ) -> Detector:
-    config = configure(method, "demo", preset, _REALISTIC[method] | (more or {}))
+    config = configure(method, "demo", preset, REALISTIC[method] | (more or {}))
     torch.manual_seed(0)
     detector = config.method.cls(config.settings.model, _TASK).to(device).eval()
     if method == "dbscan_epn":
         # The worst case: every point is foreground.
         detector.foreground.network.output.bias.data[1] = 5
+    if method == "tr3d":
+        # Each of the best sites is detected as two classes.
+        detector.head.classes.bias.data[2:] = -20
     return detector
 
 
 def _detection(name: str, detector: Detector, scene: Scene) -> Case:
     boxes = _detect(detector, scene)
-    return Case(f"{name}: detect, {boxes} boxes", scene.id, partial(_detect, detector, scene))
+    work = partial(_detect, detector, scene)
+    return Case(f"{name}: detect, {boxes} boxes", scene.id, work, parts=detector)
 
 
 @torch.no_grad()
 def _detect(detector: Detector, scene: Scene) -> int:
     return len(detector.detect([scene.without_truth()])[0])
-
-
-def _step(
-    stage: Stage, optimizer: torch.optim.Optimizer, scene: Scene, device: torch.device
-) -> None:
-    optimizer.zero_grad()
-    with torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda"):
-        loss = stage.loss([scene])
-    loss.backward()
-    optimizer.step()

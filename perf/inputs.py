@@ -10,15 +10,31 @@ from bench.datasets.demo import Demo, DemoFrames
 from bench.datasets.scannet.dataset import ScanNet, ScanNetSettings
 from bench.datasets.sunrgbd.download import read_depth
 from bench.geometry.boxes import Boxes
-from bench.geometry.scene import GroundTruth, Scene
+from bench.geometry.scene import Detections, GroundTruth, Scene
 
 DEMO = Demo(Path(), Demo.defaults)
+ROOM_POINTS = 100_000
+
+
+class DenseRooms(Demo):
+    """`demo`'s rooms, filled up to `ROOM_POINTS` with neighbours of their own points."""
+
+    def read(self, scene_id: str) -> Scene:
+        room, rng = super().read(scene_id), np.random.default_rng(0)
+        dense = room.subset(np.resize(rng.permutation(len(room.points)), ROOM_POINTS))
+        return replace(dense, points=dense.points + rng.normal(0, 0.007, (ROOM_POINTS, 3)))
+
+
+def rooms(count: int) -> Scene:
+    """So many dense rooms side by side."""
+    dense = DenseRooms(Path(), Demo.defaults)
+    name = "room" if count == 1 else f"floor of {count} rooms"
+    return _side_by_side(name, [dense.read(f"test_{k:04}") for k in range(count)])
 
 
 def scenes() -> list[Scene]:
-    """A generated room, a floor of sixteen, and a real scan if `BENCH_TEST_DATA` is set."""
-    rooms = [DEMO.read(f"test_{k:04}") for k in range(16)]
-    found = [_side_by_side("room", rooms[:1]), _side_by_side("floor", rooms)]
+    """A generated room, a floor of ten, and a real scan if `BENCH_TEST_DATA` is set."""
+    found = [rooms(1), rooms(10)]
     if folder := os.environ.get("BENCH_TEST_DATA"):
         scannet = ScanNet(Path(folder) / "scannet_raw", ScanNetSettings(aligned=False))
         found.append(scannet.read("scene0000_00"))
@@ -45,6 +61,23 @@ def jittered(boxes: Boxes, count: int, rng: np.random.Generator) -> Boxes:
     chosen[:, 3:6] *= rng.lognormal(0, 0.2, (count, 3))
     chosen[:, 6] += rng.normal(0, 0.2, count)
     return chosen
+
+
+def box_case(
+    scenes: int, proposals: int, rng: np.random.Generator
+) -> tuple[dict[str, GroundTruth], dict[str, Detections]]:
+    """Each proposal is detected as each of 18 classes, as VoteNet does."""
+    layouts = [DEMO.read(f"test_{k:04}").labelled.boxes for k in range(12)]
+    truths, found = {}, {}
+    for k in range(scenes):
+        boxes = layouts[k % len(layouts)]
+        truths[str(k)] = GroundTruth(boxes, rng.integers(18, size=len(boxes)))
+        crowd, labels = (
+            jittered(boxes, proposals, rng).repeat(18, 0),
+            np.tile(np.arange(18), proposals),
+        )
+        found[str(k)] = Detections(crowd, labels, rng.random(len(crowd)))
+    return truths, found
 
 
 def _side_by_side(name: str, rooms: list[Scene]) -> Scene:

@@ -1,7 +1,6 @@
 """The operators of `bench.geometry`."""
 
 from collections.abc import Callable, Iterator
-from itertools import product
 
 import numpy as np
 import torch
@@ -15,9 +14,10 @@ from bench.geometry.knn import k_nearest
 from bench.geometry.neighbours import nearest_neighbours
 from bench.geometry.sampling import ball_query, farthest_points
 from bench.geometry.scene import Scene
+from bench.geometry.sparse import Sites
 from bench.geometry.table_conv import table_conv
 from bench.geometry.tangent import tangent_images
-from bench.geometry.voxels import Cells, voxel_pyramid, voxelize
+from bench.geometry.voxels import voxel_pyramid, voxelize
 from perf import inputs, peers
 from perf.timing import Case, Work
 
@@ -52,7 +52,7 @@ def _grids(scene: Scene, raw: Clouds) -> Iterator[Case]:
     )
 
     features = torch.randn(len(means), 64, device=device)
-    cube, kernel = _cube_table(voxels.children), torch.randn(27, 64, 64, device=device)
+    cube, kernel = Sites.of(voxels).neighbours, torch.randn(27, 64, 64, device=device)
     yield Case(
         "3×3×3 convolution, 64 channels, forward",
         scene.id,
@@ -122,10 +122,3 @@ def _boxes(scene: Scene, raw: Clouds) -> Iterator[Case]:
         {"Shapely": lambda: peers.shapely_overlaps(boxes, boxes[:100])},
     )
     yield Case("NMS of 2,000 oriented boxes", scene.id, lambda: nms(on_device, scores, 0.25))
-
-
-def _cube_table(cells: Cells) -> Tensor:
-    steps = np.array(list(product((-1, 0, 1), repeat=3))) @ cells.strides
-    wanted = cells.keys[:, None] + cells.keys.new_tensor(steps)
-    rows = torch.searchsorted(cells.keys, wanted).clamp(max=len(cells.keys) - 1)
-    return torch.where(cells.keys[rows] == wanted, rows, -1).int()

@@ -1,5 +1,6 @@
 """The same work through other libraries. Each function sets up and returns the work to time."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -88,3 +89,10 @@ def spconv_forward(features: Tensor, coordinates: Tensor) -> Work:
     shape = (cells[:, 1:].amax(0) + 1).tolist()
     indexed = layer(spconv.SparseConvTensor(features, cells, shape, 1))
     return lambda: layer(indexed)
+
+
+def pyarrow_rows(path: Path) -> Work:
+    from pyarrow import csv
+
+    options = csv.ReadOptions(autogenerate_column_names=True), csv.ParseOptions(delimiter=" ")
+    return lambda: csv.read_csv(path, *options)

@@ -1,7 +1,9 @@
 """The metrics at the size of ScanNet's validation split, and reading text. All on the CPU."""
 
+import os
 import subprocess
 import sys
+import tarfile
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -10,17 +12,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from pyarrow import csv
 
 from bench.datasets.s3dis.rows import read_rows
 from bench.geometry.boxes import points_in_boxes
-from bench.geometry.scene import Detections, GroundTruth
 from bench.metrics.box_ap import box_scores
 from bench.metrics.box_files import write_detections, write_truths
 from bench.metrics.mask_ap import MaskAP
-from bench.metrics.mask_files import NYU40_IDS
+from bench.metrics.mask_files import NYU40_IDS, benchmark_labels
 from bench.scoring import Row, score_boxes, score_masks
-from perf import inputs
+from perf import inputs, peers
 from perf.timing import Case
 
 _SCENES, _CLASSES = 312, list(NYU40_IDS)
@@ -31,18 +31,13 @@ def cases() -> Iterator[Case]:
     with TemporaryDirectory() as folder:
         yield from _boxes(Path(folder), rng)
         yield from _masks(Path(folder), rng)
+        if real := os.environ.get("BENCH_TEST_DATA"):
+            yield from _real_masks(Path(real), Path(folder) / "real", rng)
         yield _text(Path(folder) / "wall_1.txt", rng)
 
 
 def _boxes(folder: Path, rng: np.random.Generator) -> Iterator[Case]:
-    """Each of 256 proposals is detected as each of 18 classes, as VoteNet does."""
-    rooms = [inputs.DEMO.read(f"test_{k:04}").labelled.boxes for k in range(12)]
-    truths, found = {}, {}
-    for k in range(_SCENES):
-        boxes = rooms[k % len(rooms)]
-        truths[str(k)] = GroundTruth(boxes, rng.integers(18, size=len(boxes)))
-        proposals = inputs.jittered(boxes, 256, rng).repeat(18, 0)
-        found[str(k)] = Detections(proposals, np.tile(np.arange(18), 256), rng.random(4608))
+    truths, found = inputs.box_case(_SCENES, 256, rng)
     size = "312 scenes × 4,608"
     yield Case(
         "Box AP in memory",
@@ -106,16 +101,44 @@ def _masks(folder: Path, rng: np.random.Generator) -> Iterator[Case]:
     )
 
 
+def _real_masks(data: Path, folder: Path, rng: np.random.Generator) -> Iterator[Case]:
+    """ScanNet's 312 validation files. A mask is part of an instance, with some stray vertices."""
+    with tarfile.open(data / "scannet_val_instances.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    scenes = []
+    for path in sorted(folder.rglob("*.txt")):
+        ids, owners = np.unique(np.loadtxt(path, int), return_inverse=True)
+        labels = benchmark_labels(ids // 1000)
+        instances = np.where(labels >= 0, np.cumsum(labels >= 0) - 1, -1)[owners]
+        members = np.split(owners.argsort(kind="stable"), np.bincount(owners).cumsum()[:-1])
+        chosen = rng.integers(len(ids), size=100)
+        masks = [
+            np.concatenate([own[: int(len(own) * rng.uniform(0.3, 1))], stray[:200]]).astype(
+                np.int32
+            )
+            for k in chosen
+            for own, stray in [(members[k], members[k - 1])]
+        ]
+        scenes.append((instances, labels[labels >= 0], masks, labels[chosen] % 18, rng.random(100)))
+
+    def in_memory() -> object:
+        evaluator = MaskAP(_CLASSES)
+        for scene in scenes:
+            evaluator.add(*scene)
+        return evaluator.scores()
+
+    yield Case("Mask AP in memory", f"{len(scenes)} real scenes × 100", in_memory)
+
+
 def _text(path: Path, rng: np.random.Generator) -> Case:
     rows = np.column_stack([rng.uniform(-20, 20, (10**6, 3)), rng.integers(256, size=(10**6, 3))])
     np.savetxt(path, rows, "%.3f %.3f %.3f %d %d %d")
-    options = csv.ReadOptions(autogenerate_column_names=True), csv.ParseOptions(delimiter=" ")
     return Case(
         "Reading S3DIS text",
         "a million rows",
         lambda: read_rows(path),
         {
-            "pyarrow": lambda: lambda: csv.read_csv(path, *options),
+            "pyarrow": lambda: peers.pyarrow_rows(path),
             "numpy.loadtxt": lambda: lambda: np.loadtxt(path),
         },
     )

@@ -1,11 +1,15 @@
 """Times one piece of work, done by us and by each peer, in the same process."""
 
 import time
+from collections import defaultdict
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from statistics import median
 
 import torch
+from torch import nn
 
 from bench.machine import synchronize
 
@@ -21,6 +25,8 @@ class Case:
     ours: Work
     peers: Mapping[str, Callable[[], Work]] = field(default_factory=dict)
     """Each sets its peer up, outside the timing, and may raise ImportError."""
+    parts: nn.Module | None = None
+    """The time is split among this module's children."""
 
 
 @dataclass(frozen=True)
@@ -28,8 +34,9 @@ class Timing:
     work: str
     input: str
     ours_ms: float
-    peers_ms: dict[str, float | None]
+    peers_ms: dict[str, float | None] = field(default_factory=dict)
     """None for a peer that is not installed."""
+    details: dict[str, float] = field(default_factory=dict)
 
 
 def measure(case: Case, device: torch.device) -> Timing:
@@ -39,7 +46,28 @@ def measure(case: Case, device: torch.device) -> Timing:
             peers[name] = _median_ms(set_up(), device)
         except ImportError:
             peers[name] = None
-    return Timing(case.work, case.input, _median_ms(case.ours, device), peers)
+    ours = _median_ms(case.ours, device)
+    split = _split_ms(case.ours, case.parts, device) if case.parts else {}
+    return Timing(case.work, case.input, ours, peers, split)
+
+
+def _split_ms(work: Work, parts: nn.Module, device: torch.device) -> dict[str, float]:
+    """From one further call, since waiting for the device after each part slows the whole."""
+    spent: dict[str, float] = defaultdict(float)
+
+    def clock(name: str, sign: int, *_: object) -> None:
+        synchronize(device)
+        spent[name] += sign * 1000 * time.perf_counter()
+
+    with ExitStack() as hooks:
+        for name, child in parts.named_children():
+            hooks.enter_context(child.register_forward_pre_hook(partial(clock, f"{name} ms", -1)))
+            hooks.enter_context(child.register_forward_hook(partial(clock, f"{name} ms", 1)))
+        clock("whole", -1)
+        work()
+        clock("whole", 1)
+    whole = spent.pop("whole")
+    return {**spent, "other ms": whole - sum(spent.values())}
 
 
 def _median_ms(work: Work, device: torch.device) -> float:

@@ -99,7 +99,7 @@ class Proposer(nn.Module):
         """`owners` are the seeds' objects. `boxes` are all of the batch, and `scenes` theirs."""
         config = self.config
         if config.objectness == "distance":
-            owners, weights = _by_distance(found.centres, boxes, scenes)
+            owners, weights = by_distance(found.centres, boxes, scenes)
         else:
             owners, weights = owners.gather(1, found.leaders), torch.ones_like(found.objectness)
         positive = owners >= 0
@@ -151,7 +151,7 @@ def _leaders(votes: Votes, count: int) -> Tensor:
     return votes.foreground.clamp(max=0).argsort(dim=1, descending=True, stable=True)[:, :count]
 
 
-def _by_distance(centres: Tensor, boxes: Tensor, scenes: Tensor) -> tuple[Tensor, Tensor]:
+def by_distance(centres: Tensor, boxes: Tensor, scenes: Tensor) -> tuple[Tensor, Tensor]:
     """Each cluster's object or −1, and the weight of its objectness."""
     distances = (centres.detach()[:, :, None] - boxes[:, :3]).norm(dim=3)
     others = scenes != torch.arange(len(centres), device=scenes.device)[:, None, None]

@@ -99,3 +99,18 @@ class Bounds(Detector):
             box = [*raised.mean(0), 2, 1, 0.5, 0.5]
             found.append(Detections([box, box], [1, 2], [0.1, 0.9], None, {"box": [7, 8]}))
         return found
+
+
+class Averaged(Detector):
+    """Adam takes its bias from 0 down by 1 at each of ten steps, and four of them are averaged."""
+
+    def __init__(self, config, task):
+        super().__init__(config, task)
+        self.bias = nn.Parameter(torch.zeros(1))
+
+    def stages(self):
+        schedule = Schedule(epochs=1, min_steps=10, learning_rate=1)
+        return [Stage("only", self, schedule, lambda _: self.bias.sum(), averaging=0.4)]
+
+    def detect(self, scenes):
+        return [Detections.empty() for _ in scenes]

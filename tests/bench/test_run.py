@@ -308,3 +308,8 @@ def test_a_stopped_process_fails_and_the_same_command_finishes(stop, bench):
     assert "stage first" not in bench(*arguments, "stopped").err
     bench(*arguments, "whole")
     assert same(weights("whole"), weights("stopped"))
+
+
+def test_a_stage_can_end_with_the_mean_of_its_last_weights(bench):
+    assert bench("run", "--method", f"{PLUGINS}:Averaged", *FEW, "--name", "it").status == 0
+    assert weights("it")["bias"].item() == pytest.approx(-(7 + 8 + 9 + 10) / 4, abs=1e-4)

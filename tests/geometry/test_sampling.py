@@ -28,7 +28,7 @@ def test_farthest_points_match_the_greedy_loop(size, count, device):
 
 @pytest.mark.parametrize("radius", [0.125, 0.5, 1.5])
 def test_a_ball_takes_its_first_points_and_repeats_the_first(radius, device):
-    points, centres = clouds(700, device), clouds(11, device, seed=1)
+    points, centres = clouds(700, device), clouds(75, device, seed=1) * 1.25
     inside = squared_distances(centres, points).flatten(0, 1) < radius**2
     for row, found in zip(
         inside, ball_query(points, centres, radius, 16).flatten(0, 1), strict=True

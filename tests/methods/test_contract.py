@@ -19,6 +19,10 @@ def test_every_registered_method_keeps_the_contract(method, preset):
     assert check_method(method, preset) is None
 
 
+def test_averaging_resumes_in_its_midst():
+    assert check_method(f"{PLUGINS}:Averaged", "default") is None
+
+
 @pytest.mark.parametrize(
     ("method", "message"),
     [("Forgetful", "after saving and loading"), ("Stateful", "does not resume")],
