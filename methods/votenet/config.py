@@ -64,4 +64,17 @@ _QUICK = VoteNetConfig(
     ),
 )
 
-PRESETS = {"paper": VoteNetConfig(), "tuned": replace(_QUICK), "quick": _QUICK}
+_TUNED = replace(
+    _QUICK,
+    voting=replace(
+        _QUICK.voting,
+        points=20_000,
+        abstraction=AbstractionConfig(
+            (2048, 512, 128), (0.2, 0.5, 1.2), (16, 16, 16), ((32, 64), (96, 128), (128, 192))
+        ),
+    ),
+    proposals=replace(_QUICK.proposals, clusters=256, votes=24, head_widths=(256, 128)),
+    schedule=replace(_QUICK.schedule, epochs=30, batch_size=4),
+)
+
+PRESETS = {"paper": VoteNetConfig(), "tuned": _TUNED, "quick": _QUICK}
