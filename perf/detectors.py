@@ -17,7 +17,7 @@ REALISTIC: dict[str, dict[str, object]] = {
     "tangent_frcnn": {"model.rpn.min_objectness": 0, "model.rpn.proposals": 64},
     "dbscan_epn": {"model.instances.offset_from": "point", "model.instances.merge_radius": 0.2},
     "votenet": {},
-    "tr3d": {"model.head.min_score": 0.002},
+    "tr3d": {"model.head.min_score": 1e-5},
 }
 _TASK = Task(
     [str(k) for k in range(18)], True, np.geomspace(0.3, 2, 12).reshape(4, 3), np.arange(4)

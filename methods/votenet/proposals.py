@@ -73,6 +73,8 @@ class Proposer(nn.Module):
         self.config = config
         grouping = (config.clusters,), (config.radius,), (config.votes,), (config.widths,)
         self.cluster = SetAbstraction(inputs, AbstractionConfig(*grouping), 0)
+        # As if one layer read both. Larger weights would drown the votes' normalised features.
+        nn.init.uniform_(self.cluster.from_offsets.weight, -(inputs**-0.5), inputs**-0.5)
         # Dividing by δ keeps the slope at 1, however small δ is.
         weights = _BIN_WEIGHT, _BIN_WEIGHT, *[1 / config.huber_delta] * 3
         self.coder = BinnedHeads(

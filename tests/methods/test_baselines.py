@@ -59,7 +59,7 @@ def test_it_trains_under_mixed_precision(method, preset):
 
 @pytest.mark.parametrize("preset", ["paper", "quick"])
 def test_tr3d_detects_the_same_in_a_batch(preset):
-    detector = build("tr3d", preset, settings={"model.head.min_score": 0.001}).eval()
+    detector = build("tr3d", preset, settings={"model.head.min_score": 0}).eval()
     scenes = scattered(40, None), scattered(0, None), scattered(300, None)
     with torch.no_grad():
         together, alone = detector.detect(scenes), [detector.detect([s])[0] for s in scenes]
@@ -108,7 +108,7 @@ def test_boxes_found_in_the_walls_frame_come_back_in_the_scene_s():
                 "model.voting.points=2000",
                 "model.voting.abstraction.centres=[256,128,32,16]",
                 "model.voting.abstraction.neighbours=[8,8,8,8]",
-                "model.proposals.clusters=32",
+                "model.proposals.clusters=128",
             ),
         ),
     ],
