@@ -37,7 +37,9 @@ class Batches:
         order = _shuffled(len(self.split), derived_seed(self.seed, "order", epoch))
         rng = np.random.default_rng(derived_seed(self.seed, "augment", step))
         return [
-            self.augmentation.apply(self.split[index], rng, self.split.dataset.oriented)
+            self.augmentation.apply(
+                self.split.in_epoch(index, epoch), rng, self.split.dataset.oriented
+            )
             for index in order[place * self.size : (place + 1) * self.size]
         ]
 

@@ -19,8 +19,8 @@ class Checkpoint:
     optimizer: dict[str, Any] | None = None
     optimizer_stage: str | None = None
     """The stage in progress, whose optimiser that is. None if it is the only unfinished one."""
-    average: dict[str, torch.Tensor] = field(default_factory=dict)
-    """That stage's mean weights so far, if it averages them."""
+    averages: dict[str, dict[str, torch.Tensor]] = field(default_factory=dict)
+    """The mean weights so far of each unfinished stage that averages them."""
     steps: dict[str, int] = field(default_factory=dict)
     seconds: dict[str, float] = field(default_factory=dict)
     log: list[LogRow] = field(default_factory=list)

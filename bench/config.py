@@ -16,6 +16,10 @@ from bench.files import read_text, reading, unique_keys, user_path
 from bench.registry import Plugin
 from bench.settings import setting, updated, walk
 
+PRETRAINED = "pretrained"
+"""Stands for the bundled model wherever a run's folder is asked for."""
+_PRETRAINED_AS = {"method": "tr3d", "preset": "quick"}
+
 
 @dataclass(frozen=True)
 class Training:
@@ -106,6 +110,8 @@ def configure(
     """
     stored = read_yaml(Path(file)) if file else {}
     named = {key: str(stored.pop(key, "")) for key in ("method", "data", "preset")}
+    if (settings or {}).get("train.init") == PRETRAINED:
+        named |= {key: named[key] or name for key, name in _PRETRAINED_AS.items()}
     for option, given in ("method", method), ("data", data):
         if not (given or named[option]):
             raise UserError(f"Give --{option}. `bench list` shows the choices.")
@@ -164,7 +170,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 def _identity(name: str, value: Any) -> Any:
     """A run is known as `<data>/<name>` or `<data>/<name>/seed<k>`, wherever it lies."""
-    if name != "train.init" or value is None:
+    if name != "train.init" or value in (None, PRETRAINED):
         return value
     path = user_path(value).resolve()
     return "/".join(path.parts[-3 if re.fullmatch(r"seed\d+", path.name) else -2 :])
@@ -203,7 +209,9 @@ def _defaults(method: Plugin, preset: str, data: Plugin) -> Settings:
     for plugin, values in (method, method.cls.presets[preset]), (data, data.cls.defaults):
         if not is_dataclass(values) or isinstance(values, type):
             raise UserError(f"The settings of {plugin.name} must be instances of a dataclass.")
-    return Settings(method.cls.presets[preset], data.cls.defaults, augment=data.cls.augmentation)
+    plain = Settings(method.cls.presets[preset], data.cls.defaults, augment=data.cls.augmentation)
+    recipe = method.cls.recipes.get((preset, data.name))
+    return updated(plain, nested(recipe)) if recipe else plain
 
 
 class _TextLoader(yaml.BaseLoader):

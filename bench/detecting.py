@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from bench.config import PRETRAINED
 from bench.datasets.scans.reader import ScanOptions, check_format, read_scan
 from bench.errors import UserError
-from bench.evaluation import detect_scene
 from bench.files import user_path
 from bench.geometry.coordinates import Coordinates
 from bench.geometry.scene import Scene
@@ -16,6 +16,8 @@ from bench.metrics.box_files import read_boxes, write_boxes
 from bench.metrics.named_boxes import BoxFile, NamedBoxes
 from bench.progress import track
 from bench.reports.scene_view import MIN_SCORE, PAGE_POINTS, View, class_layers, write_views
+from bench.run_folder import RunFolder
+from bench.tiling import detect_whole
 from bench.trained import load_detector
 
 log = logging.getLogger(__name__)
@@ -50,14 +52,20 @@ class Findings:
 
 def detect_scans(
     scans: Sequence[Path | str],
-    model: Path | str,
+    model: Path | str = PRETRAINED,
     units: str | None = None,
     up: str | None = None,
     min_score: float = MIN_SCORE,
     method: str | None = None,
     device: str = "auto",
+    square: bool | None = None,
+    tiles: bool = True,
 ) -> Findings:
-    """Without `units` and `up`, scans that do not look like metres with z up are refused."""
+    """Without `units` and `up`, scans that do not look like metres with z up are refused.
+
+    `square` detects in the frame of the walls. By default, only the bundled model does. With
+    `tiles`, a scan that is over 16 m long is detected in overlapping pieces.
+    """
     paths, options = list(dict.fromkeys(map(user_path, scans))), ScanOptions(units, up)
     for path in paths:
         check_format(path)
@@ -66,6 +74,7 @@ def detect_scans(
             "GLB files have y up and other scans z. Give --up, or detect in them apart."
         )
     detector, coordinates = load_detector(model, method, device), frames.pop()
+    square = RunFolder.finished(model).is_bundled if square is None else square
     stems = Counter(path.stem for path in paths)
     findings = Findings(list(detector.task.classes), coordinates, {}, {})
     for path in track(paths, "Detecting", len(paths)):
@@ -74,9 +83,8 @@ def detect_scans(
         scene = read_scan(path, options, "scan")
         for note in scene.notes:
             log.warning(note)
-        found = detect_scene(detector, scene, seed=0).in_source
-        ranked = (-found.scores).argsort(kind="stable")
-        found = found[ranked[found.scores[ranked] >= min_score]]
+        found = detect_whole(detector, scene, min_score, square, tiles)
+        found = found[(-found.scores).argsort(kind="stable")]
         found = replace(found, boxes=coordinates.own_boxes(found.boxes))
         findings.scans[id] = NamedBoxes.of(found, findings.classes)
         findings.previews[id] = scene.thinned(PAGE_POINTS // min(len(paths), 4))

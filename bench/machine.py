@@ -18,10 +18,12 @@ _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
 
 
 def choose_device(name: str) -> torch.device:
+    """Also readies the process for computing."""
     if name not in ("auto", "cpu", "cuda"):
         raise UserError(unknown("device", name, ("auto", "cpu", "cuda")))
     if name == "cuda" and not torch.cuda.is_available():
         raise UserError(f"torch {torch.__version__} finds no CUDA device here. Use --device cpu.")
+    _keep_freed_memory()
     return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
 
 
@@ -33,7 +35,7 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-def keep_freed_memory() -> None:
+def _keep_freed_memory() -> None:
     """Otherwise glibc returns each step's tensors to the system, and faults them in again."""
     if platform.libc_ver()[0] == "glibc":
         for option, size in (_MMAP_THRESHOLD, 2**25), (_TRIM_THRESHOLD, 2**30):

@@ -12,10 +12,13 @@ import numpy as np
 import safetensors.torch
 from torch import Tensor
 
+from bench.config import PRETRAINED
 from bench.errors import UserError
 from bench.files import reading, replacing, user_path, write_json
 from bench.methods.detector import Detector, Task
 from bench.reports.stored import FORMAT, Result, read_versioned
+
+_BUNDLED = Path(__file__).with_name(PRETRAINED)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +51,8 @@ class RunFolder:
     @classmethod
     def finished(cls, run: Path | str) -> "RunFolder":
         folder = cls(user_path(run))
+        if str(run) == PRETRAINED and not folder.config.is_file():
+            return cls(_BUNDLED)
         if not folder.config.is_file():
             inner = (
                 path for depth in range(3) for path in folder.path.glob("*/" * depth + "seed*/")
@@ -57,6 +62,10 @@ class RunFolder:
         if not folder.results.is_file():
             raise UserError(f"{run} has not finished. Repeat its `bench run` command to resume it.")
         return folder
+
+    @property
+    def is_bundled(self) -> bool:
+        return self.path == _BUNDLED
 
     @property
     def config(self) -> Path:

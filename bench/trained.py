@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from bench import machine
-from bench.config import Config, configure
+from bench.config import PRETRAINED, Config, configure
 from bench.data import dataset_settings, open_dataset
 from bench.datasets.splits import Split, open_split
 from bench.errors import UserError
@@ -36,7 +36,8 @@ def evaluate_run(
     config, detector, scored = open_on_split(run, data, root, split, settings, method, device)
     scored.truths()
     own, trained_on = folder.read_results(), folder.read_training_data()
-    target = RunFolder(folder.path / "evals" / folder_name(f"{scored.data}-{split}"))
+    home = Path("runs", PRETRAINED) if folder.is_bundled else folder.path
+    target = RunFolder(home / "evals" / folder_name(f"{scored.data}-{split}"))
     with target.locked():
         if target.results.exists() and target.read_results()["protocol"] != scored.protocol():
             raise UserError(

@@ -50,7 +50,6 @@ class Job:
 
 def train(job: Job, state: Checkpoint, stages: Collection[str]) -> Checkpoint:
     """Trains `stages` from `state`, or from the folder's checkpoint if it has one."""
-    machine.keep_freed_memory()
     if job.folder.checkpoint.exists():
         state = Checkpoint.load(job.folder.checkpoint)
         load_weights(job.detector, state.weights, job.folder.checkpoint)
@@ -149,13 +148,13 @@ class StageModule(lightning.LightningModule):
         count = self.step - (self.total - round(self.stage.averaging * self.total))
         if count < 1:
             return
-        weights, average = self.stage.module.state_dict(), self.state.average
+        weights = self.stage.module.state_dict()
+        average = self.state.averages.setdefault(self.stage.name, {})
         for name, value in weights.items():
             if torch.is_tensor(value) and value.is_floating_point():
                 average[name] = average.get(name, value).to(value.device).lerp(value, 1 / count)
         if self.step == self.total:
-            self.stage.module.load_state_dict(weights | average)
-            average.clear()
+            self.stage.module.load_state_dict(weights | self.state.averages.pop(self.stage.name))
 
     def _validate(self) -> None:
         settings, whole = self.job.settings, self.job.validation

@@ -45,6 +45,10 @@ class Dataset(ABC):
     def read(self, scene_id: str) -> Scene:
         """Parses one scene, possibly in another process. Raises `UserError` for a bad file."""
 
+    def renewed(self, scene_id: str, epoch: int) -> Scene | None:
+        """A generator may train on another scene in this one's place. Equal calls must agree."""
+        return None
+
     def variant(self) -> Mapping[str, Any]:
         """Facts that two scores must share to be comparable, such as the release."""
         return {}

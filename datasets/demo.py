@@ -25,7 +25,7 @@ class DemoSettings:
 class Demo(Dataset):
     """Generated rooms with six furniture classes. Nothing to download."""
 
-    classes = ("bed", "bookshelf", "cabinet", "chair", "sofa", "table")
+    classes: Sequence[str] = ("bed", "bookshelf", "cabinet", "chair", "sofa", "table")
     official_sizes = {"train": 300, "val": 50, "test": 50}
     defaults = DemoSettings()
     generated = True

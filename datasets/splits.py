@@ -37,6 +37,9 @@ class Split:
     def __iter__(self) -> Iterator[Scene]:
         return (entry.load() for entry in self.entries)
 
+    def in_epoch(self, index: int, epoch: int) -> Scene:
+        return self.dataset.renewed(self.entries[index].id, epoch) or self[index]
+
     def scene(self, id: str) -> Scene:
         return next(entry for entry in self.entries if entry.id == id).load()
 

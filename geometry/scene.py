@@ -1,6 +1,6 @@
 """A scan, what is truly in it, and what a detector found in it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -152,6 +152,18 @@ class Detections:
     @classmethod
     def empty(cls) -> "Detections":
         return cls(np.zeros((0, 7)), np.zeros(0, np.int64), np.zeros(0))
+
+    @classmethod
+    def join(cls, parts: Sequence["Detections"]) -> "Detections":
+        """The boxes of all, with the uncertainties that all of them have, and no masks."""
+        parts = [part for part in parts if len(part)] or [cls.empty()]
+        names = [name for name in parts[0].uncertainty if all(name in p.uncertainty for p in parts)]
+        return cls(
+            np.concatenate([part.boxes for part in parts]),
+            np.concatenate([part.labels for part in parts]),
+            np.concatenate([part.scores for part in parts]),
+            uncertainty={n: np.concatenate([part.uncertainty[n] for part in parts]) for n in names},
+        )
 
     def __len__(self) -> int:
         return len(self.boxes)

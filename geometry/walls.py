@@ -16,11 +16,12 @@ _SHARPNESS = 16
 def wall_heading(points: Tensor) -> float:
     """The yaw, within ±45°, that most upright surface follows or is square to, or else 0."""
     x, y, _ = tangent_images(voxelize(Clouds.join([points]), _VOXEL)).normals.unbind(1)
-    angles, weights = 4 * torch.atan2(y, x), (x * x + y * y) ** 2
+    # In float64, the order in which a GPU adds them up does not show.
+    angles, weights = 4 * torch.atan2(y, x), (x * x + y * y).double() ** 2
     bins = torch.arange(_BINS, device=points.device) * (2 * torch.pi / _BINS)
     places = (angles / bins[1]).round().long() % _BINS
     histogram = weights.new_zeros(_BINS).index_add_(0, places, weights)
     windows = (_SHARPNESS * ((bins[:, None] - bins).cos() - 1)).exp() * histogram
     # The mean about the highest peak, which furniture at other angles does not pull.
-    peak = windows[windows.sum(1).argmax()]
+    peak = windows[windows.sum(1).argmax()].float()
     return float(torch.atan2((peak * bins.sin()).sum(), (peak * bins.cos()).sum())) / 4

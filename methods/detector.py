@@ -71,6 +71,8 @@ class Detector(nn.Module, ABC):
     """Frozen dataclasses of settings, by name. The first is the default."""
     preset_versions: ClassVar[Mapping[str, int]] = {}
     """From 1. Raise a preset's when its values change, so that older runs are not its seeds."""
+    recipes: ClassVar[Mapping[tuple[str, str], Mapping[str, object]]] = {}
+    """By preset and dataset, the `model.` and `augment.` settings that are otherwise there."""
 
     def __init__(self, config: Any, task: Task) -> None:
         super().__init__()

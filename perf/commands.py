@@ -29,37 +29,37 @@ print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).
 def start_up(device: torch.device) -> Iterator[Timing]:
     with TemporaryDirectory() as name:
         folder = Path(name)
-        yield _time(folder, "--help", repeats=5)
-        yield _time(folder, "list", repeats=5)
-        yield _time(folder, _score(folder, 5, 5), "5 scenes × 90", repeats=3)
+        yield timed(folder, "--help", repeats=5)
+        yield timed(folder, "list", repeats=5)
+        yield timed(folder, _score(folder, 5, 5), "5 scenes × 90", repeats=3)
         scan, preset = _scan(folder, 1), "paper" if device.type == "cuda" else "quick"
         for method in REALISTIC:
-            _time(folder, _run(method, preset, 2, method, device))
+            timed(folder, _run(method, preset, 2, method, device))
             detect = f"detect {scan} --model {_folder(method)} --min-score 0 --device {device.type}"
-            yield _time(folder, detect, f"{method} {preset}, room", repeats=3)
+            yield timed(folder, detect, f"{method} {preset}, room", repeats=3)
             empty = dict.fromkeys(("NUMBA_CACHE_DIR", "TRITON_CACHE_DIR"), f"{name}/for {method}")
-            yield _time(folder, detect, f"{method} {preset}, room, empty kernel caches", empty)
+            yield timed(folder, detect, f"{method} {preset}, room, empty kernel caches", empty)
 
 
 def growth(device: torch.device) -> Iterator[Timing]:
     """Each command on a usual input and on ten times as much."""
     with TemporaryDirectory() as name:
-        folder = Path(name)
+        folder, on = Path(name), f"--device {device.type}"
         for rooms in 5, 50:
             size, cache = f"{rooms} rooms a split", {"BENCH_CACHE": f"{name}/cache{rooms}"}
-            yield _time(folder, f"data demo --set dataset.rooms={rooms}", size, cache)
-            yield _time(folder, _run("tr3d", "quick", rooms, f"r{rooms}", device), size, cache)
-            yield _time(folder, f"eval {_folder(f'r{rooms}')} --split test", size, cache)
+            yield timed(folder, f"data demo --set dataset.rooms={rooms}", size, cache)
+            yield timed(folder, _run("tr3d", "quick", rooms, f"r{rooms}", device), size, cache)
+            yield timed(folder, f"eval {_folder(f'r{rooms}')} --split test {on}", size, cache)
             study = f"study box-ceiling --data demo --set dataset.rooms={rooms}"
-            yield _time(folder, study, size, cache)
+            yield timed(folder, study, size, cache)
         for rooms in 1, 10:
             scan, size = _scan(folder, rooms), f"{rooms * inputs.ROOM_POINTS:,} points"
-            yield _time(folder, f"detect {scan} --model {_folder('r50')} --min-score 0", size)
-            yield _time(folder, f"view {scan} --out view.html", size)
+            yield timed(folder, f"detect {scan} --model {_folder('r50')} --min-score 0 {on}", size)
+            yield timed(folder, f"view {scan} --out view.html", size)
         for scenes, proposals in (312, 26), (3120, 26), (312, 260):
             size, out = f"{scenes:,} scenes × {18 * proposals:,}", f"scored{scenes}x{proposals}"
-            yield _time(folder, f"{_score(folder, scenes, proposals)} --out {out} --name a", size)
-            yield _time(folder, f"compare {out} --out page.html", size)
+            yield timed(folder, f"{_score(folder, scenes, proposals)} --out {out} --name a", size)
+            yield timed(folder, f"compare {out} --out page.html", size)
 
 
 def _run(method: str, preset: str, rooms: int, name: str, device: torch.device) -> str:
@@ -87,7 +87,7 @@ def _score(folder: Path, scenes: int, proposals: int) -> str:
     return "score --pred pred.json --gt gt.json"
 
 
-def _time(
+def timed(
     folder: Path,
     command: str,
     input: str = "",

@@ -33,8 +33,8 @@ def rooms(count: int) -> Scene:
 
 
 def scenes() -> list[Scene]:
-    """A generated room, a floor of ten, and a real scan if `BENCH_TEST_DATA` is set."""
-    found = [rooms(1), rooms(10)]
+    """Generated rooms, alone and as a floor, and a real scan if `BENCH_TEST_DATA` is set."""
+    found = [replace(DEMO.read("test_0000"), id="sparse room"), rooms(1), rooms(10)]
     if folder := os.environ.get("BENCH_TEST_DATA"):
         scannet = ScanNet(Path(folder) / "scannet_raw", ScanNetSettings(aligned=False))
         found.append(scannet.read("scene0000_00"))

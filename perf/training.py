@@ -1,6 +1,7 @@
-"""Training as `bench run` does it, with loading, augmentation and checkpoints."""
+"""Training as `bench run` does it, with loading and augmentation."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,7 +15,6 @@ from perf.detectors import REALISTIC
 from perf.timing import Timing
 
 _DATA = f"{inputs.__file__}:DenseRooms"
-_STAGES = "rpn", "classifier", "foreground", "instances", "epn", "network"
 
 
 def timings(device: torch.device) -> Iterator[Timing]:
@@ -36,5 +36,6 @@ def _train(method: str, preset: str, rooms: int, epochs: int, device: torch.devi
     length = {"dataset.rooms": rooms, "train.epochs": epochs, "train.validations": 0}
     config = configure(method, _DATA, preset, REALISTIC[method] | length)
     with TemporaryDirectory() as out:
-        train_stages(config, _STAGES, out=out, device=device.type)
+        train = partial(train_stages, config, out=out, device=device.type)
+        train([stage.name for stage in train(()).stages()])
         return Checkpoint.load(next(Path(out).rglob("checkpoint.pt")))

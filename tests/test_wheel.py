@@ -38,4 +38,5 @@ def test_a_wheel_from_the_sdist_holds_every_module_under_bench_and_runs(tmp_path
     assert str(site) in python("-c", "import bench.geometry; print(bench.geometry.__file__)")
     run = "run --method tangent_frcnn --data demo --preset quick --epochs 1 --set dataset.rooms=2"
     assert "Results are in" in python("-m", "bench", *run.split())
+    assert "chair" in python("-m", "bench", "detect", "--sample", "--out", "sample.json")
     assert "pip install" in python("-m", "bench", "plugin", "new", "mine")

@@ -1,8 +1,10 @@
 """The commands for scan files and datasets."""
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated
 
+import typer
 from typer import Argument, Option
 
 from bench.cli.options import (
@@ -21,9 +23,22 @@ from bench.errors import UserError
 
 
 def detect(
-    scans: Annotated[list[Path], Argument(help="PLY, PCD, LAS, LAZ, E57, OBJ, GLB, NPY or text.")],
-    model: Annotated[Path, Option(help="A run's folder, such as runs/DATA/NAME/seed0.")],
-    out: Annotated[Path, Option(help="A .json, .csv or .html file.")] = Path("boxes.json"),
+    scans: Annotated[
+        list[Path] | None, Argument(help="PLY, PCD, LAS, LAZ, E57, OBJ, GLB, NPY or text.")
+    ] = None,
+    model: Annotated[Path, Option(help="A run's folder, such as runs/DATA/NAME/seed0.")] = Path(
+        "pretrained"
+    ),
+    out: Annotated[
+        Path | None, Option(help="A .json, .csv or .html file. [default: boxes.json]")
+    ] = None,
+    sample: Annotated[
+        bool, Option("--sample", help="Detect in a generated room, and open the result.")
+    ] = False,
+    square: Annotated[
+        bool | None, Option(help="Detect in the frame of the walls. [default: only for pretrained]")
+    ] = None,
+    tiles: Annotated[bool, Option(help="Detect a scan of over 16 m in overlapping pieces.")] = True,
     units: Units = None,
     up: Up = None,
     min_score: MinScore = None,
@@ -31,14 +46,25 @@ def detect(
     device: Device = "auto",
 ) -> None:
     """Find objects in scan files. Boxes come back in each scan's own coordinates."""
+    if bool(scans) == sample:
+        raise UserError("Give either scan files, or --sample to try a generated room.")
     from bench import detecting
     from bench.reports import terminal
 
-    detecting.checked_output(out)
+    out = detecting.checked_output(out or ("sample.html" if sample else "boxes.json"))
     least = detecting.MIN_SCORE if min_score is None else min_score
-    findings = detecting.detect_scans(scans, model, units, up, least, method, device)
+    with TemporaryDirectory() as folder:
+        if not scans:
+            from bench.sample import write_sample
+
+            scans, units, up = [write_sample(Path(folder, "sample.npy"))], "m", "z"
+        findings = detecting.detect_scans(
+            scans, model, units, up, least, method, device, square, tiles
+        )
     findings.write(out)
     terminal.show_findings({id: each.names for id, each in findings.scans.items()}, least, out)
+    if sample and out.suffix.lower() == ".html":
+        typer.launch(out.resolve().as_uri())
 
 
 def view(

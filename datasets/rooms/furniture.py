@@ -28,25 +28,25 @@ def chair(rng: Generator) -> list[Part]:
         slab(width, 0.05, back, height, y=depth / 2 - 0.02, tilt=rng.uniform(0, 0.2)),
         *(
             slab(0.04, 0.04, seat, back + 0.05, x, depth / 2 - 0.04, tone=1)
-            for x in _sides(width - 0.06)
+            for x in sides(width - 0.06)
         ),
-        *(_legs(rng, width, depth, seat) if rng.random() < 0.7 else _pedestal(width, seat)),
+        *(legs(rng, width, depth, seat) if rng.random() < 0.7 else pedestal(width, seat)),
     ]
     if rng.random() < 0.3:
         parts += [
-            slab(0.05, depth * 0.8, seat + 0.15, seat + 0.19, x, tone=1) for x in _sides(width)
+            slab(0.05, depth * 0.8, seat + 0.15, seat + 0.19, x, tone=1) for x in sides(width)
         ]
     return parts
 
 
 def dining_table(rng: Generator) -> list[Part]:
-    return _table(rng, rng.uniform(0.9, 2.1), rng.uniform(0.75, 1.15), rng.uniform(0.72, 0.82))
+    return table(rng, rng.uniform(0.9, 2.1), rng.uniform(0.75, 1.15), rng.uniform(0.72, 0.82))
 
 
 def small_table(rng: Generator) -> list[Part]:
     if rng.random() < 0.5:
-        return _table(rng, *rng.uniform((0.45, 0.45, 0.72), (0.72, 0.68, 1.15)))
-    return _table(rng, rng.uniform(0.7, 1.3), rng.uniform(0.42, 0.7), rng.uniform(0.45, 1.1))
+        return table(rng, *rng.uniform((0.45, 0.45, 0.72), (0.72, 0.68, 1.15)))
+    return table(rng, rng.uniform(0.7, 1.3), rng.uniform(0.42, 0.7), rng.uniform(0.45, 1.1))
 
 
 def sofa(rng: Generator) -> list[Part]:
@@ -57,11 +57,11 @@ def sofa(rng: Generator) -> list[Part]:
     parts = [
         slab(width, depth, feet, seat - 0.1),
         slab(width, back, seat - 0.1, height, y=(depth - back) / 2),
-        *(slab(arm, depth, feet, arm_top, x) for x in _sides(width - arm)),
-        *_legs(rng, width, depth, feet + 0.01),
+        *(slab(arm, depth, feet, arm_top, x) for x in sides(width - arm)),
+        *legs(rng, width, depth, feet + 0.01),
     ]
     if width > 1.7 and rng.random() < 0.6:
-        chaise, side = rng.uniform(0.35, 0.75), rng.choice(_sides(width - 0.75))
+        chaise, side = rng.uniform(0.35, 0.75), rng.choice(sides(width - 0.75))
         parts.append(slab(0.75, chaise, 0, seat, side, -(depth + chaise) / 2, tone=2))
     for x in (np.arange(places) - (places - 1) / 2) * place:
         parts.append(slab(place - 0.03, depth - back, seat - 0.1, seat, x, -back / 2, tone=2))
@@ -79,9 +79,9 @@ def bed(rng: Generator) -> list[Part]:
         slab(width, length, frame, top - 0.15, tone=1),
         slab(width - 0.04, length - 0.06, top - 0.15, top),
         slab(width + 0.03, length * 0.6, top - 0.2, top + 0.04, y=-length * 0.18, tone=2),
-        *_legs(rng, width, length, frame),
+        *legs(rng, width, length, frame),
     ]
-    for x in _sides(width / 2) if width > 1.25 else [0]:
+    for x in sides(width / 2) if width > 1.25 else [0]:
         parts.append(slab(0.6, 0.4, top - 0.04, top + 0.15, x, length / 2 - 0.3, Shape.BALL, 2))
     if rng.random() < 0.75:
         parts.append(slab(width, 0.06, 0, rng.uniform(0.75, 1.15), y=length / 2, tone=1))
@@ -93,10 +93,10 @@ def bookshelf(rng: Generator) -> list[Part]:
     boards = np.linspace(0.06, height, max(3, round(height / rng.uniform(0.3, 0.42)) + 1))
     parts = [
         slab(width, 0.02, 0, height, y=depth / 2 - 0.01),
-        *(slab(0.03, depth, 0, height, x) for x in _sides(width - 0.03)),
+        *(slab(0.03, depth, 0, height, x) for x in sides(width - 0.03)),
         *(slab(width, depth, z - 0.03, z) for z in boards),
     ]
-    for z, x in product(boards[:-1], _sides(width / 2 - 0.03)):
+    for z, x in product(boards[:-1], sides(width / 2 - 0.03)):
         if rng.random() < 0.6:
             run, tall = (
                 rng.uniform(0.1, width / 2 - 0.05),
@@ -113,7 +113,7 @@ def cabinet(rng: Generator) -> list[Part]:
     feet = rng.choice([0.01, 0.12])
     columns, rows = max(1, round(width / 0.5)), rng.choice([1, round(height / 0.35)])
     door_width, door_height = width / columns, (height - feet) / rows
-    parts = [slab(width, depth, feet, height), *_legs(rng, width, depth, feet)]
+    parts = [slab(width, depth, feet, height), *legs(rng, width, depth, feet)]
     for column, row in product(range(columns), range(rows)):
         x, z = (column + 0.5) * door_width - width / 2, feet + (row + 0.5) * door_height
         parts.append(
@@ -130,7 +130,7 @@ def floor_clutter(rng: Generator) -> list[Part]:
         return [slab(width, depth, 0, height, shape=_any_shape(rng))]
     top = rng.uniform(0.9, 1.7)
     crown = slab(width, width, top - height, top, shape=_any_shape(rng, 1, 3))
-    return [crown, *_pedestal(0.35, top - height / 2)]
+    return [crown, *pedestal(0.35, top - height / 2)]
 
 
 def small_clutter(rng: Generator) -> list[Part]:
@@ -144,12 +144,12 @@ def wall_clutter(rng: Generator) -> list[Part]:
     return [slab(width, depth, bottom, bottom + height)]
 
 
-def _table(rng: Generator, width: float, depth: float, height: float) -> list[Part]:
+def table(rng: Generator, width: float, depth: float, height: float) -> list[Part]:
     under = height - rng.uniform(0.03, 0.06)
     if width < 1.3 and rng.random() < 0.35:
-        return [slab(width, width, under, height, shape=Shape.CYLINDER), *_pedestal(0.5, under)]
-    ends = [slab(0.04, depth * 0.8, 0, under, x, tone=1) for x in _sides(width - 0.08)]
-    supports = ends if rng.random() < 0.25 else _legs(rng, width, depth, under)
+        return [slab(width, width, under, height, shape=Shape.CYLINDER), *pedestal(0.5, under)]
+    ends = [slab(0.04, depth * 0.8, 0, under, x, tone=1) for x in sides(width - 0.08)]
+    supports = ends if rng.random() < 0.25 else legs(rng, width, depth, under)
     return [slab(width, depth, under, height), *supports]
 
 
@@ -159,22 +159,22 @@ def _storage_size(rng: Generator) -> np.ndarray:
     return rng.uniform((0.7, 0.3, 0.7), (1.8, 0.62, 2.1))
 
 
-def _legs(rng: Generator, width: float, depth: float, height: float) -> list[Part]:
+def legs(rng: Generator, width: float, depth: float, height: float) -> list[Part]:
     side, shape = rng.uniform(0.035, 0.07), _any_shape(rng, 0, 2)
-    feet = product(_sides(width - side - 0.02), _sides(depth - side - 0.02))
+    feet = product(sides(width - side - 0.02), sides(depth - side - 0.02))
     return [slab(side, side, 0, height, x, y, shape, tone=1) for x, y in feet]
 
 
-def _pedestal(base: float, height: float) -> list[Part]:
+def pedestal(base: float, height: float) -> list[Part]:
     return [
         slab(0.07, 0.07, 0, height - 0.01, shape=Shape.CYLINDER, tone=1),
         slab(base * 0.9, base * 0.9, 0, 0.05, shape=Shape.CYLINDER, tone=1),
     ]
 
 
-def _any_shape(rng: Generator, first: int = 0, end: int = len(Shape)) -> Shape:
+def _any_shape(rng: Generator, first: int = 0, end: int = 3) -> Shape:
     return Shape(int(rng.integers(first, end)))
 
 
-def _sides(span: float) -> tuple[float, float]:
+def sides(span: float) -> tuple[float, float]:
     return -span / 2, span / 2

@@ -32,13 +32,15 @@ class Room:
     taken: Boxes = field(default_factory=lambda: np.zeros((0, 7)))
     """The boxes of everything that was placed."""
 
-    def place(self, propose: Callable[[], Sequence[Item]]) -> Sequence[Item]:
+    def place(
+        self, propose: Callable[[], Sequence[Item]], gap: float = _GAP, attempts: int = _ATTEMPTS
+    ) -> Sequence[Item]:
         """Adds the first proposed group that fits, if any does. Its members may overlap."""
-        for _ in range(_ATTEMPTS):
+        for _ in range(attempts):
             group = propose()
             boxes = np.array([item.box for item in group])
             reach = np.abs(boxes[:, :2]) + axis_aligned(boxes)[:, 3:5] / 2
-            if (reach <= self.size[:2] / 2).all() and self.is_free(boxes, _GAP):
+            if (reach <= self.size[:2] / 2).all() and self.is_free(boxes, gap):
                 self.items += group
                 self.taken = np.vstack([self.taken, boxes])
                 return group

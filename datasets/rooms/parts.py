@@ -3,19 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
-from itertools import product
+from functools import lru_cache
 
 import numpy as np
 
 from bench.geometry.boxes import Boxes
-
-_CORNERS = np.array(list(product((-0.5, 0.5), repeat=3)))
 
 
 class Shape(IntEnum):
     BLOCK = 0
     CYLINDER = 1
     BALL = 2
+    ROUNDED = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,11 +28,19 @@ class Part:
     """Which of its item's three colours it has."""
     tilt: float = 0.0
 
-    @property
-    def axes(self) -> np.ndarray:
-        """Rows: the part's edges in its item's frame."""
-        cos, sin = np.cos(self.tilt), np.sin(self.tilt)
-        return np.array([[1, 0, 0], [0, cos, -sin], [0, sin, cos]]) * np.array(self.size)[:, None]
+
+def edges(parts: Sequence[Part]) -> np.ndarray:
+    """(P, 3, 3) with each part's edges, in its item's frame, as rows."""
+    tilts, turns = np.array([part.tilt for part in parts]), np.zeros((len(parts), 3, 3))
+    turns[:, 0, 0], turns[:, 1, 2], turns[:, 2, 1] = 1, -np.sin(tilts), np.sin(tilts)
+    turns[:, 1, 1] = turns[:, 2, 2] = np.cos(tilts)
+    return turns * np.array([part.size for part in parts])[..., None]
+
+
+@lru_cache(maxsize=256)
+def _bounds(parts: tuple[Part, ...]) -> tuple[np.ndarray, np.ndarray]:
+    centres, reach = np.array([part.centre for part in parts]), np.abs(edges(parts)).sum(1) / 2
+    return (centres - reach).min(0), (centres + reach).max(0)
 
 
 def slab(
@@ -70,8 +77,7 @@ class Item:
     @property
     def box(self) -> Boxes:
         """The (7,) oriented box around all of it."""
-        corners = np.concatenate([_CORNERS @ part.axes + part.centre for part in self.parts])
-        low, high = corners.min(0), corners.max(0)
+        low, high = _bounds(tuple(self.parts))
         return np.array([*self.in_room((low + high) / 2), *(high - low), self.yaw])
 
     def in_room(self, point: Sequence[float] | np.ndarray) -> np.ndarray:

@@ -6,9 +6,12 @@ from math import sqrt
 
 import numpy as np
 
-from bench.datasets.rooms.parts import Item, Shape
+from bench.datasets.rooms.parts import Item, Shape, edges
 from bench.geometry.boxes import axis_aligned
 from bench.geometry.dispatch import inlined, kernel
+
+# A rounded part is the cube from −1 to 1, cut by a ball of this curvature.
+_ROUNDING = 0.72
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,26 +31,43 @@ class Solids:
     @classmethod
     def of(cls, items: Sequence[Item]) -> "Solids":
         parts = [(k, item, part) for k, item in enumerate(items) for part in item.parts]
+        owners, axes = np.array([k for k, _, _ in parts]), np.array([item.axes for item in items])
         return cls(
             np.array([part.shape for _, _, part in parts]),
-            np.array([item.in_room(part.centre) for _, item, part in parts]),
-            np.linalg.inv([part.axes @ item.axes / 2 for _, item, part in parts]),
+            np.concatenate(
+                [item.in_room(np.array([p.centre for p in item.parts])) for item in items]
+            ),
+            np.linalg.inv(edges([part for _, _, part in parts]) @ axes[owners] / 2),
             np.array([item.colors[part.tone] for _, item, part in parts]),
-            np.array([k for k, _, _ in parts]),
+            owners,
             axis_aligned(np.array([item.box for item in items])),
         )
 
-    def cast(self, eye: np.ndarray, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def in_cone(self, eye: np.ndarray, axis: np.ndarray, half_angle: float) -> np.ndarray:
+        """The items that a ray near the unit `axis` may hit, nearest first."""
+        offsets, radii = self.bounds[:, :3] - eye, np.linalg.norm(self.bounds[:, 3:6], axis=1) / 2
+        distances = np.linalg.norm(offsets, axis=1)
+        angles = np.arccos((offsets @ axis / distances).clip(-1, 1))
+        seen = (distances < radii) | (
+            angles < half_angle + np.arcsin((radii / distances).clip(0, 1))
+        )
+        return np.flatnonzero(seen)[distances[seen].argsort()]
+
+    def cast(
+        self, eye: np.ndarray, directions: np.ndarray, items: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """How many times its direction each ray travels (inf for a miss), and the part it hits."""
         starts = np.searchsorted(self.items, np.arange(len(self.bounds) + 1))
         eyes = np.einsum("pi,pij->pj", eye - self.centres, self.to_unit)
-        return _cast(eye, directions, self.bounds, starts, self.shapes, eyes, self.to_unit)
+        items = np.arange(len(self.bounds)) if items is None else items
+        return _cast(eye, directions, items, self.bounds, starts, self.shapes, eyes, self.to_unit)
 
 
 @kernel
 def _cast(
     eye: np.ndarray,
     directions: np.ndarray,
+    items: np.ndarray,
     bounds: np.ndarray,
     starts: np.ndarray,
     shapes: np.ndarray,
@@ -57,7 +77,7 @@ def _cast(
     ranges, hits = np.full(len(directions), np.inf), np.zeros(len(directions), np.int64)
     for ray in range(len(directions)):
         x, y, z = directions[ray, 0], directions[ray, 1], directions[ray, 2]
-        for item in range(len(bounds)):
+        for item in items:
             span = 0.0, ranges[ray]
             span = _within_slab(span, eye[0] - bounds[item, 0], x, bounds[item, 3] / 2)
             span = _within_slab(span, eye[1] - bounds[item, 1], y, bounds[item, 4] / 2)
@@ -75,6 +95,9 @@ def _cast(
                     span = _within_ball(span, a, b, 0.0, u, v, 0.0)
                 elif shapes[p] == Shape.BALL.value:
                     span = _within_ball(span, a, b, c, u, v, w)
+                elif shapes[p] == Shape.ROUNDED.value:
+                    k = _ROUNDING
+                    span = _within_ball(span, k * a, k * b, k * c, k * u, k * v, k * w)
                 if 0 < span[0] < span[1]:
                     ranges[ray], hits[ray] = span[0], p
     return ranges, hits
@@ -85,7 +108,7 @@ Span = tuple[float, float]
 
 @inlined
 def _within_slab(span: Span, start: float, step: float, half_width: float) -> Span:
-    middle, half = -start / step, half_width / abs(step)
+    middle, half = -start * (1 / step), half_width * abs(1 / step)
     return max(span[0], middle - half), min(span[1], middle + half)
 
 

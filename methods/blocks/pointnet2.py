@@ -109,6 +109,7 @@ class Abstraction(nn.ModuleList):
     """Set-abstraction layers, one after another."""
 
     def __init__(self, inputs: int, config: AbstractionConfig) -> None:
+        self.centres = config.centres
         self.widths = [inputs, *(widths[-1] for widths in config.widths)]
         super().__init__(
             SetAbstraction(width, config, k) for k, width in enumerate(self.widths[:-1])
@@ -118,10 +119,10 @@ class Abstraction(nn.ModuleList):
         """The input and every level. `chosen` are the first level's farthest points, if known."""
         first, *later = self
         levels = [level, first(level, chosen)]
-        for layer in later:
+        for layer, count in zip(later, self.centres[1:], strict=True):
             # Centres come in the order of their sampling, so the farthest of them are the first.
             clouds, available, _ = levels[-1].points.shape
-            prefix = torch.arange(layer.centres, device=level.points.device)
+            prefix = torch.arange(count, device=level.points.device)
             levels.append(layer(levels[-1], (prefix * (prefix < available)).expand(clouds, -1)))
         return levels
 

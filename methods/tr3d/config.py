@@ -1,7 +1,8 @@
-"""The method's settings and presets. Defaults are the paper's, for ScanNet."""
+"""The method's settings and presets. Defaults are the paper's."""
 
 from dataclasses import dataclass, field, replace
 
+from bench.methods.blocks.one_network import OneNetworkConfig
 from bench.methods.blocks.schedules import SteppedSchedule
 from bench.methods.tr3d.assignment import AssignmentConfig
 from bench.methods.tr3d.backbone import BackboneConfig
@@ -11,16 +12,10 @@ from bench.settings import setting
 
 
 @dataclass(frozen=True)
-class Tr3dConfig:
+class Tr3dConfig(OneNetworkConfig):
+    points: int | None = setting(100_000, "A training scene keeps about so many at the most.", 1)
     point_share: float = setting(
-        0.33, "A training scene keeps from this share of its points to all of them.", 0.01, 1
-    )
-    color_dropout: float = setting(
-        0.0, "The share of training scenes that lose their colour.", 0, 1
-    )
-    square: bool = setting(False, "If boxes have a yaw, work in the frame of the scene's walls.")
-    averaging: float = setting(
-        0.0, "End with the mean weights of this last share of the steps.", 0, 1
+        1.0, "A training scene keeps from this share of its points to all of them.", 0.01, 1
     )
     backbone: BackboneConfig = field(default_factory=BackboneConfig)
     neck: NeckConfig = field(default_factory=NeckConfig)
@@ -37,7 +32,7 @@ class Tr3dConfig:
 
 
 _QUICK = Tr3dConfig(
-    point_share=1.0,
+    points=None,
     color_dropout=0.2,
     square=True,
     averaging=0.1,
@@ -82,3 +77,10 @@ _TUNED = replace(
 )
 
 PRESETS = {"paper": Tr3dConfig(), "tuned": _TUNED, "quick": _QUICK}
+
+_AUGMENTATION: dict[str, object] = {"augment.shift": 0.1, "augment.brightness": 0}
+RECIPES = {
+    ("paper", "scannet"): _AUGMENTATION | {"model.points": None, "model.point_share": 0.33},
+    ("paper", "sunrgbd"): _AUGMENTATION | {"model.schedule.epochs": 60},
+    ("paper", "s3dis"): _AUGMENTATION | {"model.schedule.epochs": 156},
+}

@@ -13,6 +13,7 @@ from bench.geometry.iou import box_iou, nms
 from bench.geometry.iou_loss import diou_loss, paired_iou
 from bench.geometry.scene import Detections, GroundTruth
 from bench.methods.blocks.detections import class_nms, voted
+from bench.methods.blocks.losses import object_weights
 from bench.methods.detector import Task
 from bench.methods.tr3d.assignment import AssignmentConfig, Predictions, assign, coarse_classes
 from bench.methods.tr3d.backbone import Level
@@ -33,6 +34,7 @@ class HeadConfig:
     coding: Literal["centre", "faces"] = setting("centre", "What the box's outputs measure.")
     l1_weight: float = setting(0.0, "Of an L1 loss on the box's outputs, beside DIoU.", 0)
     softmax_weight: float = setting(0.0, "Of a cross entropy between a positive's classes.", 0)
+    balance_objects: bool = setting(False, "Weight up objects with few positive sites.")
     candidates: int = setting(1000, "The best so many sites enter NMS.", 1, 100_000)
     min_score: float = setting(0.01, "A site is detected as each class that scores more.", 0, 1)
     nms_iou: float = setting(
@@ -62,10 +64,8 @@ class Head(nn.Module):
     def forward(self, levels: Sequence[Level]) -> list[Predictions]:
         """For each scene."""
         centres = [level.sites.centres for level in levels]
-        sites, owners = (
-            torch.cat([c.points for c in centres]),
-            torch.cat([c.owners for c in centres]),
-        )
+        sites = torch.cat([each.points for each in centres])
+        owners = torch.cat([each.owners for each in centres])
         numbers = torch.cat([torch.full_like(each.owners, k) for k, each in enumerate(centres)])
         features = torch.cat([level.features for level in levels]).float()
         # In half precision, an offset of a metre would be good to only 4 mm.
@@ -80,29 +80,31 @@ class Head(nn.Module):
     def loss(self, predictions: Sequence[Predictions], truths: Sequence[GroundTruth]) -> Tensor:
         config, oriented = self.config, self.coding.oriented
         parts = list(map(self._positives, predictions, truths))
-        chosen, sites, codes, objects = map(torch.cat, zip(*parts, strict=True))
-        boxes = self.coding.decode(codes, sites)
-        logits, targets = torch.cat([each.logits for each in predictions]), chosen.float()
+        chosen, sites, codes, objects, weights = map(torch.cat, zip(*parts, strict=True))
+        logits, boxes = (
+            torch.cat([each.logits for each in predictions]),
+            self.coding.decode(codes, sites),
+        )
+        (rows, labels), targets = chosen.nonzero().unbind(1), chosen.float()
+        emphasis = torch.ones_like(targets).index_put_((rows, labels), weights)
         if config.score == "iou":
-            targets.masked_scatter_(chosen, paired_iou(boxes.detach(), objects, oriented))
-        focal = functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
+            targets[rows, labels] = paired_iou(boxes.detach(), objects, oriented)
+        else:
+            emphasis *= torch.where(chosen, _FOCAL_ALPHA, 1 - _FOCAL_ALPHA)
+        focal = functional.binary_cross_entropy_with_logits(
+            logits, targets, emphasis, reduction="none"
+        )
         focal = focal * (logits.sigmoid() - targets).square()
-        if config.score == "binary":
-            focal = focal * torch.where(chosen, _FOCAL_ALPHA, 1 - _FOCAL_ALPHA)
-        errors = (codes - self.coding.encode(objects, sites)).abs()
-        total = (
-            focal.sum()
-            + diou_loss(boxes, objects, oriented).sum()
-            + config.l1_weight * errors.sum()
+        positives = (
+            diou_loss(boxes, objects, oriented)
+            + config.l1_weight * (codes - self.coding.encode(objects, sites)).abs().sum(1)
+            + config.softmax_weight
+            * functional.cross_entropy(logits[rows], labels, reduction="none")
         )
-        rows, labels = chosen.nonzero().unbind(1)
-        total += config.softmax_weight * functional.cross_entropy(
-            logits[rows], labels, reduction="sum"
-        )
-        return total / max(1, len(objects))
+        return (focal.sum() + (positives * weights).sum()) / max(1, len(objects))
 
     def _positives(self, predicted: Predictions, truth: GroundTruth) -> tuple[Tensor, ...]:
-        """Which logits are positive; then those sites, their outputs and their true boxes."""
+        """Which logits are positive; then those sites, their outputs, true boxes and weights."""
         boxes, labels = (
             predicted.sites.new_tensor(truth.boxes),
             predicted.levels.new_tensor(truth.labels),
@@ -112,7 +114,10 @@ class Head(nn.Module):
         )
         chosen = torch.zeros_like(predicted.logits, dtype=torch.bool)
         chosen[rows, labels[owners]] = True
-        return chosen, predicted.sites[rows], predicted.codes[rows], boxes[owners]
+        weights = (
+            object_weights(owners) if self.config.balance_objects else boxes.new_ones(len(rows))
+        )
+        return chosen, predicted.sites[rows], predicted.codes[rows], boxes[owners], weights
 
     def detections(self, predicted: Predictions) -> Detections:
         config = self.config
@@ -124,7 +129,10 @@ class Head(nn.Module):
         rows, labels = (scores > config.min_score).nonzero().unbind(1)
         boxes, scores = boxes[rows], scores[rows, labels]
         kept = class_nms(boxes, labels, scores, config.nms_iou, config.nms_on == "footprint")
-        return Detections(*(each[kept].numpy(force=True) for each in (boxes, labels, scores)))
+        found, classes, confidences = (
+            each[kept].numpy(force=True) for each in (boxes, labels, scores)
+        )
+        return Detections(found, classes, confidences)
 
     def _agreed(self, boxes: Tensor, scores: Tensor, min_iou: float) -> tuple[Tensor, Tensor]:
         """One box for each crowd of boxes, with the crowd's mean class scores."""

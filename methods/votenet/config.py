@@ -1,23 +1,16 @@
-"""The method's settings and presets. Defaults are the paper's, for ScanNet."""
+"""The method's settings and presets. Defaults are the paper's."""
 
 from dataclasses import dataclass, field, replace
 
+from bench.methods.blocks.one_network import OneNetworkConfig
 from bench.methods.blocks.pointnet2 import AbstractionConfig
 from bench.methods.blocks.schedules import SteppedSchedule
 from bench.methods.votenet.proposals import ProposalConfig
 from bench.methods.votenet.voting import VotingConfig
-from bench.settings import setting
 
 
 @dataclass(frozen=True)
-class VoteNetConfig:
-    color_dropout: float = setting(
-        0.0, "The share of training scenes that lose their colour.", 0, 1
-    )
-    square: bool = setting(False, "If boxes have a yaw, work in the frame of the scene's walls.")
-    averaging: float = setting(
-        0.0, "End with the mean weights of this last share of the steps.", 0, 1
-    )
+class VoteNetConfig(OneNetworkConfig):
     voting: VotingConfig = field(default_factory=VotingConfig)
     proposals: ProposalConfig = field(default_factory=ProposalConfig)
     schedule: SteppedSchedule = field(
@@ -78,3 +71,4 @@ _TUNED = replace(
 )
 
 PRESETS = {"paper": VoteNetConfig(), "tuned": _TUNED, "quick": _QUICK}
+RECIPES = {("paper", "sunrgbd"): {"model.voting.points": 20_000}}

@@ -8,39 +8,29 @@ from torch import Tensor
 
 from bench.geometry.scene import Detections, Scene
 from bench.methods.blocks.losses import no_loss
+from bench.methods.blocks.one_network import OneNetwork
 from bench.methods.blocks.owners import NONE, point_owners
-from bench.methods.blocks.squaring import detect_squared, squared
-from bench.methods.blocks.surfaces import with_color_dropout
-from bench.methods.detector import Detector, Stage, Task
-from bench.methods.votenet.config import PRESETS, VoteNetConfig
+from bench.methods.detector import Task
+from bench.methods.votenet.config import PRESETS, RECIPES, VoteNetConfig
 from bench.methods.votenet.proposals import Proposer
 from bench.methods.votenet.voting import Voting
 
 _LOSS_SCALE = 10
 
 
-class VoteNet(Detector):
+class VoteNet(OneNetwork):
     """VoteNet: PointNet++ seeds vote for centres, and clusters of votes give the boxes."""
 
     presets = PRESETS
+    recipes = RECIPES
     config: VoteNetConfig
 
     def __init__(self, config: VoteNetConfig, task: Task) -> None:
         super().__init__(config, task)
         self.voting = Voting(config.voting)
         self.proposals = Proposer(config.proposals, self.voting.width, task)
-        self.squares = config.square and task.oriented
 
-    def stages(self) -> Sequence[Stage]:
-        config = self.config
-        return [Stage("network", self, config.schedule, self._loss, averaging=config.averaging)]
-
-    def detect(self, scenes: Sequence[Scene]) -> list[Detections]:
-        if self.squares:
-            return detect_squared(self._detect, scenes, self.device)
-        return self._detect(scenes)
-
-    def _detect(self, scenes: Sequence[Scene]) -> list[Detections]:
+    def find(self, scenes: Sequence[Scene]) -> list[Detections]:
         return [
             self.proposals.detections(self.proposals(self.voting([scene])))
             if len(scene.points)
@@ -48,12 +38,10 @@ class VoteNet(Detector):
             for scene in scenes
         ]
 
-    def _loss(self, scenes: Sequence[Scene]) -> Tensor:
-        if self.squares:
-            scenes = [squared(scene, self.device)[0] for scene in scenes]
+    def loss(self, scenes: Sequence[Scene]) -> Tensor:
         if not (scenes := [scene for scene in scenes if len(scene.points)]):
             return no_loss(self)
-        votes = self.voting(with_color_dropout(scenes, self.config.color_dropout))
+        votes = self.voting(scenes)
         truths = [scene.labelled for scene in scenes]
         counts = votes.seeds.new_tensor([len(truth) for truth in truths])
         boxes = votes.points.new_tensor(np.concatenate([truth.boxes for truth in truths]))

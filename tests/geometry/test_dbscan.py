@@ -26,6 +26,15 @@ def test_clusters_match_scikit_learn(radius, min_points, device):
     assert found.tolist() == expected_labels(points, radius, min_points).tolist()
 
 
+@pytest.mark.parametrize("slabs", [1, 7, 500])
+def test_clusters_do_not_depend_on_the_number_of_threads(slabs, monkeypatch):
+    monkeypatch.setattr("bench.geometry.dbscan.get_num_threads", lambda: slabs)
+    points = np.random.default_rng(1).uniform(0, 1, (900, 3)) * [2, 1, 0.2]
+    assert (
+        dbscan(join("cpu", points), 0.075, 4).tolist() == expected_labels(points, 0.075, 4).tolist()
+    )
+
+
 def test_a_border_point_joins_its_nearest_core_and_the_radius_is_inclusive(device):
     xs = [0, 0.125, 0.25, 0.5, 1.5, 2.375, 2.75, 2.875, 3, 9]
     found = dbscan(join(device, [[x, 0, 0] for x in xs]), 1, 4)

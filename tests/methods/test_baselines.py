@@ -11,6 +11,8 @@ from bench.datasets.demo import Demo
 from bench.geometry.boxes import turned_about_origin
 from bench.geometry.iou import box_iou
 from bench.geometry.scene import Detections, GroundTruth, Scene
+from bench.geometry.table_conv import table_conv as convolve
+from bench.methods.blocks import table_conv
 from bench.methods.blocks.squaring import detect_squared
 from bench.methods.detector import Task
 from bench.metrics.mask_files import NYU40_IDS
@@ -36,6 +38,15 @@ def test_paper_has_the_published_size(method, millions):
     assert count / 1e6 == pytest.approx(millions, abs=0.05)
 
 
+def test_paper_follows_each_dataset_s_recipe_unless_told_otherwise():
+    scannet, sunrgbd = (configure("tr3d", data) for data in ("scannet", "sunrgbd"))
+    assert (scannet.settings.model.point_share, scannet.settings.model.points) == (0.33, None)
+    assert (sunrgbd.settings.model.schedule.epochs, sunrgbd.settings.augment.shift) == (60, 0.1)
+    assert (sunrgbd.settings.augment.yaw_degrees, sunrgbd.default_name) == (30, "tr3d-paper")
+    more = {"model.voting.points": 40_000}
+    assert configure("votenet", "sunrgbd", settings=more).overrides == more
+
+
 @METHODS
 @pytest.mark.parametrize("oriented", [False, True])
 @pytest.mark.parametrize("count", [0, 1, 200])
@@ -48,7 +59,9 @@ def test_every_parameter_gets_a_finite_gradient_on_tiny_scenes(method, oriented,
 
 @METHODS
 @pytest.mark.parametrize("preset", ["paper", "quick"])
-def test_it_trains_under_mixed_precision(method, preset):
+def test_it_trains_under_mixed_precision(method, preset, monkeypatch):
+    # As on CUDA.
+    monkeypatch.setattr(table_conv, "table_conv", lambda *inputs: convolve(*inputs).bfloat16())
     detector = build(method, preset, True)
     with torch.autocast("cpu", torch.bfloat16):
         loss = detector.stages()[0].loss([scattered(300, BOX)])
@@ -93,7 +106,6 @@ def test_boxes_found_in_the_walls_frame_come_back_in_the_scene_s():
             "paper",
             "demo_frames",
             (
-                "model.point_share=1",
                 "model.backbone.widths=[16,32,32,32]",
                 "model.backbone.blocks=[1,1,1,1]",
                 "model.backbone.stem_width=8",

@@ -1,0 +1,1 @@
+"""Lived-in rooms with ScanNet's 18 classes, and a simulated hand-held scan of them."""

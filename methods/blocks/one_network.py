@@ -1,0 +1,55 @@
+"""What detectors share that are one network, trained in one stage."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from torch import Tensor
+
+from bench.geometry.scene import Detections, Scene
+from bench.methods.blocks.schedules import SteppedSchedule
+from bench.methods.blocks.squaring import detect_squared, squared
+from bench.methods.blocks.surfaces import with_color_dropout
+from bench.methods.detector import Detector, Stage
+from bench.settings import setting
+
+
+@dataclass(frozen=True)
+class OneNetworkConfig:
+    color_dropout: float = setting(
+        0.0, "The share of training scenes that lose their colour.", 0, 1
+    )
+    square: bool = setting(False, "If boxes have a yaw, work in the frame of the scene's walls.")
+    averaging: float = setting(
+        0.0, "End with the mean weights of this last share of the steps.", 0, 1
+    )
+    schedule: SteppedSchedule = field(default_factory=SteppedSchedule)
+
+
+class OneNetwork(Detector):
+    config: OneNetworkConfig
+
+    @abstractmethod
+    def find(self, scenes: Sequence[Scene]) -> list[Detections]:
+        """In the frame that the scenes are given in."""
+
+    @abstractmethod
+    def loss(self, scenes: Sequence[Scene]) -> Tensor: ...
+
+    def stages(self) -> Sequence[Stage]:
+        config = self.config
+        return [Stage("network", self, config.schedule, self._loss, averaging=config.averaging)]
+
+    def detect(self, scenes: Sequence[Scene]) -> list[Detections]:
+        return (
+            detect_squared(self.find, scenes, self.device) if self._squares else self.find(scenes)
+        )
+
+    def _loss(self, scenes: Sequence[Scene]) -> Tensor:
+        if self._squares:
+            scenes = [squared(scene, self.device)[0] for scene in scenes]
+        return self.loss(with_color_dropout(scenes, self.config.color_dropout))
+
+    @property
+    def _squares(self) -> bool:
+        return self.config.square and self.task.oriented
