@@ -9,9 +9,7 @@ from bench.data import dataset_settings, open_dataset
 from bench.datasets.splits import Split, open_split
 from bench.errors import UserError
 from bench.methods.detector import Detector
-from bench.reports.report_page import finish
 from bench.reports.stored import Result, folder_name
-from bench.results import score_into
 from bench.run_folder import RunFolder
 
 
@@ -32,6 +30,10 @@ def evaluate_run(
     device: str = "auto",
 ) -> Result:
     """Scores a run's model into `evals/<data>-<split>/`. `settings` are named `dataset.NAME`."""
+    # Loading a detector should not wait for these.
+    from bench.reports.report_page import finish
+    from bench.results import score_into
+
     folder = RunFolder.finished(run)
     config, detector, scored = open_on_split(run, data, root, split, settings, method, device)
     scored.truths()

@@ -13,7 +13,6 @@ import trimesh
 from bench.config import PRETRAINED
 from bench.data import open_splits
 from bench.datasets.synthetic import Synthetic
-from bench.files import read_json, write_json
 from bench.geometry.boxes import moved
 from bench.geometry.scene import GroundTruth, Scene
 from bench.methods.detector import Detector
@@ -71,7 +70,6 @@ def _floor(detector: Detector) -> None:
         folder = Path(name)
         points = _write_ply(folder / "floor.ply", rooms)
         write_truths(folder / "gt.json", Synthetic.classes, {"floor": truth})
-        write_json(folder / "gt.json", read_json(folder / "gt.json") | {"units": "m", "up": "z"})
         timing = timed(folder, "detect floor.ply --min-score 0 --device cpu")
         _show(
             f"as a floor of {points:,} points",

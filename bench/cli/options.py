@@ -1,8 +1,10 @@
 """Options and output that several commands share."""
 
+import gc
 import json
 import sys
-from contextlib import AbstractContextManager, redirect_stdout
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
@@ -44,3 +46,14 @@ def stdout_kept_clear() -> AbstractContextManager[object]:
 
 def print_json(content: object) -> None:
     print(json.dumps(content, indent=1, allow_nan=False))
+
+
+@contextmanager
+def quick_imports() -> Iterator[None]:
+    """Keeps the garbage collector off torch's many objects, which last as long as the process."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

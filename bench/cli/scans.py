@@ -1,10 +1,10 @@
 """The commands for scan files and datasets."""
 
+import webbrowser
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
 
-import typer
 from typer import Argument, Option
 
 from bench.cli.options import (
@@ -17,6 +17,7 @@ from bench.cli.options import (
     Units,
     Up,
     print_json,
+    quick_imports,
     stdout_kept_clear,
 )
 from bench.errors import UserError
@@ -48,8 +49,9 @@ def detect(
     """Find objects in scan files. Boxes come back in each scan's own coordinates."""
     if bool(scans) == sample:
         raise UserError("Give either scan files, or --sample to try a generated room.")
-    from bench import detecting
-    from bench.reports import terminal
+    with quick_imports():
+        from bench import detecting
+        from bench.reports import terminal
 
     out = detecting.checked_output(out or ("sample.html" if sample else "boxes.json"))
     least = detecting.MIN_SCORE if min_score is None else min_score
@@ -64,7 +66,7 @@ def detect(
     findings.write(out)
     terminal.show_findings({id: each.names for id, each in findings.scans.items()}, least, out)
     if sample and out.suffix.lower() == ".html":
-        typer.launch(out.resolve().as_uri())
+        webbrowser.open(out.resolve().as_uri())
 
 
 def view(

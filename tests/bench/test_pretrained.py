@@ -42,7 +42,7 @@ def test_detect_needs_no_model_and_gives_turned_boxes_in_a_turned_room(bench):
 
 def test_the_sample_opens_its_page(bench, monkeypatch):
     opened = []
-    monkeypatch.setattr("typer.launch", opened.append)
+    monkeypatch.setattr("webbrowser.open", opened.append)
     assert "chair" in bench("detect", "--sample").out
     assert opened == [Path("sample.html").resolve().as_uri()]
     assert bench("detect").refused("--sample")
