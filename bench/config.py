@@ -17,8 +17,8 @@ from bench.registry import Plugin
 from bench.settings import setting, updated, walk
 
 PRETRAINED = "pretrained"
-"""Stands for the bundled model wherever a run's folder is asked for."""
-_PRETRAINED_AS = {"method": "tr3d", "preset": "quick"}
+"""Stands for the bundled model where a run's weights are asked for."""
+_PRETRAINED_METHOD, _PRETRAINED_PRESET = "tr3d", "quick"
 
 
 @dataclass(frozen=True)
@@ -110,8 +110,9 @@ def configure(
     """
     stored = read_yaml(Path(file)) if file else {}
     named = {key: str(stored.pop(key, "")) for key in ("method", "data", "preset")}
-    if (settings or {}).get("train.init") == PRETRAINED:
-        named |= {key: named[key] or name for key, name in _PRETRAINED_AS.items()}
+    if (dict(_flattened(stored)) | dict(settings or {})).get("train.init") == PRETRAINED:
+        method = method or (None if named["method"] else _PRETRAINED_METHOD)
+        preset = preset or named["preset"] or _PRETRAINED_PRESET
     for option, given in ("method", method), ("data", data):
         if not (given or named[option]):
             raise UserError(f"Give --{option}. `bench list` shows the choices.")

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from bench.config import PRETRAINED
 from bench.datasets.scans.reader import ScanOptions, check_format, read_scan
 from bench.errors import UserError
 from bench.files import user_path
@@ -16,7 +15,7 @@ from bench.metrics.box_files import read_boxes, write_boxes
 from bench.metrics.named_boxes import BoxFile, NamedBoxes
 from bench.progress import track
 from bench.reports.scene_view import MIN_SCORE, PAGE_POINTS, View, class_layers, write_views
-from bench.run_folder import RunFolder
+from bench.run_folder import BUNDLED, RunFolder
 from bench.tiling import detect_whole
 from bench.trained import load_detector
 
@@ -52,7 +51,7 @@ class Findings:
 
 def detect_scans(
     scans: Sequence[Path | str],
-    model: Path | str = PRETRAINED,
+    model: Path | str | None = None,
     units: str | None = None,
     up: str | None = None,
     min_score: float = MIN_SCORE,
@@ -73,6 +72,7 @@ def detect_scans(
         raise UserError(
             "GLB files have y up and other scans z. Give --up, or detect in them apart."
         )
+    model = model or BUNDLED
     detector, coordinates = load_detector(model, method, device), frames.pop()
     square = RunFolder.finished(model).is_bundled if square is None else square
     stems = Counter(path.stem for path in paths)

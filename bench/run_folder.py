@@ -18,7 +18,7 @@ from bench.files import reading, replacing, user_path, write_json
 from bench.methods.detector import Detector, Task
 from bench.reports.stored import FORMAT, Result, read_versioned
 
-_BUNDLED = Path(__file__).with_name(PRETRAINED)
+BUNDLED = Path(__file__).with_name(PRETRAINED)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +51,8 @@ class RunFolder:
     @classmethod
     def finished(cls, run: Path | str) -> "RunFolder":
         folder = cls(user_path(run))
-        if str(run) == PRETRAINED and not folder.config.is_file():
-            return cls(_BUNDLED)
+        if str(run) == PRETRAINED and not folder.task.is_file():
+            return cls(BUNDLED)
         if not folder.config.is_file():
             inner = (
                 path for depth in range(3) for path in folder.path.glob("*/" * depth + "seed*/")
@@ -65,7 +65,7 @@ class RunFolder:
 
     @property
     def is_bundled(self) -> bool:
-        return self.path == _BUNDLED
+        return self.path.resolve() == BUNDLED.resolve()
 
     @property
     def config(self) -> Path:

@@ -7,7 +7,7 @@ from itertools import groupby
 import numpy as np
 import torch
 
-from bench.evaluation import detect_scene
+from bench.evaluation import Outcome, detect_scene
 from bench.geometry.boxes import moved
 from bench.geometry.scene import Detections, Scene
 from bench.methods.blocks.detections import class_nms
@@ -19,6 +19,8 @@ from bench.progress import track
 _CORE, _MARGIN = 10.0, 3.0
 _SEAM = 0.5
 _SAME_OBJECT_IOU = 0.25
+_STRAY = 10
+"""A core with no more points than this is passed over."""
 
 
 def detect_whole(
@@ -26,9 +28,8 @@ def detect_whole(
 ) -> Detections:
     """In the coordinates of the source. With `square`, boxes follow the walls of each tile."""
     if not tiles or max(map(np.ptp, scene.points.T[:2])) <= _CORE + 2 * _MARGIN:
-        found = _detect(detector, scene, min_score, square)
-    else:
-        found = _detect_in_tiles(detector, scene, min_score, square)
+        return _detect(detector, scene, min_score, square)
+    found = _detect_in_tiles(detector, scene, min_score, square)
     return replace(found, boxes=moved(found.boxes, scene.origin))
 
 
@@ -37,7 +38,7 @@ def _detect(detector: Detector, scene: Scene, min_score: float, square: bool) ->
         return [detect_scene(detector, each, seed=0).detections for each in scenes]
 
     [found] = detect_squared(plainly, [scene], detector.device) if square else plainly([scene])
-    return replace(found, masks=None, point_uncertainty={})[found.scores >= min_score]
+    return Outcome(scene, found, 0).in_source[found.scores >= min_score]
 
 
 def _detect_in_tiles(
@@ -49,8 +50,8 @@ def _detect_in_tiles(
         found = _detect(detector, tile, min_score, square)
         beyond = np.abs(found.boxes[:, :2]).max(1, initial=0) - _CORE / 2
         found = replace(found, boxes=moved(found.boxes, middle))
-        inner.append(found[beyond < -_SEAM])
-        on_seams.append(found[np.abs(beyond) <= _SEAM])
+        inner.append(found[beyond < -3 * _SEAM])
+        on_seams.append(found[(beyond >= -3 * _SEAM) & (beyond <= _SEAM)])
     shared = Detections.join(on_seams)
     boxes, labels, scores = map(torch.from_numpy, (shared.boxes, shared.labels, shared.scores))
     return Detections.join(
@@ -59,20 +60,21 @@ def _detect_in_tiles(
 
 
 def _middles(points: np.ndarray) -> list[np.ndarray]:
-    """Of the cores that hold a point, strip after strip."""
+    """Of the cores that hold more than stray points, strip after strip."""
     middles = []
     for x in np.unique(strips := np.round(points[:, 0] / _CORE)):
-        rows = np.unique(np.round(points[strips == x, 1] / _CORE))
-        middles += [np.array([x, y, 0], np.float64) * _CORE for y in rows]
+        rows, counts = np.unique(np.round(points[strips == x, 1] / _CORE), return_counts=True)
+        middles += [np.array([x, y, 0], np.float64) * _CORE for y in rows[counts > _STRAY]]
     return middles
 
 
 def _tiles(scene: Scene, middles: Sequence[np.ndarray]) -> Iterator[tuple[np.ndarray, Scene]]:
     """Each with its middle moved to the origin."""
-    reach = _CORE / 2 + _MARGIN
+    points, colors, reach = scene.points, scene.colors, _CORE / 2 + _MARGIN
     for x, in_strip in groupby(middles, lambda middle: float(middle[0])):
-        strip = scene.subset(np.flatnonzero(np.abs(scene.points[:, 0] - x) <= reach))
+        strip = np.flatnonzero(np.abs(points[:, 0] - x) <= reach)
+        across = points[strip, 1]
         for middle in in_strip:
-            rows = np.flatnonzero(np.abs(strip.points[:, 1] - float(middle[1])) <= reach)
-            colors = None if strip.colors is None else strip.colors[rows]
-            yield middle, Scene(scene.id, strip.points[rows] - middle, colors)
+            rows = strip[np.abs(across - float(middle[1])) <= reach]
+            own = None if colors is None else colors[rows]
+            yield middle, Scene.from_source(scene.id, points[rows] - middle, own)

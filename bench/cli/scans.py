@@ -27,9 +27,9 @@ def detect(
     scans: Annotated[
         list[Path] | None, Argument(help="PLY, PCD, LAS, LAZ, E57, OBJ, GLB, NPY or text.")
     ] = None,
-    model: Annotated[Path, Option(help="A run's folder, such as runs/DATA/NAME/seed0.")] = Path(
-        "pretrained"
-    ),
+    model: Annotated[
+        Path | None, Option(help="A run's folder. [default: the bundled model]")
+    ] = None,
     out: Annotated[
         Path | None, Option(help="A .json, .csv or .html file. [default: boxes.json]")
     ] = None,
@@ -37,7 +37,8 @@ def detect(
         bool, Option("--sample", help="Detect in a generated room, and open the result.")
     ] = False,
     square: Annotated[
-        bool | None, Option(help="Detect in the frame of the walls. [default: only for pretrained]")
+        bool | None,
+        Option(help="Detect in the frame of the walls. [default: only for the bundled model]"),
     ] = None,
     tiles: Annotated[bool, Option(help="Detect a scan of over 16 m in overlapping pieces.")] = True,
     units: Units = None,

@@ -62,6 +62,17 @@ def test_init_starts_from_it_with_other_classes(bench):
     assert "finished" in again.err
 
 
+def test_it_is_the_default_whatever_lies_in_the_working_folder_or_the_config_file(bench):
+    Path("pretrained").mkdir()
+    Path("pretrained/config.yaml").write_text("train.init: pretrained\nmodel.color_dropout: 0.5")
+    assert RunFolder.finished("pretrained").is_bundled
+    presets = (
+        configure(None, "demo", each, file="pretrained/config.yaml").preset
+        for each in (None, "tuned")
+    )
+    assert list(presets) == ["quick", "tuned"]
+
+
 def test_eval_writes_outside_the_package(bench):
     before = sorted(BUNDLED.path.iterdir())
     assert (

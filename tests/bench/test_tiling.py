@@ -37,7 +37,7 @@ def lumps(centres, origin=(0, 0, 0)):
 
 @pytest.mark.parametrize("origin", [(0, 0, 0), (500_000, 5_000_000, 300)])
 def test_each_object_is_found_once_and_whole_wherever_the_seams_are(origin):
-    centres = np.mgrid[-15:26:2.5, -5:16:2, 0:1].reshape(3, -1).T
+    centres = np.mgrid[-15:26:2.5, -5.5:16:2, 0:1].reshape(3, -1).T
     detector = Lumps()
     found = detect_whole(detector, lumps(centres, origin), 0, square=False, tiles=True)
     distances, nearest = KDTree(centres[:, :2] + origin[:2]).query(found.boxes[:, :2])
@@ -54,6 +54,13 @@ def test_only_long_scans_are_tiled_and_empty_space_costs_nothing(far, tiles, pie
     detector = Lumps()
     assert len(detect_whole(detector, lumps([[0, 0, 0], [far, 0, 0]]), 0, False, tiles)) == 2
     assert len(detector.widths) == pieces
+
+
+def test_points_that_lie_very_far_away_change_nothing():
+    room = lumps([[0, 0, 0], [3, 0, 0]])
+    strays = np.array([[-500_000, -5_000_000, 0]] * 30 + [[20_000, 0, 30_000]])
+    found = detect_whole(Lumps(), Scene("odd", np.vstack([room.points, strays])), 0, True, True)
+    assert sorted(found.boxes[found.boxes[:, 3] > 0, 0].round()) == [0, 3]
 
 
 def test_a_floor_without_a_confident_box_gives_none():
