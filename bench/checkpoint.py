@@ -1,12 +1,14 @@
 """How far training has come, and the file that lets it go on from there."""
 
-import pickle
+import io
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 import torch
 
+from bench import limits
 from bench.files import reading, replacing
 from bench.reports.stored import LogRow
 
@@ -28,12 +30,19 @@ class Checkpoint:
 
     @classmethod
     def load(cls, path: Path) -> "Checkpoint":
-        with reading(path):
+        with reading(path, most=limits.PARSED_BYTES):
             try:
+                # torch stores checksums, but does not test them.
+                with ZipFile(path) as archive:
+                    if archive.testzip():
+                        raise ValueError
                 return cls(**torch.load(path, map_location="cpu", weights_only=True))
-            except (RuntimeError, EOFError, pickle.UnpicklingError, TypeError) as error:
+            # Damage shows as any exception, from within the unpickler.
+            except Exception as error:
                 raise ValueError("it is damaged. Delete it to train from the start") from error
 
     def save(self, path: Path) -> None:
-        with replacing(path) as partial, partial.open("wb") as file:
-            torch.save(vars(self), file)
+        # Writing to a file itself, torch would hide a full disk behind an error of its own.
+        torch.save(vars(self), content := io.BytesIO())
+        with replacing(path) as partial:
+            partial.write_bytes(content.getbuffer())

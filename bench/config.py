@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import yaml
 
-from bench import registry
+from bench import limits, registry
 from bench.datasets.augmentation import Augmentation
 from bench.digests import digest
 from bench.errors import UserError, unknown
@@ -140,7 +140,7 @@ def assignments(texts: Iterable[str]) -> dict[str, object]:
             raise UserError(f"--set takes KEY=VALUE, such as augment.enabled=false, not {text!r}.")
         try:
             values[key] = yaml.load(value, _TextLoader) if value.startswith("[") else value
-        except yaml.YAMLError as error:
+        except (yaml.YAMLError, ValueError, TypeError, RecursionError) as error:
             raise UserError(f"{key} cannot be {value!r}: write a list such as [1, 2].") from error
     return values
 
@@ -163,7 +163,7 @@ def nested(flat: Mapping[str, object]) -> dict[str, Any]:
 
 def read_yaml(path: Path) -> dict[str, Any]:
     with reading(path, yaml.YAMLError, TypeError):
-        content = yaml.load(read_text(path), _TextLoader)
+        content = yaml.load(read_text(path, limits.SETTINGS_BYTES), _TextLoader)
         if not isinstance(content, dict):
             raise ValueError("it must hold `name: value` lines, like a run's config.yaml")
         return nested(unique_keys(list(_flattened(content))))
@@ -217,6 +217,15 @@ def _defaults(method: Plugin, preset: str, data: Plugin) -> Settings:
 
 class _TextLoader(yaml.BaseLoader):
     """Leaves values as text for the setting's type to read. YAML takes 1e-3 for a string."""
+
+    _values = 0
+
+    def construct_object(self, node: Any, deep: bool = False) -> Any:
+        self._values += 1
+        limits.check(self._values, limits.SETTINGS_VALUES, "values")
+        # So that each reference counts in full.
+        self.constructed_objects.pop(node, None)
+        return super().construct_object(node, deep)
 
     def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
         return unique_keys(self.construct_pairs(node, deep))

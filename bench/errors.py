@@ -12,6 +12,10 @@ class InvalidData(UserError, ValueError):
     """Arrays that cannot be a scene, its ground truth or detections."""
 
 
+class Echo(UserError):
+    """In the other processes of a run, an error that its first process reports."""
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     """The message for a name that is not among `known`, with the likeliest correction."""
     by_lower_case = {choice.lower(): choice for choice in known}

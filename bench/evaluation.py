@@ -15,11 +15,13 @@ from bench.digests import derived_seed
 from bench.errors import InvalidData, UserError
 from bench.geometry.boxes import moved
 from bench.geometry.scene import Detections, Scene
+from bench.memory import within_gpu_memory
 from bench.methods.detector import Detector, Stage
 from bench.metrics.box_ap import box_scores
 from bench.metrics.mask_ap import MaskAP
 from bench.metrics.scores import Scores
 from bench.progress import track
+from bench.ranks import ALONE, Ranks
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +51,7 @@ def detect_scene(detector: Detector, scene: Scene, seed: int) -> Outcome:
     torch.manual_seed(derived_seed(seed, scene.id))
     start = time.perf_counter()
     try:
-        with torch.no_grad():
+        with torch.no_grad(), within_gpu_memory(f"on scene {scene.id}", detector.config):
             results = detector.detect([unlabelled])
     except InvalidData as error:
         raise UserError(
@@ -71,22 +73,55 @@ def detect_split(detector: Detector, split: Split, seed: int) -> Iterator[Outcom
         yield replace(outcome, detections=found[found.labels >= 0])
 
 
-def evaluate(detector: Detector, split: Split, seed: int) -> Evaluation:
+def evaluate(detector: Detector, split: Split, seed: int, ranks: Ranks = ALONE) -> Evaluation:
+    """Each process detects in its own scenes, and all get the scores of the whole split."""
     truths, dataset = split.truths(), split.dataset
     has_masks = all(entry.has_instances for entry in split.entries)
-    masks = MaskAP(dataset.classes, dataset.subsets)
-    detections, seconds = {}, []
-    for outcome in track(detect_split(detector, split, seed), f"Scoring {split.name}", len(split)):
-        if has_masks:
-            masks.add_scene(outcome.scene, outcome.detections)
-        detections[outcome.scene.id] = outcome.in_source
-        seconds.append(outcome.seconds)
+    own = replace(split, entries=ranks.own(split.entries))
+    found: dict[str, Detections] = {}
+    seconds, masks = [], MaskAP(dataset.classes, dataset.subsets)
+    for share in ranks.gathered(lambda: _Share.of(detector, own, seed, has_masks)):
+        found |= share.detections
+        # The first scene pays for loading kernels.
+        seconds += share.seconds[1:] or share.seconds
+        masks.absorb(share.masks)
+    detections = {id: found[id] for id in truths}
     box = box_scores(
         dataset.classes, list(truths.values()), list(detections.values()), dataset.subsets
     )
-    # The first scene pays for loading kernels.
-    latency = 1000 * median(seconds[1:] or seconds)
+    latency = 1000 * median(seconds)
     return Evaluation(detections, box, masks.scores() if has_masks else None, latency)
+
+
+@dataclass(frozen=True, eq=False)
+class _Share:
+    """What one process found."""
+
+    detections: dict[str, Detections]
+    seconds: list[float]
+    masks: MaskAP
+
+    @classmethod
+    def of(cls, detector: Detector, split: Split, seed: int, has_masks: bool) -> "_Share":
+        share = cls({}, [], MaskAP(split.dataset.classes))
+        for each in track(detect_split(detector, split, seed), f"Scoring {split.name}", len(split)):
+            if has_masks:
+                share.masks.add_scene(each.scene, each.detections)
+            share.detections[each.scene.id] = each.in_source
+            share.seconds.append(each.seconds)
+        return share
+
+
+def validate(
+    detector: Detector, stage: Stage, split: Split, seed: int, whole: bool
+) -> dict[str, Any]:
+    """The stage's own figures and, if the `whole` detector has learnt, its mAP."""
+    figures = measure_stage(stage, split, seed)
+    if whole:
+        found = [each.in_source for each in detect_split(detector, split, seed)]
+        scores = box_scores(split.dataset.classes, list(split.truths().values()), found)
+        figures |= {name: scores[name] for name in ("mAP25", "mAP50")}
+    return figures
 
 
 def measure_stage(stage: Stage, split: Split, seed: int) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from bench import limits
 from bench.errors import UserError
 
 
@@ -18,13 +19,17 @@ def user_path(text: Path | str) -> Path:
 
 
 @contextmanager
-def reading(path: Path, *faults: type[Exception]) -> Iterator[None]:
-    """Turns a failure to open or parse `path` into a `UserError` that names it."""
-    malformed: tuple[type[Exception], ...] = (ValueError, RecursionError, *faults)
+def reading(path: Path, *faults: type[Exception], most: int = limits.FILE_BYTES) -> Iterator[None]:
+    """Turns a failure to open or parse `path`, or over `most` bytes, into a `UserError`."""
+    malformed: tuple[type[Exception], ...] = (ValueError, OverflowError, RecursionError, *faults)
     try:
+        if path.is_file():
+            limits.check(path.stat().st_size, most, "bytes")
         yield
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror or error}.") from error
+    except MemoryError as error:
+        raise UserError(f"Cannot read {path}: it asks for more memory than there is.") from error
     except UnicodeError as error:
         raise UserError(f"Cannot read {path}: it is not UTF-8 text. Save it as UTF-8.") from error
     except KeyError as error:
@@ -53,13 +58,22 @@ def replacing(path: Path) -> Iterator[Path]:
         partial = target.with_name(f".{uuid.uuid4().hex}.partial{path.suffix}")
         try:
             yield partial
+            # Or a machine that loses power could keep the new name and not the content.
+            with partial.open("r+b") as file:
+                os.fsync(file)
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
 
 
-def read_text(path: Path) -> str:
-    with reading(path):
+def remove_partial_files(folder: Path) -> None:
+    """Those of a process that was killed. No other may be writing to `folder`."""
+    for path in folder.glob(".*.partial.*"):
+        path.unlink()
+
+
+def read_text(path: Path, most: int = limits.PARSED_BYTES) -> str:
+    with reading(path, most=most):
         return path.read_text(encoding="utf-8-sig")
 
 
@@ -69,7 +83,7 @@ def write_text(path: Path, text: str) -> None:
 
 
 def read_json(path: Path) -> Any:
-    with reading(path):
+    with reading(path, most=limits.PARSED_BYTES):
         try:
             return json.loads(path.read_bytes(), object_pairs_hook=unique_keys)
         except json.JSONDecodeError as error:

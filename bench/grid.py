@@ -2,14 +2,12 @@
 
 import json
 import logging
-import subprocess
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
-from bench import machine
+from bench import launch, ranks
 from bench.config import configure
 from bench.data import open_dataset
 from bench.datasets.splits import open_split
@@ -40,8 +38,14 @@ def run_grid(
     device: str = "auto",
     workers: int | None = None,
     wandb: str | None = None,
+    devices: int = 1,
 ) -> GridOutcome:
     """A mistake in any name or setting stops it before the first run. A run that fails does not."""
+    if ranks.launched().size > 1:
+        raise UserError(
+            "torchrun and srun start the processes of one run. Give one method, preset and seed, "
+            "or start the grid by itself with --devices."
+        )
     if name and len(methods) * len(presets) > 1:
         raise UserError("--name names one method and preset. Leave it out for several.")
     jobs: dict[Path, dict[str, object]] = {}
@@ -66,7 +70,7 @@ def run_grid(
             raise UserError(
                 f"{jobs[folder]['method']} and {method} would both go to {folder}. Rename a class."
             )
-    machine.choose_device(device)
+    launch.check_devices(devices, device)
     if wandb:
         require_login(wandb)
     dataset = open_dataset(config.data, root, config.settings.dataset)
@@ -80,6 +84,7 @@ def run_grid(
         "out": out,
         "name": name,
         "device": device,
+        "devices": devices,
         "workers": workers,
         "wandb": wandb,
     }
@@ -88,9 +93,7 @@ def run_grid(
     for number, (folder, own) in enumerate(jobs.items(), 1):
         log.info(f"Run {number} of {len(jobs)}: {folder}")
         options = [f"--{key}={value}" for key, value in (shared | own).items() if value is not None]
-        # -P keeps the working folder's own modules from shadowing installed ones.
-        command = [sys.executable, "-P", "-m", "bench", "run", *options, *sets]
-        if status := subprocess.run(command, stdout=sys.__stderr__, check=False).returncode:
+        if status := launch.status_of(["run", *options, *sets]):
             log.warning(f"{folder} failed with status {status}.")
             outcome.failed.append(folder)
         else:

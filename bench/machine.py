@@ -9,6 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import numba
 import torch
 
 from bench import __version__
@@ -33,6 +34,17 @@ def has_fast_bfloat16(device: torch.device) -> bool:
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def processes() -> int:
+    """How many processes of this run share those cores."""
+    return int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+
+
+def share_cores() -> None:
+    threads = max(1, cores() // processes())
+    torch.set_num_threads(min(threads, torch.get_num_threads()))
+    numba.set_num_threads(min(threads, numba.get_num_threads()))
 
 
 def _keep_freed_memory() -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from bench import machine
 from bench.config import Config
 from bench.datasets.splits import Split
-from bench.evaluation import detect_scene, evaluate, measure_stage
+from bench.evaluation import Evaluation, detect_scene, measure_stage
 from bench.methods.detector import Detector
 from bench.metrics.diagnosis import telling_scenes
 from bench.reports.samples import Sample, write_samples
@@ -18,13 +18,18 @@ log = logging.getLogger(__name__)
 
 
 def score_into(
-    detector: Detector, config: Config, name: str, split: Split, data: TrainingData, folder: Path
+    detector: Detector,
+    config: Config,
+    name: str,
+    split: Split,
+    data: TrainingData,
+    folder: Path,
+    evaluation: Evaluation,
 ) -> dict[str, Any]:
     """Writes the boxes, matches and scenes, and returns the results for the caller to complete."""
     seed, classes, truths = config.settings.seed, split.dataset.classes, split.truths()
     if seen := len(truths.keys() & data.seen().get(split.data, ())):
         log.warning(f"{seen} of the {len(split)} scored scenes were trained on.")
-    evaluation = evaluate(detector, split, seed)
     # A stage's measure compares label numbers, which only the same class list gives a meaning.
     stages = detector.stages() if tuple(classes) == tuple(detector.task.classes) else ()
     measures = {stage.name: measure_stage(stage, split, seed) for stage in stages}

@@ -12,13 +12,24 @@ import numpy as np
 import safetensors.torch
 from torch import Tensor
 
+from bench import limits
 from bench.config import PRETRAINED
 from bench.errors import UserError
-from bench.files import reading, replacing, user_path, write_json
+from bench.files import reading, remove_partial_files, replacing, user_path, write_json
 from bench.methods.detector import Detector, Task
 from bench.reports.stored import FORMAT, Result, read_versioned
+from bench.schema import NUMBER
 
 BUNDLED = Path(__file__).with_name(PRETRAINED)
+_TASK = {
+    "classes": [str],
+    "oriented": bool,
+    "protocol": {"dataset": str},
+    "scenes": [str],
+    "labels": [int],
+    "sizes": [[NUMBER]],
+    "earlier_scenes?": {str: [str]},
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +104,7 @@ class RunFolder:
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             lock.acquire(timeout=0)
+            remove_partial_files(self.path)
         except filelock.Timeout:
             raise UserError(f"Another process is working on {self.path}. Wait for it.") from None
         except OSError as error:
@@ -106,9 +118,14 @@ class RunFolder:
         return Result.read(self.path).results
 
     def read_training_data(self) -> TrainingData:
-        stored = read_versioned(self.task)
-        with reading(self.task, TypeError):
+        stored = read_versioned(self.task, _TASK)
+        with reading(self.task):
             sizes, labels = np.reshape(stored["sizes"], (-1, 3)), np.array(stored["labels"], int)
+            if (
+                len(sizes) != len(labels)
+                or not np.isin(labels, range(len(stored["classes"]))).all()
+            ):
+                raise ValueError("its labels do not fit its classes and sizes")
             task = Task(tuple(stored["classes"]), stored["oriented"], sizes, labels)
             facts = (stored[key] for key in ("scenes", "protocol", "digest", "method_file"))
             return replace(
@@ -135,7 +152,7 @@ class RunFolder:
         write_json(self.task, content)
 
     def read_weights(self) -> dict[str, Tensor]:
-        with reading(self.model, safetensors.SafetensorError):
+        with reading(self.model, safetensors.SafetensorError, most=limits.PARSED_BYTES):
             return safetensors.torch.load(self.model.read_bytes())
 
     def load_model(self, detector: Detector) -> None:

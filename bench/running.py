@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Collection, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,10 +16,12 @@ from bench.config import Config
 from bench.data import open_dataset
 from bench.datasets.splits import Split, open_split
 from bench.digests import derived_seed, digest, source_digest
-from bench.errors import UserError
+from bench.errors import Echo, UserError
+from bench.evaluation import Evaluation, evaluate
 from bench.files import write_text
 from bench.initial_weights import initial_run, initialise, learning_stages, with_history
 from bench.methods.detector import Detector, Task
+from bench.ranks import ALONE, Ranks, join
 from bench.reports.report_page import finish, with_page
 from bench.reports.stored import Result, run_path
 from bench.reports.wandb_export import require_login
@@ -42,31 +45,49 @@ def run(
     wandb: str | None = None,
     checkpoint_seconds: float = _CHECKPOINT_SECONDS,
 ) -> Result:
-    """Trains on `train` and scores `val`. The same call again resumes, or returns the result."""
-    name = config.default_name if name is None else name
-    plan = _Plan.of(config, root, out, name, device, workers)
-    folder, detector = plan.folder, plan.detector
-    if wandb:
-        require_login(wandb)
+    """Trains on `train` and scores `val`. The same call again resumes, or returns the result.
 
-    with folder.locked():
-        _claim(folder, config, plan.data)
-        tracker, result = Tracker(wandb, config, name, folder) if wandb else None, None
-        try:
-            if folder.results.exists():
-                log.info(f"This run is finished. To train it again, delete {folder.path}.")
-                result = with_page(folder.path)
-            else:
-                state = plan.train(plan.stages, checkpoint_seconds, tracker)
-                folder.save_model(detector)
-                results = score_into(detector, config, name, plan.scored, plan.data, folder.path)
-                result = finish(folder.path, _with_training(results, state))
+    Under torchrun or srun, the processes share the work, and each returns the result.
+    """
+    name = config.default_name if name is None else name
+    ranks = join(machine.choose_device(device))
+    plan = ranks.after_one_per_machine(lambda: _Plan.of(config, root, out, name, device, workers))
+    folder, detector = plan.folder, plan.detector
+    if len(set(ranks.gathered(lambda: (name, config.to_yaml(), plan.data.digest)))) > 1:
+        raise (UserError if ranks.leads else Echo)(
+            f"The {ranks.size} processes of this run differ in their settings or data. Give all "
+            "the same command, and start each run as a job or a step of its own."
+        )
+    with ExitStack() as stack:
+        tracker = Tracker(wandb, config, name, folder) if wandb and ranks.leads else None
+
+        def begin() -> bool:
+            if wandb:
+                require_login(wandb)
+            stack.enter_context(folder.locked())
+            _claim(folder, config, plan.data)
             if tracker:
-                tracker.finish(result)
-            return result
-        finally:
-            if tracker:
-                tracker.close(failed=result is None)
+                stack.enter_context(tracker)
+            return folder.results.exists()
+
+        def store(state: Checkpoint, evaluation: Evaluation) -> Result:
+            results = score_into(
+                detector, config, name, plan.scored, plan.data, folder.path, evaluation
+            )
+            results["environment"]["devices"] = ranks.size
+            return finish(folder.path, _with_training(results, state))
+
+        if ranks.led(begin):
+            log.info(f"This run is finished. To train it again, delete {folder.path}.")
+            result = ranks.led(lambda: with_page(folder.path))
+        else:
+            state = plan.train(plan.stages, checkpoint_seconds, tracker, ranks)
+            ranks.led(lambda: folder.save_model(detector))
+            evaluation = evaluate(detector, plan.scored, config.settings.seed, ranks)
+            result = ranks.led(lambda: store(state, evaluation))
+        if tracker:
+            tracker.finish(result)
+        return result
 
 
 def train_stages(
@@ -85,7 +106,7 @@ def train_stages(
             if plan.folder.results.exists():
                 plan.folder.load_model(plan.detector)
             else:
-                plan.train(set(stages) & set(plan.stages), _CHECKPOINT_SECONDS, None)
+                plan.train(set(stages) & set(plan.stages), _CHECKPOINT_SECONDS, None, ALONE)
     return plan.detector.to(plan.device).eval()
 
 
@@ -131,13 +152,19 @@ class _Plan:
             )
         if workers is None:
             # On the CPU, training itself needs every core.
-            workers = min(machine.cores() - 1, _MOST_WORKERS) if chosen.type == "cuda" else 0
+            spare = machine.cores() // machine.processes() - 1
+            workers = min(max(spare, 0), _MOST_WORKERS) if chosen.type == "cuda" else 0
         return cls(config, folder, training, scored, data, detector, start, stages, chosen, workers)
 
     def train(
-        self, stages: Collection[str], checkpoint_seconds: float, tracker: Tracker | None
+        self,
+        stages: Collection[str],
+        checkpoint_seconds: float,
+        tracker: Tracker | None,
+        ranks: Ranks,
     ) -> Checkpoint:
-        from bench.training import Job, train
+        from bench.stage_module import Job
+        from bench.training import train
 
         job = Job(
             self.detector,
@@ -146,6 +173,7 @@ class _Plan:
             self.scored,
             self.folder,
             self.device,
+            ranks,
             self.workers,
             checkpoint_seconds,
             tracker.send if tracker else None,

@@ -31,10 +31,12 @@ class Tracker:
         }
         self._logger: Any = None
         self._broken = False
+
+    def __enter__(self) -> None:
         with self._guarded():
             # A sweep gives every trial a new W&B run, even one that repeats finished settings.
             resumable = self._file.exists() and "WANDB_SWEEP_ID" not in os.environ
-            if resumable and (stored := read_json(self._file))["project"] == project:
+            if resumable and (stored := read_json(self._file))["project"] == self._state["project"]:
                 self._state = stored
 
     def send(self, rows: Sequence[LogRow]) -> None:
@@ -57,10 +59,10 @@ class Tracker:
             self._open().experiment.summary.update(dict(_flattened(scores)))
             self._remember(done=True)
 
-    def close(self, failed: bool) -> None:
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
         if self._logger is not None:
             with self._guarded():
-                self._logger.experiment.finish(exit_code=int(failed))
+                self._logger.experiment.finish(exit_code=int(error is not None))
 
     def _open(self) -> Any:
         if self._broken:

@@ -8,6 +8,7 @@ from bench.config import PRETRAINED, Config, configure
 from bench.data import dataset_settings, open_dataset
 from bench.datasets.splits import Split, open_split
 from bench.errors import UserError
+from bench.evaluation import evaluate
 from bench.methods.detector import Detector
 from bench.reports.stored import Result, folder_name
 from bench.run_folder import RunFolder
@@ -46,7 +47,10 @@ def evaluate_run(
                 f"{target.path} holds scores of other scenes or under another protocol. "
                 "Rename or delete that folder."
             )
-        results = score_into(detector, config, own["name"], scored, trained_on, target.path)
+        evaluation = evaluate(detector, scored, config.settings.seed)
+        results = score_into(
+            detector, config, own["name"], scored, trained_on, target.path, evaluation
+        )
         results |= {key: own[key] for key in ("overrides", "preset_version")}
         return finish(target.path, results)
 

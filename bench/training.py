@@ -1,213 +1,91 @@
-"""Trains a detector's stages in order, each under the same Lightning module."""
+"""Trains a detector's stages in order, on one device or several."""
 
 import logging
-import time
 import warnings
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from typing import Any
 
 import pytorch_lightning as lightning
 import torch
 from pytorch_lightning.plugins.environments import LightningEnvironment
-from torch import Tensor
-from torch.utils.data import DataLoader
+from pytorch_lightning.strategies import DDPStrategy
 
 from bench import machine
-from bench.batches import Batches
 from bench.checkpoint import Checkpoint
-from bench.config import Settings
-from bench.datasets.splits import Split
-from bench.digests import derived_seed
-from bench.errors import UserError
-from bench.evaluation import detect_split, measure_stage
-from bench.geometry.scene import Scene
 from bench.methods.detector import Detector, Stage
-from bench.metrics.box_ap import box_scores
-from bench.metrics.scores import mean
-from bench.progress import Progress
-from bench.reports.stored import LogRow
-from bench.run_folder import RunFolder, load_weights
+from bench.ranks import Ranks
+from bench.run_folder import load_weights
+from bench.stage_module import Job, StageModule
+from bench.stopping import interruptible
 
 log = logging.getLogger(__name__)
-
-_STEPS_BETWEEN_LOGS = 20
-
-
-@dataclass(frozen=True)
-class Job:
-    detector: Detector
-    settings: Settings
-    training: Split
-    validation: Split
-    folder: RunFolder
-    device: torch.device
-    workers: int
-    checkpoint_seconds: float
-    on_checkpoint: Callable[[Sequence[LogRow]], None] | None
 
 
 def train(job: Job, state: Checkpoint, stages: Collection[str]) -> Checkpoint:
     """Trains `stages` from `state`, or from the folder's checkpoint if it has one."""
-    if job.folder.checkpoint.exists():
-        state = Checkpoint.load(job.folder.checkpoint)
-        load_weights(job.detector, state.weights, job.folder.checkpoint)
-    for stage in job.detector.stages():
+    detector, ranks, path = job.detector, job.ranks, job.folder.checkpoint
+    if stored := ranks.led(lambda: Checkpoint.load(path) if path.exists() else None):
+        state = stored
+        ranks.gathered(lambda: load_weights(detector, state.weights, path))
+    for stage in detector.stages():
         module = StageModule(job, stage, state)
         if stage.name not in stages or module.first >= module.total:
             continue
         verb = f"Resuming at step {module.first}" if module.first else "Training"
-        log.info(f"{verb}: stage {stage.name}, {module.total} steps on {job.device}.")
-        with _only_learning(job.detector, stage), _quiet_lightning(), module.progress:
+        where = f"{ranks.size} × {job.device}" if ranks.size > 1 else job.device
+        log.info(f"{verb}: stage {stage.name}, {module.total} steps on {where}.")
+        if (size := stage.schedule.batch_size) < ranks.size:
+            log.warning(
+                f"The batch_size of stage {stage.name} is {size}, which leaves "
+                f"{ranks.size - size} of {ranks.size} devices idle. Raise it to use them."
+            )
+        with _only_learning(detector, stage), _quiet_lightning(), module.progress, interruptible():
             _fit(job, module)
-    job.detector.to(job.device).eval()
+        if ranks.size > 1:
+            # Each process has gathered normalisation statistics of its own.
+            detector.load_state_dict(ranks.led(detector.cpu().state_dict))
+    detector.to(job.device).eval()
     return state
 
 
-class StageModule(lightning.LightningModule):
-    """A whole stage is one Lightning epoch, so a resumed run simply starts at a later step."""
+class _Started(LightningEnvironment):
+    """Shows Lightning each running process as a node with one device, so that it starts none."""
 
-    def __init__(self, job: Job, stage: Stage, state: Checkpoint) -> None:
+    def __init__(self, ranks: Ranks) -> None:
         super().__init__()
-        self.detector, self.job, self.stage, self.state = job.detector, job, stage, state
-        settings, schedule = job.settings, stage.schedule
-        self.seed = derived_seed(settings.seed, stage.name)
-        self.batches = Batches(job.training, settings.augment, schedule.batch_size, self.seed)
-        self.first = self.step = state.steps.get(stage.name, 0)
-        self.total = (settings.train.epochs or schedule.epochs) * self.batches.per_epoch
-        if settings.train.epochs is None:
-            self.total = max(self.total, schedule.min_steps)
-        self.progress = Progress(stage.name, self.total, self.first)
-        self.losses: list[float] = []
-        self.clock = self.last_saved = time.monotonic()
+        self._rank = ranks.rank
 
-    def train_dataloader(self) -> DataLoader[Any]:
-        return DataLoader(
-            self.batches,  # type: ignore[arg-type]
-            batch_size=None,
-            sampler=range(self.first, self.total),
-            num_workers=self.job.workers,
-            collate_fn=_as_is,
-        )
+    @property
+    def creates_processes_externally(self) -> bool:
+        return True
 
-    def transfer_batch_to_device(self, batch: Any, *_: Any, **__: Any) -> Any:
-        if isinstance(batch, UserError):
-            raise batch
-        return batch
+    def local_rank(self) -> int:
+        return 0
 
-    def configure_optimizers(self) -> torch.optim.Optimizer:
-        learning = (each for each in self.stage.module.parameters() if each.requires_grad)
-        self.optimizer = self.stage.schedule.optimizer(learning)
-        self.peak_rates = [group["lr"] for group in self.optimizer.param_groups]
-        if self.state.optimizer and self.state.optimizer_stage in (None, self.stage.name):
-            self.optimizer.load_state_dict(self.state.optimizer)
-        return self.optimizer
+    def node_rank(self) -> int:
+        return self._rank
 
-    def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
-        # Under mixed precision, Lightning's own clipping refuses a fused optimiser.
-        if limit := self.stage.schedule.gradient_limit:
-            torch.nn.utils.clip_grad_norm_(self.stage.module.parameters(), limit)
-
-    def on_train_batch_start(self, *_: Any) -> None:
-        if not self.stage.module.training:
-            self.stage.module.train()
-        factor = self.stage.schedule.rate_factor(self.step / self.total)
-        for group, peak in zip(self.optimizer.param_groups, self.peak_rates, strict=True):
-            group["lr"] = peak * factor
-        torch.manual_seed(derived_seed(self.seed, "step", self.step))
-
-    def training_step(self, scenes: Sequence[Scene], _: int) -> Tensor:
-        loss = self.stage.loss(scenes)
-        if not loss.isfinite():
-            raise UserError(
-                f"The loss of stage {self.stage.name} is {loss.item()} at step {self.step}, on "
-                f"{', '.join(scene.id for scene in scenes)}. Check those scenes, or lower the "
-                "stage's learning_rate."
-            )
-        self.losses.append(loss.item())
-        return loss
-
-    def on_train_batch_end(self, *_: Any) -> None:
-        self.step += 1
-        name, finished = self.stage.name, self.step == self.total
-        self._average()
-        self.state.seconds[name] = self.state.seconds.get(name, 0) + time.monotonic() - self.clock
-        self.progress.advance(f"loss {mean(self.losses[-_STEPS_BETWEEN_LOGS:]):.3f}")
-        if finished or self.step % _STEPS_BETWEEN_LOGS == 0:
-            rate = float(self.optimizer.param_groups[0]["lr"])
-            self._record({"loss": mean(self.losses[-_STEPS_BETWEEN_LOGS:]), "learning_rate": rate})
-        validations = self.job.settings.train.validations
-        if self.step * validations // self.total > (self.step - 1) * validations // self.total:
-            self._validate()
-        if finished or time.monotonic() - self.last_saved >= self.job.checkpoint_seconds:
-            self._save()
-        self.clock = time.monotonic()
-
-    def _average(self) -> None:
-        count = self.step - (self.total - round(self.stage.averaging * self.total))
-        if count < 1:
-            return
-        weights = self.stage.module.state_dict()
-        average = self.state.averages.setdefault(self.stage.name, {})
-        for name, value in weights.items():
-            if torch.is_tensor(value) and value.is_floating_point():
-                average[name] = average.get(name, value).to(value.device).lerp(value, 1 / count)
-        if self.step == self.total:
-            self.stage.module.load_state_dict(weights | self.state.averages.pop(self.stage.name))
-
-    def _validate(self) -> None:
-        settings, whole = self.job.settings, self.job.validation
-        stride = -(-len(whole) // settings.train.validation_scenes)
-        split = replace(whole, entries=whole.entries[::stride])
-        self.detector.eval()
-        figures = measure_stage(self.stage, split, settings.seed)
-        *earlier, last = (stage.name for stage in self.detector.stages())
-        if self.stage.name == last and self.state.steps.keys() >= set(earlier):
-            found = [each.in_source for each in detect_split(self.detector, split, settings.seed)]
-            scores = box_scores(split.dataset.classes, list(split.truths().values()), found)
-            figures |= {name: scores[name] for name in ("mAP25", "mAP50")}
-        self._record({f"val_{name}": value for name, value in figures.items()})
-        shown = [f"{name} {value:.3f}" for name, value in figures.items() if value is not None]
-        if shown:
-            log.info(
-                f"{self.stage.name} step {self.step}, {len(split)} val scenes: {', '.join(shown)}"
-            )
-
-    def _record(self, figures: dict[str, float | None]) -> None:
-        place = self.stage.name, self.step, round(self.step / self.batches.per_epoch, 3)
-        self.state.log += [(*place, name, value) for name, value in figures.items()]
-
-    def _save(self) -> None:
-        state = self.state
-        state.weights, state.steps[self.stage.name] = self.detector.state_dict(), self.step
-        state.optimizer = self.optimizer.state_dict() if self.step < self.total else None
-        state.optimizer_stage = self.stage.name
-        state.peak_memory_gb = max(state.peak_memory_gb, machine.peak_memory_gb(self.job.device))
-        state.save(self.job.folder.checkpoint)
-        self.job.folder.write_log(state.log)
-        if self.job.on_checkpoint:
-            self.job.on_checkpoint(state.log)
-        self.last_saved = time.monotonic()
-
-
-def _as_is(batch: object) -> object:
-    return batch
+    def teardown(self) -> None:
+        """Leaves the launcher's variables for the next stage."""
 
 
 def _fit(job: Job, module: StageModule) -> None:
     mixed = job.settings.train.precision == "mixed" and machine.has_fast_bfloat16(job.device)
+    shared = DDPStrategy(find_unused_parameters=True, broadcast_buffers=False)
     trainer = lightning.Trainer(
         accelerator=job.device.type,
-        devices=1,
+        strategy=shared if job.ranks.size > 1 else "auto",
+        devices=[torch.cuda.current_device()] if job.device.type == "cuda" else 1,
+        num_nodes=job.ranks.size,
         precision="bf16-mixed" if mixed else "32-true",
         max_epochs=1,
         barebones=True,
-        # One process trains, even inside a cluster's job.
-        plugins=[LightningEnvironment()],
+        use_distributed_sampler=False,
+        plugins=[_Started(job.ranks)],
     )
     try:
-        trainer.fit(module)
+        with module.within_memory():
+            trainer.fit(module)
     except SystemExit:
         # Lightning exits on Ctrl-C and SIGTERM, and on the latter with the status of success.
         raise KeyboardInterrupt from None

@@ -1,29 +1,25 @@
 """NumPy files from other toolkits."""
 
-import zlib
 from pathlib import Path
-from tokenize import TokenError
-from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
+from bench.archives import NUMPY_FAULTS, opened_archive
 from bench.files import reading
 from bench.geometry.scene import Shape, shaped
-
-_FAULTS = EOFError, SyntaxError, TokenError, BadZipFile, zlib.error
 
 
 def read_array(path: Path, *shape: int | None) -> np.ndarray:
     """The numbers in a `.npy` file, which must have any `shape` given; None is any length."""
-    with reading(path, *_FAULTS):
+    with reading(path, *NUMPY_FAULTS):
         # Mapping checks the header against the file's length before anything is allocated.
         return _numbers(np.array(np.lib.format.open_memmap(path, "r")), shape)
 
 
 def read_archived(path: Path, key: str, *shape: int | None) -> np.ndarray:
     """Like `read_array`, for one array of a `.npz` file."""
-    with reading(path, *_FAULTS), ZipFile(path) as archive, archive.open(f"{key}.npy") as file:
-        return _numbers(np.lib.format.read_array(file), shape)
+    with opened_archive(path) as archive:
+        return _numbers(archive[key], shape)
 
 
 def _numbers(array: np.ndarray, shape: Shape) -> np.ndarray:

@@ -3,7 +3,6 @@
 import json
 import os
 import pickle
-import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -12,6 +11,8 @@ from uuid import UUID, uuid4
 
 import numpy as np
 
+from bench import limits
+from bench.archives import opened_archive
 from bench.datasets.colors import unit_colors
 from bench.datasets.dataset import Dataset
 from bench.digests import digest, source_digest
@@ -41,7 +42,7 @@ class Entry:
     notes: tuple[str, ...]
 
     def load(self) -> Scene:
-        with reading(self.path, zipfile.BadZipFile), np.load(self.path) as stored:
+        with opened_archive(self.path, limits.FILE_BYTES) as stored:
             truth = self.truth
             if truth is not None:
                 boxes = moved(truth.boxes, -self.origin)
@@ -91,9 +92,9 @@ def stamp(paths: Sequence[Path], *facts: object) -> str:
 
 def _entry(scene_id: str, path: Path, stamp: str) -> Entry | None:
     try:
-        with path.open("rb") as file, np.load(file) as stored:
+        with opened_archive(path, limits.FILE_BYTES) as stored:
             head, has_instances = json.loads(stored["head"].item()), "instances" in stored
-    except (OSError, ValueError, EOFError, KeyError, zipfile.BadZipFile):
+    except UserError:
         return None
     if head["stamp"] != stamp:
         return None
@@ -115,7 +116,7 @@ def _parse(pickled: bytes, call: UUID, scene_id: str, path: Path, stamp: str) ->
     dataset = _unpickled(pickled, call)
     try:
         scene = dataset.read(scene_id)
-    except ValueError as error:
+    except (ValueError, OverflowError) as error:
         raise UserError(f"Scene {scene_id} in {dataset.root} is not valid: {error}.") from error
     head = {"stamp": stamp, "points": len(scene.points), "notes": scene.notes, "truth": None}
     head["origin"] = scene.origin.tolist()

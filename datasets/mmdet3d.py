@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from bench import limits
 from bench.datasets.cache import stamp
 from bench.datasets.layout import Layout
 from bench.files import reading
@@ -84,7 +85,10 @@ def _read_infos(files: tuple[Path, ...], state: str) -> Mapping[str, Info]:
     infos: dict[str, Info] = {}
     for path in files:
         faults = pickle.UnpicklingError, EOFError, TypeError, AttributeError, IndexError
-        with reading(path, *faults, MemoryError, OverflowError), path.open("rb") as file:
+        with (
+            reading(path, *faults, most=limits.PARSED_BYTES),
+            path.open("rb") as file,
+        ):
             content = _ArraysOnly(file).load()
             if isinstance(content, list):
                 infos |= {_id(each["pts_path"]): _from_list(each, path) for each in content}

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +39,10 @@ class Split:
 
     def in_epoch(self, index: int, epoch: int) -> Scene:
         return self.dataset.renewed(self.entries[index].id, epoch) or self[index]
+
+    def spread(self, most: int) -> "Split":
+        """At most so many of its scenes, at even steps."""
+        return replace(self, entries=self.entries[:: -(-len(self) // most)])
 
     def scene(self, id: str) -> Scene:
         return next(entry for entry in self.entries if entry.id == id).load()

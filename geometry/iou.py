@@ -4,12 +4,14 @@ from math import cos, sin
 
 import numpy as np
 
+from bench import limits
 from bench.geometry import dispatch
 from bench.geometry.dispatch import Array, formula, inlined, kernel, like, on_host, where
 
 
 def box_iou(a: Array, b: Array) -> Array:
     """The (N, M) float64 IoU of (N, 7) and (M, 7) boxes. A box without volume overlaps nothing."""
+    limits.check(len(a) * len(b), limits.BOX_PAIRS, "pairs of boxes")
     if dispatch.on_cuda(a):
         from bench.geometry.cuda import iou as cuda
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bench import limits
 from bench.errors import InvalidData
 from bench.geometry.boxes import Boxes, moved, points_in_boxes, turned_about_origin
 
@@ -53,6 +54,7 @@ class Scene:
     """What to add to points and boxes to get the coordinates of the source."""
 
     def __post_init__(self) -> None:
+        limits.check(len(self.points), limits.POINTS, "points")
         count = len(points := _conform(self, "points", np.float32, (None, 3)))
         _conform(self, "origin", np.float64, (3,))
         if count and np.abs(_middle(points)).max() > _FLOAT32_RANGE:
@@ -193,6 +195,7 @@ def _middle(points: np.ndarray) -> np.ndarray:
 
 def _conform_boxes(owner: GroundTruth | Detections) -> None:
     boxes = _conform(owner, "boxes", np.float64, (None, 7))
+    limits.check(len(boxes), limits.BOXES, "boxes in a scene")
     if (boxes[:, 3:6] < 0).any():
         raise InvalidData(f"boxes[{(boxes[:, 3:6] < 0).any(1).argmax()}] has a negative size")
     _conform(owner, "labels", np.int64, (len(boxes),))

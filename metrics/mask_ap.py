@@ -56,6 +56,12 @@ class MaskAP:
                 truth.instances, truth.labels, found.masks_in(scene), found.labels, found.scores
             )
 
+    def absorb(self, other: "MaskAP") -> None:
+        """Adds the scenes of `other`. Their order does not change the scores."""
+        self._totals += other._totals
+        for own, theirs in zip(self._entries, other._entries, strict=True):
+            own += theirs
+
     def scores(self) -> Scores:
         """`AP`, `AP50` and `AP25` by class, their means, `overlaps` and `AP_by_overlap`."""
         tables = [np.concatenate(entries) for entries in self._entries]

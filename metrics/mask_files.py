@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from bench import limits
 from bench.errors import UserError
 from bench.files import read_text, reading
 from bench.geometry.scene import Detections
@@ -61,7 +62,7 @@ def _read_list(path: Path) -> dict[Path, tuple[int, float]]:
             if not (float(label).is_integer() and math.isfinite(float(confidence))):
                 raise ValueError
             mask = (folder / name.replace("\\", "/")).resolve()
-        except ValueError:
+        except (ValueError, OSError, RuntimeError):
             raise UserError(
                 f"{path}, line {number}: expected `<mask path> <nyu40 id> <confidence>`, "
                 f"found {line[:80]!r}."
@@ -73,7 +74,9 @@ def _read_list(path: Path) -> dict[Path, tuple[int, float]]:
 
 
 def _read_column(path: Path) -> np.ndarray:
-    with reading(path):
+    with reading(path, most=limits.PARSED_BYTES):
+        if path.exists() and not path.is_file():
+            raise ValueError("it is not a plain file")
         content = path.read_bytes()
         # A submission is gigabytes of "0\n" and "1\n", which need no parser.
         if len(content) % 2 == 0:

@@ -1,14 +1,13 @@
 """`matches.npz`: what reports need of a scored split, without its dataset or its predictions."""
 
-import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from zipfile import BadZipFile
 
 import numpy as np
 
-from bench.files import reading, replacing
+from bench.archives import opened_archive
+from bench.files import replacing
 from bench.geometry.boxes import Boxes
 from bench.geometry.iou import box_iou
 from bench.geometry.scene import Detections, GroundTruth
@@ -71,7 +70,7 @@ class Record:
 
     @classmethod
     def load(cls, path: Path) -> "Record":
-        with reading(path, BadZipFile, EOFError, zlib.error), np.load(path) as stored:
+        with opened_archive(path) as stored:
             ranking = Ranking(**{each.name: stored[each.name] for each in fields(Ranking)})
             kinds = (key.partition("/")[2] for key in stored if key.startswith("uncertainty/"))
             uncertainty = {name: stored[f"uncertainty/{name}"] for name in kinds}

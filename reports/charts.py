@@ -64,7 +64,7 @@ def training_curves(run: Result) -> dict[str, dict[str, list[list[float]]]]:
 
 
 def _shortened(points: list[tuple[int, float]]) -> list[list[float]]:
-    parts = np.array_split(np.array(points), min(len(points), _CURVE_POINTS))
+    parts = np.array_split(np.array(points, float), min(len(points), _CURVE_POINTS))
     return _plain(np.array([part.mean(0) for part in parts]).T, 7)
 
 

@@ -50,6 +50,8 @@ class Entry:
         for run in self.runs:
             if machine := run.results.get("environment"):
                 name = machine["gpu"] or f"{machine['cpu']}, {machine['cores']} cores"
+                if (devices := machine.get("devices") or 1) > 1:
+                    name += f", {devices} processes"
                 runs.setdefault(name, []).append(run)
         return {name: Entry(self.name, own) for name, own in runs.items()}
 

@@ -1,14 +1,13 @@
 """A few thinned scenes, stored with a run so that it can be shown without its dataset."""
 
-import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from zipfile import BadZipFile
 
 import numpy as np
 
-from bench.files import reading, replacing
+from bench.archives import opened_archive
+from bench.files import replacing
 from bench.geometry.scene import Detections, Scene
 
 _POINTS = 30_000
@@ -47,7 +46,7 @@ def write_samples(path: Path, samples: Sequence[Sample]) -> None:
 
 def read_samples(path: Path) -> list[Sample]:
     samples = []
-    with reading(path, BadZipFile, EOFError, zlib.error), np.load(path) as stored:
+    with opened_archive(path) as stored:
         for k, id in enumerate(stored["ids"].tolist()):
             colors = stored[f"{k}/colors"] / 255 if f"{k}/colors" in stored else None
             scene = Scene(id, stored[f"{k}/points"], colors, origin=stored[f"{k}/origin"])

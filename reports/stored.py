@@ -3,10 +3,11 @@
 import csv
 import logging
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from types import NoneType
 from typing import Any
 
 from bench.errors import UserError
@@ -16,22 +17,32 @@ from bench.metrics.box_files import write_detections, write_truths
 from bench.metrics.record import Record
 from bench.metrics.scores import Subsets
 from bench.reports.samples import Sample, read_samples
+from bench.schema import MAYBE_NUMBER, NUMBER, check_layout
 
 log = logging.getLogger(__name__)
 
 FORMAT = 1
-_KEYS = (
-    "name",
-    "method",
-    "preset",
-    "overrides",
-    "seed",
-    "protocol",
-    "box",
-    "mask",
-    "stages",
-    "timing",
-)
+_RESULTS = {
+    "name": str,
+    "method": str,
+    "preset": (str, NoneType),
+    "preset_version?": int,
+    "overrides": dict,
+    "seed": int,
+    "protocol": {
+        "dataset": str,
+        "split": str,
+        "scenes": int,
+        "official": (bool, NoneType),
+        "classes": [str],
+    },
+    "mask": (dict, NoneType),
+    "stages": {str: {str: MAYBE_NUMBER}},
+    "parameters?": int,
+    "scenes_trained_on?": int,
+    "timing": {str: NUMBER},
+    "environment?": {"gpu": (str, NoneType), "cpu": str, "cores": int, "devices?": int},
+}
 
 LogRow = tuple[str, int, float, str, float | None]
 """Stage, step, epoch, name and value."""
@@ -45,9 +56,11 @@ class Result:
 
     @classmethod
     def read(cls, folder: Path) -> "Result":
-        results = read_versioned(folder / "results.json")
-        if missing := [key for key in _KEYS if key not in results]:
-            raise UserError(f"{folder / 'results.json'} is damaged: it has no {missing[0]!r}.")
+        results = read_versioned(path := folder / "results.json", _RESULTS)
+        classes = results["protocol"]["classes"]
+        box, mask = ("AP25", "AP50", "AR25", "AR50"), ("AP", "AP25", "AP50")
+        with reading(path):
+            check_layout(results, {"box": _scores(box, classes), "mask?": _scores(mask, classes)})
         return cls(folder, {"preset_version": 1} | results)
 
     @cached_property
@@ -64,6 +77,12 @@ class Result:
         with reading(path, csv.Error):
             rows = list(csv.reader(read_text(path).splitlines()))[1:]
             return [(a, int(b), float(c), d, float(e) if e else None) for a, b, c, d, e in rows]
+
+
+def _scores(measures: Sequence[str], classes: Sequence[str]) -> dict[str, Any]:
+    means = {f"m{name}": MAYBE_NUMBER for name in measures}
+    by_class = dict.fromkeys(measures, dict.fromkeys(classes, MAYBE_NUMBER))
+    return {**by_class, **means, "subsets?": {str: {"classes": [str], **means}}}
 
 
 def find_results(paths: Iterable[Path | str]) -> list[Result]:
@@ -120,10 +139,12 @@ def folder_name(name: str) -> str:
     return name
 
 
-def read_versioned(path: Path) -> dict[str, Any]:
+def read_versioned(path: Path, layout: object) -> dict[str, Any]:
     stored = read_json(path)
     if not isinstance(stored, dict) or not isinstance(stored.get("format"), int):
         raise UserError(f"{path} is not a file of a scanbench run: it has no format number.")
     if stored["format"] > FORMAT:
         raise UserError(f"{path} has format {stored['format']}. Upgrade scanbench to open it.")
+    with reading(path):
+        check_layout(stored, layout)
     return stored

@@ -9,7 +9,7 @@ from typer import Option
 
 from bench import __version__
 from bench.cli import plugins, runs, scans, scores, studies
-from bench.errors import UserError
+from bench.errors import Echo, UserError
 
 app = typer.Typer(
     help="Train, score and compare 3D object detectors on indoor point clouds.",
@@ -67,7 +67,13 @@ def main(arguments: list[str] | None = None) -> None:
     logger.handlers, logger.propagate = [_Notices()], False
     logger.setLevel(logging.INFO)
     try:
-        app(arguments, prog_name="bench")
+        app(arguments, prog_name="bench", obj=sys.argv[1:] if arguments is None else arguments)
+    except Echo:
+        sys.exit(2)
+    except MemoryError:
+        sys.exit(
+            "Error: this machine ran out of memory. Use fewer points or boxes, or --workers 0."
+        )
     except UserError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)

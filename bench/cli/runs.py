@@ -25,9 +25,11 @@ from bench.cli.options import (
     stdout_kept_clear,
 )
 from bench.cli.scores import show_comparison
+from bench.stopping import interruptible
 
 
 def run(
+    context: typer.Context,
     more_sets: Annotated[
         list[str] | None, Argument(metavar="[KEY=VALUE]...", help="Like --set, for sweep agents.")
     ] = None,
@@ -40,6 +42,9 @@ def run(
     seed: Annotated[str | None, Option(help="Such as 0,1,2. [default: 0]")] = None,
     epochs: Epochs = None,
     device: Device = "auto",
+    devices: Annotated[
+        int, Option(min=1, max=64, help="GPUs, or CPU processes, that share each batch.")
+    ] = 1,
     config: Annotated[Path | None, Option(help="A YAML file, such as a run's config.yaml.")] = None,
     sets: Sets = None,
     init: Annotated[Path | None, Option(help="Start from this finished run's weights.")] = None,
@@ -62,16 +67,20 @@ def run(
     methods, presets, seeds = map(_choices, (method, preset, seed))
     placement = root, out, name, device, workers, wandb
     if len(methods) * len(presets) * len(seeds) == 1:
-        from bench import running
+        from bench import launch, ranks, running
 
         settings |= {} if seeds[0] is None else {"seed": seeds[0]}
-        result = running.run(configure(methods[0], data, presets[0], settings, config), *placement)
-        terminal.show_results(result.results, result.folder)
+        chosen = configure(methods[0], data, presets[0], settings, config)
+        with interruptible(), launch.leading(devices, device, context.obj):
+            result = running.run(chosen, *placement)
+            if ranks.launched().leads:
+                terminal.show_results(result.results, result.folder)
         return
 
     from bench.grid import run_grid
 
-    outcome = run_grid(methods, data, presets, seeds, settings, config, *placement)
+    with interruptible():
+        outcome = run_grid(methods, data, presets, seeds, settings, config, *placement, devices)
     if outcome.finished:
         show_comparison(
             outcome.finished, None, outcome.finished[0].folder.parents[1] / "report.html"

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from bench import limits
 from bench.datasets.colors import any_colors, unit_colors
 from bench.datasets.number_rows import mapped_bytes, parse_numbers
 from bench.datasets.scans.raw import (
@@ -73,6 +74,7 @@ def _material_colors(visual: Any, count: int) -> np.ndarray | None:
 
 def read_npy(path: Path) -> RawScan:
     array = np.lib.format.open_memmap(path, "r")
+    limits.check(array.size if array.dtype.names else len(array), limits.POINTS, "points")
     if array.dtype.names:
         return from_named(array.ravel(), array.dtype.names)
     if (
@@ -90,19 +92,6 @@ def read_npy(path: Path) -> RawScan:
     return RawScan(np.array(array[:, :3]), any_colors(array[:, color]) if color else None)
 
 
-def read_las(path: Path) -> RawScan:
-    laspy = extra("laspy", "las", path)
-    if path.suffix.lower() == ".laz":
-        extra("lazrs", "las", path)
-    cloud = laspy.read(path)
-    if len(cloud.points) != (announced := laspy.open(path).header.point_count):
-        raise ValueError(f"it announces {announced} points but has {len(cloud.points)}")
-    has_color = "red" in cloud.point_format.dimension_names
-    colors = np.column_stack([cloud.red, cloud.green, cloud.blue]) if has_color else None
-    # Many formats have colour fields whether or not anything fills them.
-    return RawScan(cloud.xyz, any_colors(colors) if colors is not None and colors.any() else None)
-
-
 def read_e57(path: Path) -> RawScan:
     """All of its scans, each moved by its pose."""
     pye57 = extra("pye57", "e57", path)
@@ -117,6 +106,8 @@ def read_e57(path: Path) -> RawScan:
 
     parts = []
     with Wide(str(path)) as file:
+        counts = (file.get_header(k).point_count for k in range(file.scan_count))
+        limits.check(sum(counts), limits.POINTS, "points")
         for k in range(file.scan_count):
             fields = file.read_scan(k, colors=True, ignore_missing_fields=True)
             colors = None
@@ -148,10 +139,11 @@ def _pcd_text_positions(path: Path) -> np.ndarray | None:
             if key == "DATA":
                 break
         start = file.tell()
+    limits.check(announced := int(header["POINTS"][0]), limits.POINTS, "points")
     if header["DATA"] != ["ascii"]:
         return None
     ends = np.cumsum(list(map(int, header.get("COUNT", [1] * len(header["FIELDS"])))))
     rows = parse_numbers(mapped_bytes(path)[start:], ends[-1], number + 1)
-    if len(rows) != (announced := int(header["POINTS"][0])):
+    if len(rows) != announced:
         raise ValueError(f"it announces {announced} points but has {len(rows)}")
     return rows[:, [ends[header["FIELDS"].index(axis)] - 1 for axis in "xyz"]]

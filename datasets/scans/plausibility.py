@@ -13,6 +13,7 @@ _MOST_CELLS = 2**16
 _MOST_POINTS = 300_000
 _LOW_ROOM = 2.5
 _DOUBT = 1.5
+_STRAY_METRES, _STRAY_SHARE = 10_000, 0.01
 
 
 def check_precision(path: Path, point: np.ndarray, metres_per_unit: float) -> None:
@@ -35,6 +36,16 @@ def check_units(path: Path, points: np.ndarray, how_to_give: str) -> None:
             f"building in metres. Give its units, as in `{how_to_give.format('units', 'mm')}`: "
             "one of m, cm, mm, in and ft."
         )
+
+
+def strays(points: np.ndarray) -> np.ndarray:
+    """The indices of a few points so far from the rest that no grid could hold both."""
+    middle = np.median(_sample(points), axis=0)
+    if max(points.max() - middle.min(), middle.max() - points.min()) <= _STRAY_METRES:
+        return np.zeros(0, np.int64)
+    beyond = (np.abs(axis - at) > _STRAY_METRES for axis, at in zip(points.T, middle, strict=True))
+    far = np.flatnonzero(np.any(list(beyond), axis=0))
+    return far if len(far) <= _STRAY_SHARE * len(points) else far[:0]
 
 
 def check_up(path: Path, points: np.ndarray, assumed: str, how_to_give: str) -> None:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from bench import limits
 from bench.datasets.number_rows import mapped_bytes, parse_numbers
 from bench.datasets.scans.raw import RawScan, from_named
 from bench.geometry.dispatch import kernel
@@ -37,6 +38,7 @@ def read_ply(path: Path) -> RawScan:
     vertices = next((each for each in elements if each.name == "vertex"), None)
     if vertices is None or any(vertices.length_sizes):
         raise ValueError("it has no vertices of plain numbers")
+    limits.check(vertices.count, limits.POINTS, "points")
     read = _read_text if form == "ascii" else _read_binary
     columns, faces = read(content, start, elements, form == "binary_big_endian")
     scan = from_named(columns, list(vertices.types))

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from bench.datasets.scans import formats
-from bench.datasets.scans.plausibility import check_precision, check_units, check_up
+from bench.datasets.scans.las import read_las
+from bench.datasets.scans.plausibility import check_precision, check_units, check_up, strays
 from bench.datasets.scans.ply import read_ply
 from bench.datasets.scans.raw import RawScan
 from bench.datasets.scans.surface import sampled_if_sparse
@@ -20,8 +21,8 @@ from bench.geometry.scene import Scene
 READERS: dict[str, Callable[[Path], RawScan]] = {
     ".ply": read_ply,
     ".pcd": formats.read_pcd,
-    ".las": formats.read_las,
-    ".laz": formats.read_las,
+    ".las": read_las,
+    ".laz": read_las,
     ".e57": formats.read_e57,
     ".obj": formats.read_obj,
     ".glb": formats.read_glb,
@@ -47,12 +48,17 @@ class ScanOptions:
 
 
 def read_scan(path: Path, options: ScanOptions = ScanOptions(), id: str | None = None) -> Scene:
-    """Non-finite points are dropped, and a sparse mesh is sampled. The scene's notes say so."""
+    """Non-finite and stray points are dropped, and a sparse mesh is sampled. The notes say so."""
     coordinates, raw = options.coordinates(path), read_raw(path)
     points, colors, notes = coordinates.standard_points(raw.points), raw.colors, list(raw.notes)
     finite = np.isfinite(points).all(1)
     if not finite.any():
         raise UserError(f"{path} has no points{' that are finite' if len(finite) else ''}.")
+    if not finite.all():
+        notes.append(f"{np.count_nonzero(~finite):,} points that are not finite were dropped")
+    if len(far := strays(points if finite.all() else points[finite])):
+        finite[np.flatnonzero(finite)[far]] = False
+        notes.append(f"{len(far):,} points over 10 km from the rest were dropped")
     check_precision(path, raw.points[finite.argmax()], METRES[coordinates.units])
     if options.units is None and raw.units not in (None, "m"):
         option = options.how_to_give.format("units", raw.units)
@@ -64,8 +70,6 @@ def read_scan(path: Path, options: ScanOptions = ScanOptions(), id: str | None =
         notes.append(f"its mesh is sparse, so {len(points):,} points were sampled on the surface")
     elif not finite.all():
         points, colors = points[finite], None if colors is None else colors[finite]
-    if not finite.all():
-        notes.append(f"{np.count_nonzero(~finite):,} points that are not finite were dropped")
     with reading(path):
         scene = Scene.from_source(
             id or path.stem, points, colors, notes=tuple(f"{path}: {note}." for note in notes)
@@ -90,7 +94,7 @@ def read_raw(path: Path) -> RawScan:
     with reading(path):
         try:
             raw = READERS[path.suffix.lower()](path)
-        except (UserError, OSError, ValueError):
+        except (UserError, OSError, ValueError, MemoryError):
             raise
         except Exception as error:
             # Several libraries, each with exceptions of its own for a damaged file.
@@ -98,6 +102,8 @@ def read_raw(path: Path) -> RawScan:
             raise ValueError(
                 f"it is damaged, or not {path.suffix[1:].upper()} ({cause})"
             ) from error
+        if raw.points.shape[1:] != (3,) or (raw.faces is not None and raw.faces.shape[1:] != (3,)):
+            raise ValueError("a vertex or a face is cut short")
         if raw.faces is not None and not 0 <= raw.faces.min(initial=0) <= raw.faces.max(
             initial=0
         ) < len(raw.points):

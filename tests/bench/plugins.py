@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import torch
 from torch import nn
@@ -114,3 +115,48 @@ class Averaged(Detector):
 
     def detect(self, scenes):
         return [Detections.empty() for _ in scenes]
+
+
+class Plain(Detector):
+    """No dropout and no normalisation, and a loss that is a mean over scenes.
+
+    It notes its process and scenes in the file `CALLS`, and `FAULT` plants an error.
+    """
+
+    presets = {"small": TwoStageConfig(Schedule(2, 0, 3, 0.01))}
+
+    def __init__(self, config, task):
+        super().__init__(config, task)
+        self.layer = nn.Linear(3, 1)
+
+    def stages(self):
+        return [Stage("only", self.layer, self.config.schedule, self.loss)]
+
+    def loss(self, scenes):
+        self.note("train", scenes)
+        loss = sum(self(scene).square().mean() for scene in scenes) / len(scenes)
+        match os.environ.get("FAULT"):
+            case "loss" if os.environ.get("RANK") == "1":
+                return loss / 0
+            case "gradient":
+                return loss + (self.layer.bias * 0).sqrt().sum()
+            case "memory":
+                raise torch.OutOfMemoryError("CUDA out of memory")
+            case "death" if os.environ.get("RANK") == "1":
+                os._exit(1)
+        return loss
+
+    def forward(self, scene):
+        return self.layer(torch.tensor(scene.points[::500], device=self.device))
+
+    def detect(self, scenes):
+        self.note("detect", scenes)
+        if os.environ.get("FAULT") == "memory":
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        cube = [[0.5, 0.5, 0.5, 1, 1, 1, 0]]
+        return [Detections(cube, [1], [0.9])[: int(each.id.endswith("a_1"))] for each in scenes]
+
+    def note(self, kind, scenes):
+        if "CALLS" in os.environ:
+            with Path(os.environ["CALLS"]).open("a") as file:
+                file.writelines(f"{kind} {os.getpid()} {scene.id}\n" for scene in scenes)

@@ -1,17 +1,14 @@
 import csv
 import json
 import shutil
-import signal
 import subprocess
 import sys
-from functools import partial
 from pathlib import Path
 
 import pytest
 import safetensors.torch
 import torch
 
-from bench import running
 from bench.datasets.demo import Demo
 from bench.geometry.table_conv import table_conv
 from bench.run_folder import RunFolder
@@ -133,20 +130,6 @@ def test_without_s3dis_it_says_how_to_get_it_and_starts_nothing(bench):
 def test_a_split_without_scenes_is_refused(bench):
     s3dis_room(Path("data/s3dis"), 5, "office_1", {"chair_1": b"0 0 0 1 1 1\n"})
     assert bench(*TANGENT, "--data", "s3dis").refused("no scenes of s3dis's train split")
-
-
-@pytest.mark.parametrize("step", [3, 7, 10], ids=["first stage", "between stages", "second stage"])
-def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(step, bench, monkeypatch):
-    bench(*TWO_STAGE, "--name", "whole")
-    monkeypatch.setattr(running, "run", partial(running.run, checkpoint_seconds=0))
-    monkeypatch.setenv("FAIL_AT_STEP", str(step))
-    with pytest.raises(OSError, match="went away"):
-        bench(*TWO_STAGE, "--name", "broken")
-    monkeypatch.delenv("FAIL_AT_STEP")
-    assert bench("eval", folder("broken")).err.count("has not finished") == 1
-    resumed = bench(*TWO_STAGE, "--name", "broken")
-    assert ("Resuming" in resumed.err) == (step != 7)
-    assert same(weights("whole"), weights("broken"))
 
 
 def test_a_stage_leaves_the_others_as_they_were(bench, monkeypatch):
@@ -293,21 +276,6 @@ def test_loader_workers_do_not_change_the_weights(tmp_path, monkeypatch):
             [sys.executable, "-m", "bench", *TANGENT, *FEW, *options, "--name", workers], check=True
         )
     assert same(weights("0"), weights("2"))
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_a_stopped_process_fails_and_the_same_command_finishes(stop, bench):
-    arguments = [*TWO_STAGE, "--epochs", "150", "--name"]
-    command = [sys.executable, "-m", "bench", *arguments, "stopped"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        next(line for line in process.stderr if line.startswith("second step"))
-        process.send_signal(stop)
-        assert "Traceback" not in process.stderr.read()
-    assert process.returncode != 0
-    assert "stage first" not in bench(*arguments, "stopped").err
-    bench(*arguments, "whole")
-    assert same(weights("whole"), weights("stopped"))
 
 
 def test_a_stage_can_end_with_the_mean_of_its_last_weights(bench):

@@ -306,6 +306,15 @@ def test_points_that_are_not_finite_are_dropped_and_counted(tmp_path):
     assert "3 points that are not finite" in scene.notes[0]
 
 
+@pytest.mark.parametrize("stray", [[3.4e38] * 3, [0, 0, -99_999]])
+def test_a_point_very_far_from_the_rest_is_dropped_and_counted(stray, tmp_path):
+    room = Demo(Path(), Demo.defaults).read("val_0000").points
+    np.save(path := tmp_path / "scan.npy", np.float32([stray, *room]))
+    scene = read_scan(path)
+    np.testing.assert_array_equal(scene.points, room)
+    assert "1 points over 10 km" in scene.notes[0]
+
+
 @pytest.mark.parametrize("suffix", [".ply", ".obj", ".glb"])
 def test_a_sparse_mesh_is_sampled_where_its_parts_stand(suffix, tmp_path):
     box = trimesh.creation.box([4000, 3000, 2500])

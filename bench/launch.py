@@ -1,0 +1,78 @@
+"""Starts other `bench` processes, and leaves none behind."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import torch
+
+from bench import machine, ranks
+from bench.errors import UserError
+
+# -P keeps the working folder's own modules from shadowing installed ones.
+_BENCH = sys.executable, "-P", "-m", "bench"
+_SECONDS_TO_LEAVE = 5
+
+
+def status_of(arguments: Sequence[str]) -> int:
+    """Runs the command. If this process is stopped, that one gets the time to save its work."""
+    with subprocess.Popen([*_BENCH, *arguments], stdout=sys.__stderr__) as process:
+        try:
+            return process.wait()
+        except KeyboardInterrupt:
+            process.terminate()
+            process.wait()
+            raise
+
+
+def check_devices(count: int, device: str) -> None:
+    if (started := ranks.launched().size) > 1:
+        if started % count:
+            raise UserError(f"{started} processes were started, not {count}. Leave out --devices.")
+    elif machine.choose_device(device).type == "cuda" and count > torch.cuda.device_count():
+        raise UserError(f"Give --devices {torch.cuda.device_count()}: there are no more GPUs here.")
+
+
+@contextmanager
+def leading(count: int, device: str, arguments: Sequence[str]) -> Iterator[None]:
+    """Makes this the first of `count` processes. The others run the command `arguments`."""
+    check_devices(count, device)
+    if count == 1 or ranks.launched().size > 1:
+        yield
+        return
+    with ExitStack() as stack:
+        # They meet in a private file and talk over loopback, so no other machine can reach them.
+        meeting = Path(stack.enter_context(TemporaryDirectory()), "ranks")
+        stack.callback(_restore_variables, dict(os.environ))
+        os.environ[ranks.RENDEZVOUS] = f"file://{meeting}"
+        for name in "GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME":
+            os.environ.setdefault(name, "lo" if sys.platform == "linux" else "lo0")
+        os.environ["WORLD_SIZE"] = os.environ["LOCAL_WORLD_SIZE"] = str(count)
+        for rank in reversed(range(count)):
+            os.environ["RANK"] = os.environ["LOCAL_RANK"] = str(rank)
+            if rank:
+                stack.enter_context(_following(arguments))
+        stack.callback(ranks.leave)
+        yield
+
+
+def _restore_variables(before: dict[str, str]) -> None:
+    os.environ.clear()
+    os.environ.update(before)
+
+
+@contextmanager
+def _following(arguments: Sequence[str]) -> Iterator[None]:
+    """In a session of its own, so that Ctrl-C reaches the leader alone."""
+    command = [*_BENCH, *arguments]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, start_new_session=True) as process:
+        try:
+            yield
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(_SECONDS_TO_LEAVE)
+        finally:
+            process.kill()

@@ -1,0 +1,21 @@
+"""How much input is too much. Each limit is far above real use, and is checked before the work."""
+
+from bench.errors import InvalidData
+
+POINTS = 200_000_000
+"""In a scan."""
+BOXES = 200_000
+"""In a scene, true or detected."""
+BOX_PAIRS = 200_000_000
+"""In one matrix of overlaps."""
+FILE_BYTES = 16 * 10**9
+PARSED_BYTES = 4 * 10**9
+"""Of a file that is read whole, such as JSON or weights, and of an archive once it is unpacked."""
+SETTINGS_BYTES = 10**6
+SETTINGS_VALUES = 100_000
+"""In YAML, whose references can repeat a value without end."""
+
+
+def check(count: int, limit: int, what: str) -> None:
+    if count > limit:
+        raise InvalidData(f"{count:,} {what} are more than the limit of {limit:,}")

@@ -1,0 +1,153 @@
+"""Runs shared by two CPU processes."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+import torch
+
+from bench import ranks, registry
+from bench.datasets.demo import Demo
+from tests.bench.test_run import FEW, PLUGINS, TWO_STAGE, folder, results, same, weights
+from tests.conftest import Finished
+from tests.datasets.trees import s3dis_room, s3dis_room_from
+
+BENCH = sys.executable, "-m", "bench"
+PLAIN = "run", "--method", f"{PLUGINS}:Plain", "--device", "cpu", "train.validations=0"
+TWO = "--devices", "2"
+slow = pytest.mark.slow
+
+
+def start(*command, **variables):
+    variables = {**os.environ, "GLOO_SOCKET_IFNAME": "lo", **variables}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen(list(map(str, command)), text=True, env=variables, **pipes)
+
+
+def ended(process):
+    """The pipes close only once the processes that it started have gone too."""
+    output = process.communicate(timeout=600)
+    assert "Traceback" not in output[1], output[1]
+    return Finished(process.returncode, *output)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return str(server.getsockname()[1])
+
+
+@slow
+@pytest.mark.parametrize("launcher", ["--devices", "torchrun", "srun"])
+def test_two_processes_train_the_weights_of_one_and_share_every_scene(launcher, bench):
+    command = *PLAIN, "--data", "demo", "dataset.rooms=7", "--name"
+    bench(*command, "one")
+    meeting = {"CALLS": "calls", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port()}
+    if launcher == "srun":
+        step = {"SLURM_JOB_ID": "7", "SLURM_STEP_ID": "0", "SLURM_STEP_NUM_TASKS": "2"}
+        tasks = [step | {"SLURM_PROCID": rank, "SLURM_LOCALID": "0"} for rank in "01"]
+        processes = [start(*BENCH, *command, "two", **meeting, **task) for task in tasks]
+    elif launcher == "torchrun":
+        torchrun = "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"
+        port = f"--master-port={meeting['MASTER_PORT']}"
+        processes = [start(BENCH[0], *torchrun, port, *BENCH[1:], *command, "two", **meeting)]
+    else:
+        processes = [start(*BENCH, *command, "two", *TWO, CALLS="calls")]
+    first, *others = map(ended, processes)
+    assert (first.status, first.out.count("Results are in")) == (0, 1), first.err
+    assert first.err.count("Training: stage only, 6 steps on 2 × cpu") == 1
+    assert all((each.status, each.out) == (0, "") for each in others)
+    torch.testing.assert_close(weights("two"), weights("one"), rtol=0, atol=1e-6)
+    assert results("two")["environment"]["devices"] == 2
+
+    calls = [line.split() for line in Path("calls").read_text().splitlines()]
+    assert Counter(id for kind, _, id in calls if kind == "train") == {
+        f"train_{k:04}": 2 for k in range(7)
+    }
+    scored = [(process, id) for kind, process, id in calls if kind == "detect"][:7]
+    assert len({id for _, id in scored}) == 7
+    assert sorted(Counter(process for process, _ in scored).values()) == [3, 4]
+
+
+@slow
+def test_no_scene_is_counted_twice_to_even_out_the_processes(bench):
+    for area, name in (1, "z_1"), (5, "a_1"), (5, "b_1"), (5, "c_1"):
+        s3dis_room(Path("data/s3dis"), area, name, {"chair_1": b"0 0 0 1 1 1\n1 1 1 1 1 1\n"})
+    done = ended(start(*BENCH, *PLAIN, "--data", "s3dis", "--name", "it", *TWO))
+    assert done.status == 0, done.err
+    assert results("it", "s3dis")["box"]["mAP25"] == pytest.approx(1 / 3)
+
+
+@slow
+@pytest.mark.parametrize("method", [entry.name for entry in registry.installed("method")])
+def test_every_method_trains_beside_an_empty_scene_and_scores_as_in_one_process(method, bench):
+    room = Demo(Path(), Demo.defaults).read("train_0000").thinned(8000)
+    for area in 1, 5:
+        s3dis_room_from(Path("data/s3dis"), area, "office_1", room, Demo.classes)
+        s3dis_room(Path("data/s3dis"), area, "void_1", {"wall_1": b""})
+    s3dis_room_from(Path("data/s3dis"), 5, "office_2", room.thinned(6000), Demo.classes)
+    options = "--preset", "quick", "--epochs", 30, "augment.enabled=false", "train.validations=1"
+    command = "run", "--method", method, "--data", "s3dis", "--device", "cpu", "--name", "it"
+    done = ended(start(*BENCH, *command, *options, *TWO))
+    assert done.status == 0, done.err
+    stored, run = results("it", "s3dis"), folder("it", "s3dis")
+    assert all(stage["steps"] >= 30 for stage in stored["stages"].values())
+    assert stored["box"]["mAP25"] > 0
+    alone = bench("eval", run, "--device", "cpu", "--json").json
+    for kind in "box", "mask":
+        assert alone[kind]["AP25"] == pytest.approx(stored[kind]["AP25"], abs=1e-6)
+    assert list(json.loads((run / "pred.json").read_text())["scenes"]) == [
+        f"Area_5_{name}" for name in ("office_1", "office_2", "void_1")
+    ]
+
+
+@slow
+@pytest.mark.parametrize(
+    ("fault", "message"), [("loss", "is inf at step 0, on train_"), ("death", "Another process")]
+)
+def test_a_fault_in_the_second_process_ends_both_with_one_message(fault, message, bench):
+    assert ended(start(*BENCH, *PLAIN, *FEW, *TWO, FAULT=fault)).refused(message)
+
+
+@slow
+def test_a_stopped_pair_resumes_to_the_weights_of_an_unbroken_pair(bench):
+    command = *BENCH, *TWO_STAGE, "--epochs", 60, *TWO, "--name"
+    process = start(*command, "stopped")
+    next(line for line in process.stderr if line.startswith("second step"))
+    process.send_signal(signal.SIGTERM)
+    assert ended(process).status != 0
+    assert "Resuming" in ended(start(*command, "stopped")).err
+    ended(start(*command, "whole"))
+    assert same(weights("whole"), weights("stopped"))
+
+
+@pytest.mark.parametrize(
+    ("variables", "size"),
+    [
+        ("SLURM_NTASKS=4 SLURM_PROCID=0 ENVIRONMENT=BATCH", 1),
+        ("SLURM_NTASKS=4", 1),
+        ("SLURM_NTASKS=4 SLURM_PROCID=0 SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=1", 1),
+        ("SLURM_PROCID=3 ENVIRONMENT=BATCH SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=4", 4),
+        ("SLURM_PROCID=1 SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=2 RANK=5 WORLD_SIZE=8", 8),
+    ],
+    ids=["job script", "salloc", "one task", "srun", "torchrun under srun"],
+)
+def test_only_processes_that_were_started_together_wait_for_each_other(
+    variables, size, monkeypatch
+):
+    for each in variables.split():
+        monkeypatch.setenv(*each.split("="))
+    assert ranks.launched().size == size
+
+
+def test_what_the_started_processes_cannot_do_is_refused(bench, monkeypatch):
+    monkeypatch.setenv("RANK", "0")
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    assert bench(*TWO_STAGE, "--seed", "0,1").refused("one method, preset and seed")
+    assert bench(*TWO_STAGE, "--devices", 3).refused("2 processes were started")
+    assert bench(*TWO_STAGE).refused("cannot meet", "MASTER_ADDR")
