@@ -8,7 +8,6 @@ from zipfile import ZipFile
 
 import torch
 
-from bench import limits
 from bench.files import reading, replacing
 from bench.reports.stored import LogRow
 
@@ -30,13 +29,15 @@ class Checkpoint:
 
     @classmethod
     def load(cls, path: Path) -> "Checkpoint":
-        with reading(path, most=limits.PARSED_BYTES):
+        with reading(path):
+            content = path.read_bytes()
             try:
                 # torch stores checksums, but does not test them.
-                with ZipFile(path) as archive:
-                    if archive.testzip():
-                        raise ValueError
-                return cls(**torch.load(path, map_location="cpu", weights_only=True))
+                if ZipFile(io.BytesIO(content)).testzip():
+                    raise ValueError
+                return cls(**torch.load(io.BytesIO(content), "cpu", weights_only=True))
+            except MemoryError:
+                raise
             # Damage shows as any exception, from within the unpickler.
             except Exception as error:
                 raise ValueError("it is damaged. Delete it to train from the start") from error

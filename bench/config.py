@@ -14,7 +14,7 @@ from bench.digests import digest
 from bench.errors import UserError, unknown
 from bench.files import read_text, reading, unique_keys, user_path
 from bench.registry import Plugin
-from bench.settings import setting, updated, walk
+from bench.settings import flattened, setting, updated, walk
 
 PRETRAINED = "pretrained"
 """Stands for the bundled model where a run's weights are asked for."""
@@ -110,7 +110,7 @@ def configure(
     """
     stored = read_yaml(Path(file)) if file else {}
     named = {key: str(stored.pop(key, "")) for key in ("method", "data", "preset")}
-    if (dict(_flattened(stored)) | dict(settings or {})).get("train.init") == PRETRAINED:
+    if (dict(flattened(stored)) | dict(settings or {})).get("train.init") == PRETRAINED:
         method = method or (None if named["method"] else _PRETRAINED_METHOD)
         preset = preset or named["preset"] or _PRETRAINED_PRESET
     for option, given in ("method", method), ("data", data):
@@ -166,7 +166,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
         content = yaml.load(read_text(path, limits.SETTINGS_BYTES), _TextLoader)
         if not isinstance(content, dict):
             raise ValueError("it must hold `name: value` lines, like a run's config.yaml")
-        return nested(unique_keys(list(_flattened(content))))
+        return nested(unique_keys(list(flattened(content))))
 
 
 def _identity(name: str, value: Any) -> Any:
@@ -175,14 +175,6 @@ def _identity(name: str, value: Any) -> Any:
         return value
     path = user_path(value).resolve()
     return "/".join(path.parts[-3 if re.fullmatch(r"seed\d+", path.name) else -2 :])
-
-
-def _flattened(tree: Mapping[str, object], path: str = "") -> Iterable[tuple[str, object]]:
-    for key, value in tree.items():
-        if isinstance(value, Mapping):
-            yield from _flattened(value, f"{path}{key}.")
-        else:
-            yield path + key, value
 
 
 def _applied(settings: Settings, stored: Mapping[str, object], file: object) -> Settings:
@@ -194,7 +186,7 @@ def _applied(settings: Settings, stored: Mapping[str, object], file: object) -> 
 
 def _later_settings(model: Any, stored: Mapping[str, object]) -> dict[str, Any]:
     """If `stored` has all of a release's model settings, the plain values of those added since."""
-    given = dict(_flattened(stored))
+    given = dict(flattened(stored))
     known = {name: each for name, _, each in walk(model, "model.")}
     since = {name: each.metadata.get("since", 1) for name, each in known.items()}
     release = max((since[name] for name in known if name in given), default=1)

@@ -116,7 +116,7 @@ def validate(
     detector: Detector, stage: Stage, split: Split, seed: int, whole: bool
 ) -> dict[str, Any]:
     """The stage's own figures and, if the `whole` detector has learnt, its mAP."""
-    figures = measure_stage(stage, split, seed)
+    figures = measure_stage(detector, stage, split, seed)
     if whole:
         found = [each.in_source for each in detect_split(detector, split, seed)]
         scores = box_scores(split.dataset.classes, list(split.truths().values()), found)
@@ -124,8 +124,8 @@ def validate(
     return figures
 
 
-def measure_stage(stage: Stage, split: Split, seed: int) -> dict[str, Any]:
-    with torch.no_grad():
+def measure_stage(detector: Detector, stage: Stage, split: Split, seed: int) -> dict[str, Any]:
+    with torch.no_grad(), within_gpu_memory(f"measuring stage {stage.name}", detector.config):
         figures = stage.measure(seeded_scenes(split, seed)) if stage.measure else {}
     return {
         name: float(value) if value is not None and np.isfinite(float(value)) else None

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Event, Thread
 
 import torch
 
@@ -15,7 +16,9 @@ from bench.errors import UserError
 
 # -P keeps the working folder's own modules from shadowing installed ones.
 _BENCH = sys.executable, "-P", "-m", "bench"
-_SECONDS_TO_LEAVE = 5
+_SECONDS_TO_LEAVE = 30
+_LIFELINE = "BENCH_LIFELINE"
+"""The variable that names a pipe which closes when the leader ends."""
 
 
 def status_of(arguments: Sequence[str]) -> int:
@@ -41,6 +44,8 @@ def check_devices(count: int, device: str) -> None:
 def leading(count: int, device: str, arguments: Sequence[str]) -> Iterator[None]:
     """Makes this the first of `count` processes. The others run the command `arguments`."""
     check_devices(count, device)
+    if lifeline := os.environ.pop(_LIFELINE, None):
+        Thread(target=_end_with_leader, args=[int(lifeline)], daemon=True).start()
     if count == 1 or ranks.launched().size > 1:
         yield
         return
@@ -52,12 +57,13 @@ def leading(count: int, device: str, arguments: Sequence[str]) -> Iterator[None]
         for name in "GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME":
             os.environ.setdefault(name, "lo" if sys.platform == "linux" else "lo0")
         os.environ["WORLD_SIZE"] = os.environ["LOCAL_WORLD_SIZE"] = str(count)
-        for rank in reversed(range(count)):
-            os.environ["RANK"] = os.environ["LOCAL_RANK"] = str(rank)
-            if rank:
-                stack.enter_context(_following(arguments))
+        os.environ["RANK"] = os.environ["LOCAL_RANK"] = "0"
         stack.callback(ranks.leave)
+        for rank in range(1, count):
+            stack.enter_context(_following(rank, arguments))
         yield
+        # NCCL's processes wait for each other to leave.
+        ranks.leave()
 
 
 def _restore_variables(before: dict[str, str]) -> None:
@@ -66,13 +72,39 @@ def _restore_variables(before: dict[str, str]) -> None:
 
 
 @contextmanager
-def _following(arguments: Sequence[str]) -> Iterator[None]:
+def _following(rank: int, arguments: Sequence[str]) -> Iterator[None]:
     """In a session of its own, so that Ctrl-C reaches the leader alone."""
-    command = [*_BENCH, *arguments]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, start_new_session=True) as process:
-        try:
-            yield
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(_SECONDS_TO_LEAVE)
-        finally:
-            process.kill()
+    (theirs, ours), over = os.pipe(), Event()
+    process = subprocess.Popen(
+        [*_BENCH, *arguments],
+        env=os.environ | {"RANK": str(rank), "LOCAL_RANK": str(rank), _LIFELINE: str(theirs)},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        pass_fds=[theirs],
+        start_new_session=True,
+    )
+    os.close(theirs)
+    Thread(target=_end_with_follower, args=[process, over], daemon=True).start()
+    try:
+        yield
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(_SECONDS_TO_LEAVE)
+    finally:
+        over.set()
+        os.close(ours)
+        process.kill()
+        process.wait()
+
+
+# While they meet, and within NCCL, processes would not notice that another has gone.
+
+
+def _end_with_leader(lifeline: int) -> None:
+    os.read(lifeline, 1)
+    os._exit(2)
+
+
+def _end_with_follower(process: subprocess.Popen[bytes], over: Event) -> None:
+    if process.wait() and not over.wait(_SECONDS_TO_LEAVE):
+        print(f"Error: {ranks.LOST}", file=sys.stderr, flush=True)
+        os._exit(2)

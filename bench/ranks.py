@@ -1,6 +1,7 @@
 """The processes that share one run, and how they exchange results and errors."""
 
 import atexit
+import logging
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -16,9 +17,12 @@ from bench.progress import console
 
 T = TypeVar("T")
 
+log = logging.getLogger(__name__)
+
 RENDEZVOUS = "BENCH_RENDEZVOUS"
 """The variable that says where the processes meet, if not at MASTER_ADDR."""
-# Some wait while another prepares a whole dataset. One that dies is noticed at once.
+LOST = "Another process of this run stopped. The same command resumes."
+# Some wait while another prepares a whole dataset.
 _PATIENCE = timedelta(days=2)
 
 
@@ -40,29 +44,33 @@ class Ranks:
         """Each item goes to exactly one process."""
         return items[self.rank :: self.size]
 
+    def fault(self, message: str) -> UserError:
+        """An error that every process raises, and only the leader reports."""
+        return (UserError if self.leads else Echo)(message)
+
     def gathered(self, work: Callable[[], T]) -> list[T]:
         """What `work` gives in each process. A `UserError` in one is raised in all."""
         if self.size == 1:
             return [work()]
-        outcomes: list[Any] = [None] * self.size
-        fault = UserError if self.leads else Echo
-        try:
-            own: T | UserError = work()
-        except UserError as error:
-            own = error
-        try:
-            distributed.all_gather_object(outcomes, own, self.group)
-        except RuntimeError as error:
-            raise fault("Another process of this run stopped. The same command resumes.") from error
-        for outcome in outcomes:
-            if isinstance(outcome, UserError):
-                raise fault(str(outcome))
-        return outcomes
+        outcomes, own = [None] * self.size, _outcome(work)
+        return self._exchanged(outcomes, distributed.all_gather_object, own)
 
     def led(self, work: Callable[[], T]) -> T:
         """Only the leader does it, and all get the result."""
-        outcomes: list[Any] = self.gathered(lambda: work() if self.leads else None)
-        return outcomes[0]
+        if self.size == 1:
+            return work()
+        outcomes = [_outcome(work) if self.leads else None]
+        return self._exchanged(outcomes, distributed.broadcast_object_list, 0)[0]
+
+    def _exchanged(self, outcomes: list[Any], exchange: Any, argument: object) -> list[Any]:
+        try:
+            exchange(outcomes, argument, self.group)
+        except RuntimeError as error:
+            raise self.fault(LOST) from error
+        for outcome in outcomes:
+            if isinstance(outcome, UserError):
+                raise self.fault(str(outcome))
+        return outcomes
 
     def after_one_per_machine(self, work: Callable[[], T]) -> T:
         """All do it, but the others wait for the first, and so find a machine's caches filled."""
@@ -75,19 +83,31 @@ class Ranks:
 ALONE = Ranks()
 
 
+def _outcome(work: Callable[[], T]) -> T | UserError:
+    try:
+        return work()
+    except UserError as error:
+        return error
+
+
 def launched() -> Ranks:
     """This process's place, if it is one of several that torchrun or srun started."""
     get = os.environ.get
     if "RANK" in os.environ and "WORLD_SIZE" in os.environ:
         place = get("RANK"), get("WORLD_SIZE"), get("LOCAL_RANK")
-    # A job script has a task's variables too, although no other task runs beside it.
-    elif "SLURM_PROCID" in os.environ and (get("SLURM_STEP_ID") or get("ENVIRONMENT") != "BATCH"):
+    elif "SLURM_PROCID" in os.environ and not _in_slurm_shell():
         tasks = get("SLURM_STEP_NUM_TASKS") or get("SLURM_NTASKS")
         place = get("SLURM_PROCID"), tasks, get("SLURM_LOCALID")
     else:
         return ALONE
     rank, size, local = (int(each or 0) for each in place)
     return Ranks(rank, size, local) if size > 1 else ALONE
+
+
+def _in_slurm_shell() -> bool:
+    """A job script or an interactive shell has a task's variables, but no task runs beside it."""
+    in_script = os.environ.get("ENVIRONMENT") == "BATCH" and "SLURM_STEP_ID" not in os.environ
+    return in_script or "SLURM_PTY_PORT" in os.environ
 
 
 def join(device: torch.device) -> Ranks:
@@ -97,9 +117,12 @@ def join(device: torch.device) -> Ranks:
     console.quiet = not place.leads
     machine.share_cores()
     if device.type == "cuda":
+        if machine.processes() > (gpus := torch.cuda.device_count()):
+            raise place.fault(f"This machine has {gpus} GPUs. Start one process for each.")
         # SLURM may show each task only its own GPU.
-        torch.cuda.set_device(place.local % torch.cuda.device_count())
+        torch.cuda.set_device(place.local % gpus)
     if not distributed.is_initialized():
+        log.info(f"Waiting for all {place.size} processes.")
         backend = "nccl" if device.type == "cuda" else "gloo"
         try:
             distributed.init_process_group(

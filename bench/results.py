@@ -32,7 +32,7 @@ def score_into(
         log.warning(f"{seen} of the {len(split)} scored scenes were trained on.")
     # A stage's measure compares label numbers, which only the same class list gives a meaning.
     stages = detector.stages() if tuple(classes) == tuple(detector.task.classes) else ()
-    measures = {stage.name: measure_stage(stage, split, seed) for stage in stages}
+    measures = {stage.name: measure_stage(detector, stage, split, seed) for stage in stages}
     record = write_scored(
         folder, split.protocol(), split.dataset.subsets, truths, evaluation.detections
     )

@@ -23,7 +23,7 @@ from bench.schema import NUMBER
 BUNDLED = Path(__file__).with_name(PRETRAINED)
 _TASK = {
     "classes": [str],
-    "oriented": bool,
+    "oriented": int,
     "protocol": {"dataset": str},
     "scenes": [str],
     "labels": [int],

@@ -16,7 +16,7 @@ from bench.config import Config
 from bench.data import open_dataset
 from bench.datasets.splits import Split, open_split
 from bench.digests import derived_seed, digest, source_digest
-from bench.errors import Echo, UserError
+from bench.errors import UserError
 from bench.evaluation import Evaluation, evaluate
 from bench.files import write_text
 from bench.initial_weights import initial_run, initialise, learning_stages, with_history
@@ -54,7 +54,7 @@ def run(
     plan = ranks.after_one_per_machine(lambda: _Plan.of(config, root, out, name, device, workers))
     folder, detector = plan.folder, plan.detector
     if len(set(ranks.gathered(lambda: (name, config.to_yaml(), plan.data.digest)))) > 1:
-        raise (UserError if ranks.leads else Echo)(
+        raise ranks.fault(
             f"The {ranks.size} processes of this run differ in their settings or data. Give all "
             "the same command, and start each run as a job or a step of its own."
         )

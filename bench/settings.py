@@ -68,6 +68,17 @@ def walk(settings: Any, path: str = "") -> Iterator[tuple[str, Any, Field[Any]]]
             yield path + each.name, value, each
 
 
+def flattened(
+    tree: Mapping[str, object], path: str = "", joint: str = "."
+) -> Iterator[tuple[str, object]]:
+    """The dotted name and the value of everything in mappings within mappings."""
+    for key, value in tree.items():
+        if isinstance(value, Mapping):
+            yield from flattened(value, f"{path}{key}{joint}", joint)
+        else:
+            yield path + key, value
+
+
 def _unknown_setting(settings: Any, path: str, name: str, value: object) -> str:
     """Suggests the setting whose name ends that way, since leaving out groups is the usual slip."""
     typed = name

@@ -18,7 +18,7 @@ from bench.checkpoint import Checkpoint
 from bench.config import Settings
 from bench.datasets.splits import Split
 from bench.digests import derived_seed
-from bench.errors import Echo, UserError
+from bench.errors import UserError
 from bench.evaluation import validate
 from bench.geometry.scene import Scene
 from bench.memory import within_gpu_memory
@@ -28,7 +28,7 @@ from bench.progress import Progress
 from bench.ranks import Ranks
 from bench.reports.stored import LogRow
 from bench.run_folder import RunFolder
-from bench.stopping import StopRequest
+from bench.stopping import StopRequest, outlast_one_stop
 
 log = logging.getLogger(__name__)
 
@@ -78,8 +78,7 @@ class StageModule(lightning.LightningModule):
             sampler=range(self.first, self.total),
             num_workers=self.job.workers,
             collate_fn=_as_is,
-            # A scheduler signals every process, and this one still needs its workers.
-            worker_init_fn=StopRequest().listen,
+            worker_init_fn=outlast_one_stop,
         )
 
     def transfer_batch_to_device(self, batch: Any, *_: Any, **__: Any) -> Any:
@@ -97,16 +96,13 @@ class StageModule(lightning.LightningModule):
             self.optimizer.load_state_dict(self.state.optimizer)
         return self.optimizer
 
-    def on_train_start(self) -> None:
-        self.stop.listen()
-
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
         # Under mixed precision, Lightning's own clipping refuses a fused optimiser.
         parameters = list(self.stage.module.parameters())
         norm = torch.nn.utils.get_total_norm([p.grad for p in parameters if p.grad is not None])
         if not norm.isfinite():
-            fault = UserError if self.job.ranks.leads else Echo
-            raise fault(self._diverged("gradient", norm.item(), self.batches.ids(self.step)))
+            ids = self.batches.ids(self.step)
+            raise self.job.ranks.fault(self._diverged("gradient", norm.item(), ids))
         if limit := self.stage.schedule.gradient_limit:
             torch.nn.utils.clip_grads_with_norm_(parameters, limit, norm)
 
@@ -171,8 +167,10 @@ class StageModule(lightning.LightningModule):
 
     def _keep_books(self) -> None:
         validations, step = self.job.settings.train.validations, self.step
-        validating = step * validations // self.total > (step - 1) * validations // self.total
-        if validating and not self.stopping:
+        if step * validations // self.total > (step - 1) * validations // self.total:
+            if self.stopping:
+                # A kill may follow within seconds.
+                self._save()
             self._validate()
         due = time.monotonic() - self.last_saved >= self.job.checkpoint_seconds
         if due or self.stopping or step == self.total:

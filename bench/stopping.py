@@ -10,17 +10,26 @@ _STOPS = signal.SIGINT, signal.SIGTERM
 
 
 class StopRequest:
-    """Notes the first signal of each kind, so that a step can end. The second stops at once."""
+    """Only notes a signal, so that a step can end.
+
+    A second Ctrl-C stops at once. SIGTERM does not, since each launcher passes on its own.
+    """
 
     def __init__(self) -> None:
         self.made = False
 
-    def listen(self, *_: object) -> None:
+    def listen(self) -> None:
         _handle_stops(self._note)
 
     def _note(self, number: int, _: object) -> None:
         self.made = True
-        signal.signal(number, signal.default_int_handler)
+        if number == signal.SIGINT:
+            signal.signal(number, signal.default_int_handler)
+
+
+def outlast_one_stop(*_: object) -> None:
+    """For a loader's worker: a scheduler signals every process, and the step still needs it."""
+    _handle_stops(lambda number, _: signal.signal(number, signal.SIG_DFL))
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from bench.config import Config
 from bench.files import read_json, write_json
 from bench.reports.stored import LogRow, Result
 from bench.run_folder import RunFolder
-from bench.settings import walk
+from bench.settings import flattened, walk
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +56,12 @@ class Tracker:
         self.send(result.training_log())
         with self._guarded():
             scores = {key: result.results[key] for key in ("box", "mask", "stages", "timing")}
-            self._open().experiment.summary.update(dict(_flattened(scores)))
+            numbers = {
+                name: value
+                for name, value in flattened(scores, "", "/")
+                if isinstance(value, int | float)
+            }
+            self._open().experiment.summary.update(numbers)
             self._remember(done=True)
 
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
@@ -112,11 +117,3 @@ class Tracker:
 
 class _Skipped(Exception):
     pass
-
-
-def _flattened(tree: dict[str, Any], path: str = "") -> Iterator[tuple[str, float]]:
-    for key, value in tree.items():
-        if isinstance(value, dict):
-            yield from _flattened(value, f"{path}{key}/")
-        elif isinstance(value, int | float):
-            yield path + key, value

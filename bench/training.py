@@ -13,7 +13,7 @@ from pytorch_lightning.strategies import DDPStrategy
 from bench import machine
 from bench.checkpoint import Checkpoint
 from bench.methods.detector import Detector, Stage
-from bench.ranks import Ranks
+from bench.ranks import LOST, Ranks
 from bench.run_folder import load_weights
 from bench.stage_module import Job, StageModule
 from bench.stopping import interruptible
@@ -83,12 +83,18 @@ def _fit(job: Job, module: StageModule) -> None:
         use_distributed_sampler=False,
         plugins=[_Started(job.ranks)],
     )
+    # Lightning's SIGTERM handler would exchange messages between the processes out of turn.
+    trainer._signal_connector.register_signal_handlers = module.stop.listen  # type: ignore[method-assign]
     try:
         with module.within_memory():
             trainer.fit(module)
     except SystemExit:
-        # Lightning exits on Ctrl-C and SIGTERM, and on the latter with the status of success.
+        # That is Lightning's answer to a KeyboardInterrupt.
         raise KeyboardInterrupt from None
+    except RuntimeError as error:
+        if "gloo/transport" in str(error) or isinstance(error, torch.distributed.DistError):
+            raise job.ranks.fault(LOST) from error
+        raise
 
 
 @contextmanager

@@ -8,4 +8,5 @@
 #SBATCH --requeue
 
 # Submit it with the environment active, in a folder that outlives the job. Submit it again to resume.
-srun --cpus-per-task="$SLURM_CPUS_PER_TASK" bench run --method tr3d --data scannet "$@"
+srun --kill-on-bad-exit=1 --cpus-per-task="$SLURM_CPUS_PER_TASK" \
+  bench run --method tr3d --data scannet "$@"

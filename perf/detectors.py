@@ -27,17 +27,17 @@ _TASK = Task(
 def cases(scene: Scene, device: torch.device) -> Iterator[Case]:
     for method in REALISTIC:
         for preset in "paper", "quick":
-            yield _detection(f"{method} {preset}", _build(method, preset, device), scene)
+            yield _detection(f"{method} {preset}", untrained(method, preset, device), scene)
 
 
 def dropout_cases(frame: Scene, device: torch.device) -> Iterator[Case]:
     for preset in "paper", "quick":
-        ten, one = (_build("dbscan_epn", preset, device, {"model.passes": n}) for n in (10, 1))
+        ten, one = (untrained("dbscan_epn", preset, device, {"model.passes": n}) for n in (10, 1))
         case = _detection(f"dbscan_epn {preset}, 10 passes", ten, frame)
         yield replace(case, peers={"one pass": partial(partial, _detect, one, frame)})
 
 
-def _build(
+def untrained(
     method: str, preset: str, device: torch.device, more: dict[str, object] | None = None
 ) -> Detector:
     config = configure(method, "demo", preset, REALISTIC[method] | (more or {}))

@@ -1,11 +1,31 @@
 """Seeded ways in which a file gets cut short or altered."""
 
 import json
+import os
 import re
+from itertools import chain
+from pathlib import Path
 
 import numpy as np
 
+SEED, EFFORT = (int(os.environ.get(f"DAMAGE_{name}", 1)) for name in ("SEED", "EFFORT"))
 _NUMBERS = b"0", b"-1", b"1e999", b"nan", b"99999999999999999999", b"4294967296", b"1e30", b""
+
+
+def versions(path, count):
+    content, count = path.read_bytes(), count * EFFORT
+    edits = edited_json(content, count, SEED) if path.suffix == ".json" else ()
+    for version in chain(damaged(content, count, SEED), edits):
+        path.write_bytes(version)
+        yield version
+
+
+def assert_survives(bench, path, command, count):
+    assert bench(*command).status == 0
+    refusals = 0
+    for _ in versions(Path(path), count):
+        refusals += (done := bench(*command)).status != 0 and done.refused()
+    assert refusals
 
 
 def damaged(content, count, seed=0):

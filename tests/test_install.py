@@ -10,7 +10,6 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 FLOORS = "datasets", "examples", "geometry", "methods", "metrics", "reports"
-LITTER = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "runs", "data", "build", "dist")
 # Each install tries two of the methods.
 METHODS = {"wheel": "tangent_frcnn,votenet", "git": "dbscan_epn,tr3d"}
 
@@ -39,7 +38,11 @@ def git_url(source):
 @pytest.mark.parametrize("kind", METHODS)
 def test_a_clean_install_holds_every_module_under_bench_and_runs_the_demo(kind, tmp_path):
     source, programs, work = tmp_path / "source", tmp_path / "venv/bin", tmp_path / "work"
-    shutil.copytree(ROOT, source, symlinks=True, ignore=LITTER)
+    # Files that git ignores would not be in a user's clone.
+    for name in output("git", "ls-files", "-co", "--exclude-standard", cwd=ROOT).splitlines():
+        if (ROOT / name).exists():
+            (source / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, source / name, follow_symlinks=False)
     output(sys.executable, "-m", "venv", programs.parent)
     options = "--no-compile", "--only-binary=:all:", "--constraint", ROOT / "constraints.txt"
     output(programs / "pip", "install", *options, (wheel if kind == "wheel" else git_url)(source))

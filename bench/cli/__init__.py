@@ -11,6 +11,8 @@ from bench import __version__
 from bench.cli import plugins, runs, scans, scores, studies
 from bench.errors import Echo, UserError
 
+_OUT_OF_MEMORY = "This machine ran out of memory. Use fewer points or boxes at a time."
+
 app = typer.Typer(
     help="Train, score and compare 3D object detectors on indoor point clouds.",
     no_args_is_help=True,
@@ -70,10 +72,7 @@ def main(arguments: list[str] | None = None) -> None:
         app(arguments, prog_name="bench", obj=sys.argv[1:] if arguments is None else arguments)
     except Echo:
         sys.exit(2)
-    except MemoryError:
-        sys.exit(
-            "Error: this machine ran out of memory. Use fewer points or boxes, or --workers 0."
-        )
-    except UserError as error:
-        print(f"Error: {error}", file=sys.stderr)
+    except (UserError, MemoryError) as error:
+        cause = error if isinstance(error, UserError) else _OUT_OF_MEMORY
+        print(f"Error: {cause}", file=sys.stderr)
         sys.exit(2)

@@ -65,7 +65,8 @@ def read_scan(path: Path, options: ScanOptions = ScanOptions(), id: str | None =
         raise UserError(f"The header of {path} says {raw.units}. Give `{option}`.")
     if options.units is None:
         check_units(path, points if finite.all() else points[finite], options.how_to_give)
-    if raw.faces is not None and (sampled := sampled_if_sparse(points, colors, raw.faces)):
+    faces = None if raw.faces is None else raw.faces[finite[raw.faces].all(1)]
+    if faces is not None and (sampled := sampled_if_sparse(points, colors, faces)):
         points, colors = sampled
         notes.append(f"its mesh is sparse, so {len(points):,} points were sampled on the surface")
     elif not finite.all():

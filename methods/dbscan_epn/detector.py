@@ -9,6 +9,7 @@ from torch import Tensor
 
 from bench.geometry.scene import Detections, Scene
 from bench.methods.blocks.detections import likeliest_classes
+from bench.methods.blocks.draws import each_as_if_alone
 from bench.methods.blocks.losses import no_loss
 from bench.methods.blocks.owners import NONE
 from bench.methods.blocks.surfaces import with_color_dropout
@@ -65,7 +66,7 @@ class Cascade(Detector):
         )
 
     def detect(self, scenes: Sequence[Scene]) -> list[Detections]:
-        return [self._detect(scan) for scan in self.scans(scenes)]
+        return each_as_if_alone(self._detect, scenes, self.device)
 
     def detect_in_true_clusters(self, scene: Scene) -> Detections:
         """An oracle: EPN alone, as in the paper's "standalone" row."""
@@ -85,7 +86,8 @@ class Cascade(Detector):
             Scan.of(scene, config.spacing, config.use_instances, self.device) for scene in scenes
         )
 
-    def _detect(self, scan: Scan) -> Detections:
+    def _detect(self, scene: Scene) -> Detections:
+        [scan] = self.scans([scene])
         foreground = self.foreground(scan)
         found = self.instances(scan, foreground.kept)
         variances = {"foreground": foreground.variance, "centre": found[0].variance}

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from bench.geometry.scene import Detections, Scene
+from bench.methods.blocks.draws import each_as_if_alone
 from bench.methods.blocks.losses import no_loss
 from bench.methods.blocks.one_network import OneNetwork
 from bench.methods.blocks.owners import NONE, point_owners
@@ -31,12 +32,12 @@ class VoteNet(OneNetwork):
         self.proposals = Proposer(config.proposals, self.voting.width, task)
 
     def find(self, scenes: Sequence[Scene]) -> list[Detections]:
-        return [
-            self.proposals.detections(self.proposals(self.voting([scene])))
-            if len(scene.points)
-            else Detections.empty()
-            for scene in scenes
-        ]
+        return each_as_if_alone(self._find, scenes, self.device)
+
+    def _find(self, scene: Scene) -> Detections:
+        if not len(scene.points):
+            return Detections.empty()
+        return self.proposals.detections(self.proposals(self.voting([scene])))
 
     def loss(self, scenes: Sequence[Scene]) -> Tensor:
         if not (scenes := [scene for scene in scenes if len(scene.points)]):

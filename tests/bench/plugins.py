@@ -1,6 +1,7 @@
 """Methods as a user would write them in a file."""
 
 import os
+import signal
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,6 +10,9 @@ from torch import nn
 
 from bench.geometry.scene import Detections
 from bench.methods.detector import Detector, Schedule, Stage
+
+if os.environ.get("FAULT") == "import" and os.environ.get("RANK") == "1":
+    os._exit(1)
 
 
 class Constant(Detector):
@@ -144,6 +148,8 @@ class Plain(Detector):
                 raise torch.OutOfMemoryError("CUDA out of memory")
             case "death" if os.environ.get("RANK") == "1":
                 os._exit(1)
+            case "backward" if os.environ.get("RANK") == "1":
+                loss.register_hook(lambda _: os._exit(1))
         return loss
 
     def forward(self, scene):
@@ -151,10 +157,12 @@ class Plain(Detector):
 
     def detect(self, scenes):
         self.note("detect", scenes)
+        if os.environ.get("FAULT") == "scoring":
+            os.kill(os.getpid(), signal.SIGKILL)
         if os.environ.get("FAULT") == "memory":
             raise torch.OutOfMemoryError("CUDA out of memory")
-        cube = [[0.5, 0.5, 0.5, 1, 1, 1, 0]]
-        return [Detections(cube, [1], [0.9])[: int(each.id.endswith("a_1"))] for each in scenes]
+        cube, chair = [[0.5, 0.5, 0.5, 1, 1, 1, 0]], self.task.classes.index("chair")
+        return [Detections(cube, [chair], [0.9])[: int(each.id.endswith("a_1"))] for each in scenes]
 
     def note(self, kind, scenes):
         if "CALLS" in os.environ:

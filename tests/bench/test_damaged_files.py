@@ -1,8 +1,6 @@
 """Whatever happens to a file, a command works or gives one message of our own."""
 
-import os
 import shutil
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -11,35 +9,19 @@ import trimesh
 
 from bench.datasets.scans.reader import read_scan
 from bench.errors import UserError
-from tests.damage import damaged, edited_json
+from tests.bench.runs import (
+    RELEASED,
+)
+from tests.damage import assert_survives, versions
 from tests.datasets.test_preprocessed import CLOUD, MATRIX, SCANNET_BOXES, mmdet3d, pointcept
 from tests.datasets.test_scan_files import STATED, WRITERS
 from tests.datasets.trees import s3dis_room, scannet_scan
 
-RELEASED = Path(__file__).parents[1] / "released/0.1.0/tangent_frcnn"
-SEED, EFFORT = (int(os.environ.get(f"DAMAGE_{name}", 1)) for name in ("SEED", "EFFORT"))
 SCANS = WRITERS | {
     "mesh.ply": trimesh.creation.box().export,
     "mesh.glb": trimesh.creation.box().export,
     "mesh.obj": trimesh.creation.box().export,
 }
-
-
-def versions(path, count):
-    content, count = path.read_bytes(), count * EFFORT
-    edits = edited_json(content, count, SEED) if path.suffix == ".json" else ()
-    for version in chain(damaged(content, count, SEED), edits):
-        path.write_bytes(version)
-        yield version
-
-
-def assert_survives(bench, path, command, count, prepare=lambda: None):
-    assert bench(*command).status == 0
-    refusals = 0
-    for _ in versions(Path(path), count):
-        prepare()
-        refusals += (done := bench(*command)).status != 0 and done.refused()
-    assert refusals
 
 
 @pytest.mark.parametrize("name", SCANS)

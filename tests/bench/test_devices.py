@@ -1,11 +1,8 @@
 """Runs shared by two CPU processes."""
 
 import json
-import os
 import signal
 import socket
-import subprocess
-import sys
 from collections import Counter
 from pathlib import Path
 
@@ -14,27 +11,27 @@ import torch
 
 from bench import ranks, registry
 from bench.datasets.demo import Demo
-from tests.bench.test_run import FEW, PLUGINS, TWO_STAGE, folder, results, same, weights
-from tests.conftest import Finished
+from bench.settings import flattened
+from tests.bench.runs import (
+    BENCH,
+    FEW,
+    PLAIN,
+    TWO_STAGE,
+    ended,
+    folder,
+    results,
+    same,
+    start,
+    weights,
+)
 from tests.datasets.trees import s3dis_room, s3dis_room_from
 
-BENCH = sys.executable, "-m", "bench"
-PLAIN = "run", "--method", f"{PLUGINS}:Plain", "--device", "cpu", "train.validations=0"
 TWO = "--devices", "2"
 slow = pytest.mark.slow
 
 
-def start(*command, **variables):
-    variables = {**os.environ, "GLOO_SOCKET_IFNAME": "lo", **variables}
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    return subprocess.Popen(list(map(str, command)), text=True, env=variables, **pipes)
-
-
-def ended(process):
-    """The pipes close only once the processes that it started have gone too."""
-    output = process.communicate(timeout=600)
-    assert "Traceback" not in output[1], output[1]
-    return Finished(process.returncode, *output)
+def flat(scores):
+    return {name: value for name, value in flattened(scores) if isinstance(value, float)}
 
 
 def free_port():
@@ -50,8 +47,13 @@ def test_two_processes_train_the_weights_of_one_and_share_every_scene(launcher, 
     meeting = {"CALLS": "calls", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port()}
     if launcher == "srun":
         step = {"SLURM_JOB_ID": "7", "SLURM_STEP_ID": "0", "SLURM_STEP_NUM_TASKS": "2"}
+        step["SLURM_STEP_NODELIST"] = "127.0.0.[1-2]"
+        del meeting["MASTER_ADDR"]
         tasks = [step | {"SLURM_PROCID": rank, "SLURM_LOCALID": "0"} for rank in "01"]
-        processes = [start(*BENCH, *command, "two", **meeting, **task) for task in tasks]
+        processes = [
+            start(*BENCH, *command, "two", "--out", out, **meeting, **task)
+            for task, out in zip(tasks, ("runs", "unused"), strict=True)
+        ]
     elif launcher == "torchrun":
         torchrun = "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"
         port = f"--master-port={meeting['MASTER_PORT']}"
@@ -64,6 +66,7 @@ def test_two_processes_train_the_weights_of_one_and_share_every_scene(launcher, 
     assert all((each.status, each.out) == (0, "") for each in others)
     torch.testing.assert_close(weights("two"), weights("one"), rtol=0, atol=1e-6)
     assert results("two")["environment"]["devices"] == 2
+    assert not Path("unused").exists()
 
     calls = [line.split() for line in Path("calls").read_text().splitlines()]
     assert Counter(id for kind, _, id in calls if kind == "train") == {
@@ -97,18 +100,26 @@ def test_every_method_trains_beside_an_empty_scene_and_scores_as_in_one_process(
     assert done.status == 0, done.err
     stored, run = results("it", "s3dis"), folder("it", "s3dis")
     assert all(stage["steps"] >= 30 for stage in stored["stages"].values())
-    assert stored["box"]["mAP25"] > 0
     alone = bench("eval", run, "--device", "cpu", "--json").json
     for kind in "box", "mask":
-        assert alone[kind]["AP25"] == pytest.approx(stored[kind]["AP25"], abs=1e-6)
-    assert list(json.loads((run / "pred.json").read_text())["scenes"]) == [
-        f"Area_5_{name}" for name in ("office_1", "office_2", "void_1")
-    ]
+        torch.testing.assert_close(*(flat(each[kind]) for each in (alone, stored)))
+    two, one = (
+        json.loads((each / "pred.json").read_text())["scenes"]
+        for each in (run, run / "evals/s3dis-val")
+    )
+    assert list(two) == list(one)
+    assert two["Area_5_office_1"]["scores"]
+    for id in one:
+        assert two[id]["scores"] == pytest.approx(one[id]["scores"], abs=1e-4)
 
 
 @slow
 @pytest.mark.parametrize(
-    ("fault", "message"), [("loss", "is inf at step 0, on train_"), ("death", "Another process")]
+    ("fault", "message"),
+    [
+        ("loss", "is inf at step 0, on train_"),
+        *((each, "Another process") for each in ("death", "backward", "import")),
+    ],
 )
 def test_a_fault_in_the_second_process_ends_both_with_one_message(fault, message, bench):
     assert ended(start(*BENCH, *PLAIN, *FEW, *TWO, FAULT=fault)).refused(message)
@@ -116,7 +127,7 @@ def test_a_fault_in_the_second_process_ends_both_with_one_message(fault, message
 
 @slow
 def test_a_stopped_pair_resumes_to_the_weights_of_an_unbroken_pair(bench):
-    command = *BENCH, *TWO_STAGE, "--epochs", 60, *TWO, "--name"
+    command = *BENCH, *TWO_STAGE, "--epochs", 30, *TWO, "--name"
     process = start(*command, "stopped")
     next(line for line in process.stderr if line.startswith("second step"))
     process.send_signal(signal.SIGTERM)
@@ -126,16 +137,28 @@ def test_a_stopped_pair_resumes_to_the_weights_of_an_unbroken_pair(bench):
     assert same(weights("whole"), weights("stopped"))
 
 
+@slow
+def test_when_the_leader_is_killed_the_other_goes_too_and_one_device_resumes(bench):
+    command = *TWO_STAGE, "--epochs", 30, "--name", "it"
+    process = start(*BENCH, *command, *TWO)
+    next(line for line in process.stderr if line.startswith("second step"))
+    process.kill()
+    assert ended(process).status == -signal.SIGKILL
+    assert "stage first" not in bench(*command).err
+    assert results("it")["stages"]["second"]["steps"] == 60
+
+
 @pytest.mark.parametrize(
     ("variables", "size"),
     [
         ("SLURM_NTASKS=4 SLURM_PROCID=0 ENVIRONMENT=BATCH", 1),
         ("SLURM_NTASKS=4", 1),
+        ("SLURM_PROCID=0 SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=4 SLURM_PTY_PORT=1", 1),
         ("SLURM_NTASKS=4 SLURM_PROCID=0 SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=1", 1),
         ("SLURM_PROCID=3 ENVIRONMENT=BATCH SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=4", 4),
         ("SLURM_PROCID=1 SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=2 RANK=5 WORLD_SIZE=8", 8),
     ],
-    ids=["job script", "salloc", "one task", "srun", "torchrun under srun"],
+    ids=["job script", "salloc", "srun --pty", "one task", "srun", "torchrun under srun"],
 )
 def test_only_processes_that_were_started_together_wait_for_each_other(
     variables, size, monkeypatch

@@ -1,5 +1,6 @@
 """Runs that are stopped, killed or out of space."""
 
+import os
 import resource
 import signal
 from contextlib import contextmanager, suppress
@@ -11,8 +12,18 @@ import pytest
 import torch
 
 from bench import running
-from tests.bench.test_devices import BENCH, PLAIN, ended, start
-from tests.bench.test_run import FEW, TWO_STAGE, folder, results, same, weights
+from tests.bench.runs import (
+    BENCH,
+    FEW,
+    PLAIN,
+    TWO_STAGE,
+    ended,
+    folder,
+    results,
+    same,
+    start,
+    weights,
+)
 
 
 @pytest.mark.parametrize("step", [3, 7, 10], ids=["first stage", "between stages", "second stage"])
@@ -130,13 +141,22 @@ def test_a_stopped_process_fails_and_the_same_command_finishes(stop, more, bench
     arguments = *TWO_STAGE, "--epochs", 150, "--name"
     process = start(*BENCH, *arguments, "stopped", *more)
     next(line for line in process.stderr if line.startswith("second step"))
-    process.send_signal(stop)
+    # As a terminal or a scheduler does: to loader workers and a grid's runs too.
+    os.killpg(process.pid, stop)
     assert ended(process).status != 0
     resumed = bench(*arguments, "stopped").err
     assert "stage first" not in resumed
     assert ("Resuming" in resumed) == (stop != signal.SIGKILL)
     bench(*arguments, "whole")
     assert same(weights("whole"), weights("stopped"))
+
+
+@pytest.mark.slow
+def test_a_run_killed_while_it_scores_is_not_trained_again(bench):
+    command = *PLAIN, *FEW, "--name", "it"
+    assert ended(start(*BENCH, *command, FAULT="scoring")).status == -signal.SIGKILL
+    assert "Training" not in bench(*command).err
+    assert results("it")["stages"]["only"]["steps"] == 2
 
 
 @pytest.mark.slow

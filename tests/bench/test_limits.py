@@ -1,39 +1,28 @@
-"""Input past a limit is refused before it is read, and a far outlier is harmless."""
+"""Input past a limit is refused before it is read, and no file runs code."""
 
 import json
 import os
 import shutil
 import struct
 import zipfile
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 
-from bench import limits, registry
+from bench import limits
 from bench.config import configure
-from bench.datasets.demo import Demo
 from bench.errors import UserError
-from bench.evaluation import detect_scene
 from bench.geometry.iou import box_iou
-from bench.geometry.scene import Scene
-from bench.memory import within_gpu_memory
-from bench.methods.detector import Task
-from tests.bench.test_damaged_files import RELEASED
-from tests.bench.test_devices import PLAIN
-from tests.bench.test_run import FEW, folder
+from tests.bench.runs import (
+    FEW,
+    PLAIN,
+    RELEASED,
+    folder,
+)
 from tests.datasets.test_scan_files import WRITERS
 
 TOO_MANY = limits.POINTS + 1
-METHODS = [entry.name for entry in registry.installed("method")]
-
-
-def built(method, preset):
-    config, sizes = configure(method, "demo", preset), np.geomspace(0.3, 2, 18).reshape(6, 3)
-    torch.manual_seed(0)
-    return config.method.cls(config.settings.model, Task(Demo.classes, False, sizes, np.arange(6)))
 
 
 @pytest.mark.parametrize(
@@ -103,6 +92,14 @@ def test_yaml_runs_no_code(bench):
     assert not Path("made").exists()
 
 
+def test_arrays_hold_no_objects(bench):
+    shutil.copytree(RELEASED, "run")
+    np.save("a.npy", objects := np.array([[Path()] * 3]))
+    np.savez("run/scenes.npz", ids=objects)
+    assert bench("view", "a.npy", "--out", "a.html").refused("a.npy")
+    assert bench("view", "run", "--out", "a.html").refused("scenes.npz", "Object arrays")
+
+
 def test_a_mask_is_a_plain_file_within_its_folder(bench):
     for name in "gt", "pred":
         Path(name).mkdir()
@@ -115,37 +112,8 @@ def test_a_mask_is_a_plain_file_within_its_folder(bench):
         assert bench("score", "--masks", "--pred", "pred", "--gt", "gt").refused(message)
 
 
-@pytest.mark.parametrize("preset", ["paper", "quick"])
-@pytest.mark.parametrize("method", METHODS)
-def test_a_far_outlier_costs_no_memory(method, preset):
-    detector = built(method, preset).eval()
-    room = Demo(Path(), Demo.defaults).read("val_0000").thinned(3000)
-    points = room.points.copy()
-    points[1:3] = [5000, -5000, 5000], [0, 0, -4000]
-    scene = replace(room, points=points)
-    assert np.isfinite(detect_scene(detector, scene, 0).detections.boxes).all()
-    assert all(stage.loss([scene]).isfinite() for stage in detector.stages())
-
-
-def test_an_outlier_too_far_for_any_grid_is_named_as_the_cause():
-    scene = Scene("a", [[0, 0, 0], [1, 1, 1], [1e30, 1e30, 1e30]])
-    with pytest.raises(UserError, match="remove far outliers"):
-        detect_scene(built("tr3d", "quick").eval(), scene, 0)
-
-
 def test_running_out_of_gpu_memory_names_the_setting(bench, monkeypatch):
     bench(*PLAIN, *FEW, "--name", "it")
     monkeypatch.setenv("FAULT", "memory")
     assert bench(*PLAIN, *FEW).refused("stage only", "lower model.schedule.batch_size from 3")
     assert bench("eval", folder("it"), *PLAIN[1:3]).refused("on scene val_0000", "--device cpu")
-
-
-@pytest.mark.parametrize("method", METHODS)
-def test_each_stage_of_each_method_has_a_setting_to_name(method):
-    detector = built(method, "paper")
-    for stage in detector.stages():
-        size = stage.schedule.batch_size
-        remedy = rf"schedule.batch_size from {size}," if size > 1 else r"(voxel_size|points) from"
-        guard = within_gpu_memory("here", detector.config, stage.schedule)
-        with pytest.raises(UserError, match=remedy), guard:
-            raise torch.OutOfMemoryError

@@ -5,37 +5,28 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
-import safetensors.torch
 import torch
 
 from bench.datasets.demo import Demo
 from bench.geometry.table_conv import table_conv
 from bench.run_folder import RunFolder
 from bench.trained import load_detector
+from tests.bench.runs import (
+    FEW,
+    PLUGINS,
+    RELEASED,
+    TANGENT,
+    TWO_STAGE,
+    folder,
+    results,
+    same,
+    weights,
+)
 from tests.datasets.trees import s3dis_room, s3dis_room_from
 
-PLUGINS = Path(__file__).with_name("plugins.py")
 DEMO = Demo(Path(), Demo.defaults)
-FEW = "--data", "demo", "--set", "dataset.rooms=3"
-TWO_STAGE = "run", "--method", f"{PLUGINS}:TwoStage", *FEW, "--device", "cpu"
-TANGENT = "run", "--method", "tangent_frcnn"
-
-
-def folder(name, data="demo", seed=0):
-    return Path("runs", data, name, f"seed{seed}")
-
-
-def results(name, data="demo"):
-    return json.loads((folder(name, data) / "results.json").read_text())
-
-
-def weights(name, seed=0):
-    return safetensors.torch.load_file(folder(name, seed=seed) / "model.safetensors")
-
-
-def same(a, b):
-    return all(torch.equal(a[key], b[key]) for key in a)
 
 
 def snapshot():
@@ -214,6 +205,29 @@ def test_a_stored_run_never_imports_a_file(bench):
     config = folder("it") / "config.yaml"
     config.write_text(config.read_text().replace("Constant", method))
     assert bench("eval", folder("it")).refused("Unknown method", "give --method")
+
+
+@pytest.mark.parametrize("key", ["method", "data"])
+def test_no_command_imports_a_file_that_a_run_names(key, bench):
+    shutil.copytree(RELEASED, "run")
+    Path("theirs.py").write_text("open('touched', 'w')")
+    np.save("scan.npy", DEMO.read("val_0000").points)
+    name = {"method": "tangent_frcnn", "data": "demo_frames"}[key]
+    for file in map(Path, ("run/config.yaml", "run/results.json", "run/task.json")):
+        file.write_text(file.read_text().replace(name, "theirs.py:It"))
+    statuses = [
+        bench(*command.split()).status
+        for command in (
+            "eval run",
+            "run --config run/config.yaml",
+            "compare run",
+            "view run --out view.html",
+            "view run --scene val_0000 --out view.html",
+            "detect scan.npy --model run",
+        )
+    ]
+    assert statuses[:4] == [2, 2, 0, 0]
+    assert not Path("touched").exists()
 
 
 @pytest.mark.parametrize("file", ["model.safetensors", "task.json", "config.yaml", "results.json"])

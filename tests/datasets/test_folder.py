@@ -7,6 +7,7 @@ import pytest
 
 from bench.data import open_splits
 from bench.geometry.boxes import points_in_boxes
+from tests.damage import assert_survives
 
 POINTS = np.array([[0, 0, 0], [4, 3, 0], [1, 1, 0.5], [2.5, 2, 0.4], [0, 3, 2.5]])
 CSV = (
@@ -193,3 +194,8 @@ def test_the_real_labelcloud_box_holds_its_cart(real_data):
     raised = scene.points[scene.points[:, 2] > 0.05]
     held, mirrored = points_in_boxes(raised, np.vstack([box, box * [1, 1, 1, 1, 1, 1, -1]]))[1]
     assert held > mirrored > 100
+
+
+def test_any_damage_to_labelclouds_files_gives_one_message(bench):
+    write_labelcloud(1)
+    assert_survives(bench, min(Path("labels").iterdir()), DATA, 30)

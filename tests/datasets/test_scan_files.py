@@ -315,6 +315,13 @@ def test_a_point_very_far_from_the_rest_is_dropped_and_counted(stray, tmp_path):
     assert "1 points over 10 km" in scene.notes[0]
 
 
+def test_a_face_that_reaches_a_stray_vertex_is_not_sampled(tmp_path):
+    room = Demo(Path(), Demo.defaults).read("val_0000").points
+    mesh = trimesh.Trimesh([[0, 0, 1e6], *room], [[0, 1, len(room)]], process=False)
+    mesh.export(path := tmp_path / "scan.ply")
+    np.testing.assert_array_equal(read_scan(path).points, room)
+
+
 @pytest.mark.parametrize("suffix", [".ply", ".obj", ".glb"])
 def test_a_sparse_mesh_is_sampled_where_its_parts_stand(suffix, tmp_path):
     box = trimesh.creation.box([4000, 3000, 2500])

@@ -9,6 +9,7 @@ from scipy.io import savemat
 from bench.data import open_splits
 from bench.datasets.sunrgbd.metadata import CLASSES
 from bench.geometry.boxes import points_in_boxes
+from tests.damage import assert_survives
 
 PREFIX = "/n/fs/sun3d/data/SUNRGBD/"
 TILT = np.array([[1, 0, 0], [0, 0.8, 0.6], [0, -0.6, 0.8]])
@@ -185,3 +186,16 @@ def test_a_real_frame_fills_its_annotated_boxes(real_data, tmp_path):
     [[scene]] = open_splits("sunrgbd", tmp_path, settings={"dataset.labels": "v2_complete"})
     assert (len(scene.points), len(scene.truth)) == (162_067, 7)
     assert points_in_boxes(scene.points, scene.truth.boxes)[1].min() > 1000
+
+
+@pytest.mark.parametrize(
+    "file",
+    [
+        "SUNRGBDMeta3DBB_v2.mat",
+        "SUNRGBDtoolbox/traintestSUNRGBD/allsplit.mat",
+        "SUNRGBD/kv1/b3dodata/f/depth/x.png",
+        "SUNRGBD/kv1/b3dodata/f/image/x.jpg",
+    ],
+)
+def test_any_damage_gives_one_message(file, root, bench):
+    assert_survives(bench, root / file, ("data", "sunrgbd", "--root", root), 30)
