@@ -20,6 +20,7 @@ Boxes: TypeAlias = NDArray[np.float64]
 
 # Boxes made as the bounds of points must hold those points after rounding to float32.
 FACE_TOLERANCE = 1e-5
+_FEW_POINTS = 5
 
 
 def instance_bounds(points: np.ndarray, instances: np.ndarray, count: int) -> Boxes:
@@ -29,6 +30,16 @@ def instance_bounds(points: np.ndarray, instances: np.ndarray, count: int) -> Bo
     """
     low, high = _extremes(on_host(points, np.float64), on_host(instances, np.int32), count)
     return np.column_stack([(low + high) / 2, high - low, np.zeros(count)])
+
+
+def snapped(boxes: Boxes, points: np.ndarray, margin: float) -> Boxes:
+    """Each axis-aligned box as the bounds of the points within `margin` of it, if it has some."""
+    rows, counts = points_in_boxes(points, boxes + np.array([0, 0, 0, 2, 2, 2, 0]) * margin)
+    enough, owners = counts > _FEW_POINTS, np.repeat(np.arange(len(boxes)), counts)
+    low, high = _extremes(points[rows].astype(np.float64), owners.astype(np.int32), len(boxes))
+    result, low, high = boxes.copy(), low[enough], high[enough]
+    result[enough, :6] = np.column_stack([(low + high) / 2, high - low])
+    return result
 
 
 def moved(boxes: Boxes, shift: np.ndarray) -> Boxes:

@@ -8,6 +8,7 @@ from bench.methods.tr3d.assignment import AssignmentConfig
 from bench.methods.tr3d.backbone import BackboneConfig
 from bench.methods.tr3d.head import HeadConfig
 from bench.methods.tr3d.neck import NeckConfig
+from bench.methods.tr3d.views import MOST_VIEWS
 from bench.settings import setting
 
 
@@ -16,6 +17,10 @@ class Tr3dConfig(OneNetworkConfig):
     points: int | None = setting(100_000, "A training scene keeps about so many at the most.", 1)
     point_share: float = setting(
         1.0, "A training scene keeps from this share of its points to all of them.", 0.01, 1
+    )
+    views: int = setting(1, "Detect in so many mirrored and turned copies at once.", 1, MOST_VIEWS)
+    snap: float | None = setting(
+        None, "A box without a yaw ends at the outermost points this near to it, m.", 0, 1
     )
     backbone: BackboneConfig = field(default_factory=BackboneConfig)
     neck: NeckConfig = field(default_factory=NeckConfig)
@@ -71,6 +76,7 @@ _QUICK = Tr3dConfig(
 
 _TUNED = replace(
     _QUICK,
+    views=2,
     backbone=replace(_QUICK.backbone, stem_blocks=1, widths=(64, 96, 128), blocks=(2, 2, 1)),
     neck=replace(_QUICK.neck, width=128),
     schedule=replace(_QUICK.schedule, epochs=30, min_steps=1500, batch_size=4),

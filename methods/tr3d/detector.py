@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 
+from bench.geometry.boxes import snapped
 from bench.geometry.scene import Detections, Scene
 from bench.methods.blocks.one_network import OneNetwork
 from bench.methods.blocks.surfaces import Surfaces
@@ -15,6 +17,7 @@ from bench.methods.tr3d.backbone import Backbone
 from bench.methods.tr3d.config import PRESETS, RECIPES, Tr3dConfig
 from bench.methods.tr3d.head import Head
 from bench.methods.tr3d.neck import Neck
+from bench.methods.tr3d.views import View
 
 
 class Tr3d(OneNetwork):
@@ -34,7 +37,18 @@ class Tr3d(OneNetwork):
         return self.head(self.neck(self.backbone(surfaces)))
 
     def find(self, scenes: Sequence[Scene]) -> list[Detections]:
-        return list(map(self.head.detections, self(Surfaces.of(scenes, self.device))))
+        config, surfaces = self.config, Surfaces.of(scenes, self.device)
+        opinions = [
+            [replace(each, boxes=view.undone(each.boxes)) for each in self(view.of(surfaces))]
+            for view in (View(k, 4 * config.backbone.voxel_size) for k in range(config.views))
+        ]
+        found = list(map(self.head.detections, zip(*opinions, strict=True)))
+        if config.snap is None or self.task.oriented:
+            return found
+        return [
+            replace(each, boxes=snapped(each.boxes, scene.points, config.snap))
+            for each, scene in zip(found, scenes, strict=True)
+        ]
 
     def loss(self, scenes: Sequence[Scene]) -> Tensor:
         surfaces = Surfaces.of(scenes, self.device)

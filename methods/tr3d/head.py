@@ -25,6 +25,7 @@ _PRIOR = 0.01
 _FOCAL_ALPHA = 0.25
 # Votes for no object that every crowd gets, so that a lone site counts for less.
 _DISSENT = 1.5
+_CROWDS_AT_ONCE = 128
 
 
 @dataclass(frozen=True)
@@ -119,13 +120,12 @@ class Head(nn.Module):
         )
         return chosen, predicted.sites[rows], predicted.codes[rows], boxes[owners], weights
 
-    def detections(self, predicted: Predictions) -> Detections:
+    def detections(self, views: Sequence[Predictions]) -> Detections:
+        """From one scene's predictions in each of its views."""
         config = self.config
-        best, order = predicted.logits.amax(1).topk(min(config.candidates, len(predicted.logits)))
-        order = order[best.sigmoid() > config.min_score]
-        boxes, scores = predicted.boxes[order], predicted.logits[order].sigmoid()
+        boxes, scores = map(torch.cat, zip(*map(self._candidates, views), strict=True))
         if config.vote_iou is not None:
-            boxes, scores = self._agreed(boxes, scores, config.vote_iou)
+            boxes, scores = self._agreed(boxes, scores, config.vote_iou, _DISSENT * len(views))
         rows, labels = (scores > config.min_score).nonzero().unbind(1)
         boxes, scores = boxes[rows], scores[rows, labels]
         kept = class_nms(boxes, labels, scores, config.nms_iou, config.nms_on == "footprint")
@@ -134,11 +134,28 @@ class Head(nn.Module):
         )
         return Detections(found, classes, confidences)
 
-    def _agreed(self, boxes: Tensor, scores: Tensor, min_iou: float) -> tuple[Tensor, Tensor]:
+    def _candidates(self, predicted: Predictions) -> tuple[Tensor, Tensor]:
+        count = min(self.config.candidates, len(predicted.logits))
+        best, order = predicted.logits.amax(1).topk(count)
+        order = order[best.sigmoid() > self.config.min_score]
+        return predicted.boxes[order], predicted.logits[order].sigmoid()
+
+    def _agreed(
+        self, boxes: Tensor, scores: Tensor, min_iou: float, dissent: float
+    ) -> tuple[Tensor, Tensor]:
         """One box for each crowd of boxes, with the crowd's mean class scores."""
-        best = scores.amax(1)
-        kept = nms(boxes, best, min_iou)
-        iou = box_iou(boxes[kept], boxes)
-        votes = (iou > min_iou) * iou.float() * best
-        pooled = votes @ scores / (votes.sum(1, keepdim=True) + _DISSENT)
-        return voted(boxes, best, kept, iou, min_iou, self.coding.oriented), pooled
+        best, parts = scores.amax(1), []
+        if not len(all_kept := nms(boxes, best, min_iou)):
+            return boxes, scores
+        reach = boxes[:, 3:5].norm(dim=1) / 2
+        left, right = boxes[:, 0] - reach, boxes[:, 0] + reach
+        # Strip by strip, so that a whole floor needs no matrix of all pairs.
+        for kept in all_kept[left[all_kept].argsort()].split(_CROWDS_AT_ONCE):
+            near = ((right >= left[kept].min()) & (left <= right[kept].max())).nonzero()[:, 0]
+            iou, leaders = box_iou(boxes[kept], boxes[near]), torch.searchsorted(near, kept)
+            votes = (iou > min_iou) * iou.float() * best[near]
+            pooled = votes @ scores[near] / (votes.sum(1, keepdim=True) + dissent)
+            mean = voted(boxes[near], best[near], leaders, iou, min_iou, self.coding.oriented)
+            parts.append((mean, pooled))
+        boxes, scores = map(torch.cat, zip(*parts, strict=True))
+        return boxes, scores

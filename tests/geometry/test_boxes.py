@@ -4,7 +4,7 @@ from math import pi
 import numpy as np
 import torch
 
-from bench.geometry.boxes import axis_aligned, corners, instance_bounds, points_in_boxes
+from bench.geometry.boxes import axis_aligned, corners, instance_bounds, points_in_boxes, snapped
 from tests.geometry import references
 
 
@@ -35,6 +35,12 @@ def test_instance_bounds_hold_their_points():
     boxes = instance_bounds(points, np.array([0, -1, 0, 1]), 2)
     np.testing.assert_allclose(boxes, [[0.6, 1.2, 1.8, 1, 2, 3, 0], [5, 5, 5, 0, 0, 0, 0]])
     assert points_in_boxes(points.astype(np.float32), boxes)[0].tolist() == [0, 2, 3]
+
+
+def test_a_box_snaps_to_the_points_near_it_and_an_empty_one_stays():
+    points = np.float32([*np.mgrid[0:1.1:0.5, 0:1.1:0.5, 0:1.1:0.5].reshape(3, -1).T, [1.2, 0, 0]])
+    rough = np.array([[0.5, 0.5, 0.7, 0.96, 1.5, 1.4, 0], [9, 9, 9, 1, 1, 1, 0]])
+    assert snapped(rough, points, 0.03).tolist() == [[0.5, 0.5, 0.5, 1, 1, 1, 0], rough[1].tolist()]
 
 
 def test_corners_go_through_the_boxs_own_axes_in_order():

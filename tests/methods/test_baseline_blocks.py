@@ -5,14 +5,18 @@ import numpy as np
 import pytest
 import torch
 
+from bench.geometry.boxes import corners
+from bench.geometry.clouds import Clouds
 from bench.geometry.iou import box_iou
 from bench.geometry.sampling import farthest_points
 from bench.methods.blocks.detections import class_nms
 from bench.methods.blocks.pointnet2 import Abstraction, AbstractionConfig, Level, RowLinear
+from bench.methods.blocks.surfaces import Surfaces
 from bench.methods.detector import Task
 from bench.methods.tr3d.assignment import AssignmentConfig, Predictions, assign, coarse_classes
 from bench.methods.tr3d.coding import CentreCoding, FaceCoding
 from bench.methods.tr3d.config import PRESETS
+from bench.methods.tr3d.views import MOST_VIEWS, View
 from bench.methods.votenet.proposals import by_distance
 from bench.metrics.mask_files import NYU40_IDS
 
@@ -113,3 +117,16 @@ def test_the_row_layer_is_a_linear_one():
         for out in (layer(rows), rows @ layer.weight.T)
     )
     torch.testing.assert_close(ours, plain, rtol=1e-4, atol=1e-4)
+
+
+def test_a_box_found_in_any_view_comes_back_to_its_place():
+    box = np.array([[1, 2, 0.5, 2, 1, 0.6, 0.3]])
+    points = torch.tensor(corners(box)[0]).float()
+    surfaces, centres = Surfaces(Clouds.join([points]), torch.zeros(8, 4)), set()
+    for view in (View(k, 0.16) for k in range(MOST_VIEWS)):
+        seen = view.of(surfaces).clouds.points
+        along = seen[4] - seen[0]
+        found = torch.tensor([[*seen.mean(0), 2, 1, 0.6, along[1].atan2(along[0])]])
+        assert box_iou(view.undone(found).numpy(), box).item() == pytest.approx(1, abs=1e-5)
+        centres.add(tuple(seen.mean(0)[:2].round().tolist()))
+    assert len(centres) == MOST_VIEWS

@@ -1,0 +1,44 @@
+"""The same scene mirrored, turned and moved against the voxel grid, for a second opinion."""
+
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from bench.methods.blocks.surfaces import Surfaces
+
+MOST_VIEWS = 8
+_QUARTER_TURNS = (1, 0), (-1, 0), (0, 1), (0, -1)
+# Multiples of these spread evenly over a cell.
+_STEPS = 0.382, 0.618, 0.27
+
+
+@dataclass(frozen=True)
+class View:
+    """The first is the scene itself, and the second its mirror image, which suits any camera."""
+
+    number: int
+    cell_size: float
+
+    def of(self, surfaces: Surfaces) -> Surfaces:
+        if not self.number:
+            return surfaces
+        x, y, z = surfaces.clouds.points.T
+        x = x * self._side
+        cos, sin = _QUARTER_TURNS[self.number // 2]
+        points = torch.stack([x * cos - y * sin, x * sin + y * cos, z], 1) + self._shift(x)
+        return replace(surfaces, clouds=replace(surfaces.clouds, points=points))
+
+    def undone(self, boxes: Tensor) -> Tensor:
+        x, y, z = (boxes[:, :3] - self._shift(boxes)).T
+        cos, sin = _QUARTER_TURNS[self.number // 2]
+        centres = torch.stack([(x * cos + y * sin) * self._side, y * cos - x * sin, z], 1)
+        sizes = boxes[:, [4, 3, 5]] if sin else boxes[:, 3:6]
+        return torch.cat([centres, sizes, boxes[:, 6:] * self._side], 1)
+
+    @property
+    def _side(self) -> int:
+        return -1 if self.number % 2 else 1
+
+    def _shift(self, like: Tensor) -> Tensor:
+        return like.new_tensor([self.number * step % 1 for step in _STEPS]) * self.cell_size
