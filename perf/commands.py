@@ -17,6 +17,7 @@ from perf import inputs
 from perf.detectors import REALISTIC
 from perf.timing import Timing
 
+_KERNEL_CACHES = "NUMBA_CACHE_DIR", "TRITON_CACHE_DIR"
 # A process inherits the peak memory of its parent, so a small one stands between.
 _WATCHER = """
 import resource, subprocess, sys, time
@@ -33,11 +34,16 @@ def start_up(device: torch.device) -> Iterator[Timing]:
         yield timed(folder, "list", repeats=5)
         yield timed(folder, _score(folder, 5, 5), "5 scenes × 90", repeats=3)
         scan, preset = _scan(folder, 1), "paper" if device.type == "cuda" else "quick"
+        cold = dict.fromkeys(_KERNEL_CACHES, f"{name}/for the sample")
+        sample = f"detect --sample --out sample.json --device {device.type}"
+        yield timed(folder, sample, "--sample, empty kernel caches", cold)
+        detect = f"detect {scan} --device {device.type}"
+        yield timed(folder, detect, "bundled model, room", repeats=3)
         for method in REALISTIC:
             timed(folder, _run(method, preset, 2, method, device))
             detect = f"detect {scan} --model {_folder(method)} --min-score 0 --device {device.type}"
             yield timed(folder, detect, f"{method} {preset}, room", repeats=3)
-            empty = dict.fromkeys(("NUMBA_CACHE_DIR", "TRITON_CACHE_DIR"), f"{name}/for {method}")
+            empty = dict.fromkeys(_KERNEL_CACHES, f"{name}/for {method}")
             yield timed(folder, detect, f"{method} {preset}, room, empty kernel caches", empty)
 
 

@@ -45,6 +45,9 @@ class HeadConfig:
     vote_iou: float | None = setting(
         None, "Candidates that overlap by more are averaged, boxes and scores.", 0, 0.99
     )
+    score_power: float = setting(
+        1.0, "Final scores are raised to this. No order changes.", 0.01, 10
+    )
 
 
 class Head(nn.Module):
@@ -132,7 +135,7 @@ class Head(nn.Module):
         found, classes, confidences = (
             each[kept].numpy(force=True) for each in (boxes, labels, scores)
         )
-        return Detections(found, classes, confidences)
+        return Detections(found, classes, confidences.astype(float) ** config.score_power)
 
     def _candidates(self, predicted: Predictions) -> tuple[Tensor, Tensor]:
         count = min(self.config.candidates, len(predicted.logits))
