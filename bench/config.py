@@ -19,6 +19,8 @@ from bench.settings import flattened, setting, updated, walk
 PRETRAINED = "pretrained"
 """Stands for the bundled model where a run's weights are asked for."""
 _PRETRAINED_METHOD, _PRETRAINED_PRESET = "tr3d", "quick"
+# A preset's own schedule would wipe out what that model knows.
+_FINE_TUNING = {"model": {"schedule": {"learning_rate": 2e-4, "min_steps": 1000}}}
 
 
 @dataclass(frozen=True)
@@ -110,7 +112,8 @@ def configure(
     """
     stored = read_yaml(Path(file)) if file else {}
     named = {key: str(stored.pop(key, "")) for key in ("method", "data", "preset")}
-    if (dict(flattened(stored)) | dict(settings or {})).get("train.init") == PRETRAINED:
+    init = (dict(flattened(stored)) | dict(settings or {})).get("train.init")
+    if init == PRETRAINED:
         method = method or (None if named["method"] else _PRETRAINED_METHOD)
         preset = preset or named["preset"] or _PRETRAINED_PRESET
     for option, given in ("method", method), ("data", data):
@@ -127,7 +130,10 @@ def configure(
             )
     if named["data"] not in ("", data_plugin.name):
         stored.pop("dataset", None)
-    values = _applied(_defaults(method_plugin, preset, data_plugin), stored, file)
+    values = _defaults(method_plugin, preset, data_plugin)
+    if init == PRETRAINED and method_plugin.name == _PRETRAINED_METHOD:
+        values = updated(values, _FINE_TUNING)
+    values = _applied(values, stored, file)
     return Config(method_plugin, preset, data_plugin, updated(values, nested(settings or {})))
 
 

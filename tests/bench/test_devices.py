@@ -96,7 +96,8 @@ def test_every_method_trains_beside_an_empty_scene_and_scores_as_in_one_process(
     s3dis_room_from(Path("data/s3dis"), 5, "office_2", room.thinned(6000), Demo.classes)
     options = "--preset", "quick", "--epochs", 30, "augment.enabled=false", "train.validations=1"
     command = "run", "--method", method, "--data", "s3dis", "--device", "cpu", "--name", "it"
-    done = ended(start(*BENCH, *command, *options, *TWO))
+    low_bar = ["model.proposals.min_objectness=0"] * (method == "votenet")
+    done = ended(start(*BENCH, *command, *options, *low_bar, *TWO))
     assert done.status == 0, done.err
     stored, run = results("it", "s3dis"), folder("it", "s3dis")
     assert all(stage["steps"] >= 30 for stage in stored["stages"].values())

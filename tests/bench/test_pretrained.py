@@ -73,6 +73,15 @@ def test_it_is_the_default_whatever_lies_in_the_working_folder_or_the_config_fil
     assert list(presets) == ["quick", "tuned"]
 
 
+def test_fine_tuning_is_gentle_unless_told_otherwise():
+    def rate(settings):
+        return configure("tr3d", "demo", "quick", settings).settings.model.schedule.learning_rate
+
+    init = {"train.init": "pretrained"}
+    assert (rate({}), rate(init)) == (3e-3, 2e-4)
+    assert rate(init | {"model.schedule.learning_rate": 0.5}) == 0.5
+
+
 def test_eval_writes_outside_the_package(bench):
     before = sorted(BUNDLED.path.iterdir())
     assert (
