@@ -1,4 +1,5 @@
 import argparse
+import logging
 from collections.abc import Callable, Iterable
 from dataclasses import asdict
 from pathlib import Path
@@ -32,6 +33,7 @@ def main() -> None:
     parser.add_argument("--only", choices=_GROUPS, nargs="+", help="time only these groups")
     parser.add_argument("--json", type=Path, help="also write the timings to this file")
     options = parser.parse_args()
+    logging.getLogger("bench").setLevel(logging.ERROR)
     try:
         device = machine.choose_device(options.device)
     except UserError as error:
