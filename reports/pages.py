@@ -8,6 +8,8 @@ from bench.files import write_text
 PALETTE = (
     "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00",
     "#56b4e9", "#7b3294", "#8c510a", "#b2182b", "#666600",
+    "#00b7a8", "#8fb800", "#ff6f61", "#1b2a80", "#f012be",
+    "#0b5d1e", "#d4c400", "#a68bff",
 )  # fmt: skip
 
 

@@ -75,7 +75,8 @@ def packed(view: View, most_points: int) -> dict[str, Any]:
     low = points.min(0)
     step = max(float(np.ptp(points, axis=0).max()), 1e-6) / 65535
     colourings: list[dict[str, Any]] = [{"name": "height"}]
-    if scene.colors is not None:
+    # In one flat colour, no shape would show.
+    if scene.colors is not None and (scene.colors != scene.colors[:1]).any():
         colourings.insert(0, {"name": "scan", "rgb": _bytes(scene.colors * 255, "u1")})
     for name, all_values in view.point_values.items():
         values = np.nan_to_num(all_values[rows])

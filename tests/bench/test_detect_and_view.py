@@ -8,6 +8,8 @@ import pytest
 
 from bench.datasets.demo import Demo
 from bench.geometry.boxes import corners
+from bench.geometry.scene import Scene
+from bench.reports.scene_view import View, packed
 from bench.reports.window import geometries
 from bench.viewing import view_run, view_scan
 from tests.datasets.trees import scannet_scan
@@ -180,3 +182,10 @@ def test_a_submission_has_a_line_for_each_vertex_of_the_unlabelled_scans(bench):
         "predicted_masks",
         "scene0707_00.txt",
     ]
+
+
+def test_a_scan_of_one_flat_colour_is_shown_by_height():
+    def first(colors):
+        return packed(View("a", Scene("a", np.eye(3), colors), []), 10)["colourings"][0]["name"]
+
+    assert (first(np.full((3, 3), 0.5)), first(np.eye(3))) == ("height", "scan")
