@@ -84,9 +84,9 @@ class MMDetection3DLayout(Layout):
 def _read_infos(files: tuple[Path, ...], state: str) -> Mapping[str, Info]:
     infos: dict[str, Info] = {}
     for path in files:
-        faults = pickle.UnpicklingError, EOFError, TypeError, AttributeError, IndexError
+        # A damaged pickle can raise anything.
         with (
-            reading(path, *faults, most=limits.PARSED_BYTES),
+            reading(path, Exception, most=limits.PARSED_BYTES),
             path.open("rb") as file,
         ):
             content = _ArraysOnly(file).load()

@@ -1,14 +1,16 @@
 """SUN RGB-D's MATLAB files: frames, cameras, boxes and the split."""
 
+import faulthandler
 import re
+from concurrent.futures import BrokenExecutor
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
-from zlib import error as ZlibError
 
 import numpy as np
 
+from bench.errors import UserError
 from bench.files import reading
 
 CLASSES = (
@@ -33,10 +35,22 @@ class Frame:
     """How many of the boxes the reference export keeps."""
 
 
-def read_frames(
+def read_frames(*files: Path) -> list[Frame]:
+    """In another process, because a damaged file can crash SciPy's reader."""
+    import joblib
+
+    try:
+        return joblib.Parallel(2)([joblib.delayed(_frames)(*map(Path.absolute, files))])[0]
+    except BrokenExecutor as error:
+        names = ", ".join(map(str, files))
+        raise UserError(f"One of {names} is damaged. Download them again.") from error
+
+
+def _frames(
     split_file: Path, boxes_file: Path, image_boxes_file: Path | None = None
 ) -> list[Frame]:
     """With the 2D boxes, each frame also says where the reference v2 export stops."""
+    faulthandler.disable()
     with reading(split_file, TypeError):
         lists = _load(split_file, "alltrain", "alltest")
         splits = {
@@ -109,8 +123,8 @@ def _below_root(path: str) -> str:
 
 def _load(path: Path, *names: str) -> list[Any]:
     from scipy.io import loadmat
-    from scipy.io.matlab import MatReadError
 
-    with reading(path, MatReadError, NotImplementedError, ZlibError, IndexError, TypeError):
+    # SciPy has no one exception for a damaged file.
+    with reading(path, Exception):
         content = loadmat(str(path), squeeze_me=True, variable_names=names)
         return [content[name] for name in names]

@@ -124,6 +124,13 @@ def test_a_missing_or_truncated_matlab_file_is_named(name, kept, root, bench):
     assert bench("data", "sunrgbd", "--root", root).refused(name)
 
 
+def test_a_matlab_file_that_crashes_scipy_is_named(root, bench):
+    file = root / "SUNRGBDMeta3DBB_v2.mat"
+    nine_doubles = (9).to_bytes(4, "little") + (72).to_bytes(4, "little")
+    file.write_bytes(file.read_bytes().replace(nine_doubles, b"\0\x40" + nine_doubles[2:]))
+    assert bench("data", "sunrgbd", "--root", root).refused(file.name)
+
+
 def test_votenets_half_sizes_and_opposite_yaw_are_undone(tmp_path, bench):
     folder = tmp_path / "sunrgbd_pc_bbox_votes_50k_v1_val"
     folder.mkdir()
