@@ -132,7 +132,9 @@ def test_it_learns_two_scenes(bench, method, preset, data, settings):
         "train.validations=0",
         "model.color_dropout=0",
     )
-    options = "--method", method, "--preset", preset, "--data", data, "--epochs", 100
+    # That recipe cuts its rate tenfold before half of the steps are done.
+    epochs = 400 if (method, preset) == ("votenet", "paper") else 100
+    options = "--method", method, "--preset", preset, "--data", data, "--epochs", epochs
     done = bench("run", *options, "--name", "it", *settings)
     assert done.status == 0, done.err
     assert (
