@@ -1,6 +1,7 @@
 """The one Lightning module, under which every stage of every method trains."""
 
 import logging
+import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
@@ -120,25 +121,27 @@ class StageModule(lightning.LightningModule):
         own: list[Tensor] = []
 
         def share() -> tuple[float, bool]:
-            own.append(self._share_of_loss(batch))
-            return own[0].item(), self.stop.made
+            loss, value = self._share_of_loss(batch)
+            own.append(loss)
+            return value, self.stop.made
 
         losses, stops = zip(*self.job.ranks.gathered(share), strict=True)
         self.losses.append(sum(losses) / len(losses))
         self.stopping = any(stops)
         return own[0]
 
-    def _share_of_loss(self, batch: Sequence[Scene] | UserError) -> Tensor:
-        """Weighted so that the mean over the processes counts each scene alike."""
+    def _share_of_loss(self, batch: Sequence[Scene] | UserError) -> tuple[Tensor, float]:
+        """With its value. Weighted so that the mean over the processes counts each scene alike."""
         if isinstance(batch, UserError):
             raise batch
         if not batch:
-            return 0 * self.optimizer.param_groups[0]["params"][0].sum()
+            return 0 * self.optimizer.param_groups[0]["params"][0].sum(), 0.0
         with self.within_memory():
             loss = self.stage.loss(batch)
-        if not loss.isfinite():
-            raise UserError(self._diverged("loss", loss.item(), [scene.id for scene in batch]))
-        return loss * (len(batch) * self.job.ranks.size / len(self.batches.ids(self.step)))
+        loss = loss * (len(batch) * self.job.ranks.size / len(self.batches.ids(self.step)))
+        if not math.isfinite(value := loss.item()):
+            raise UserError(self._diverged("loss", value, [scene.id for scene in batch]))
+        return loss, value
 
     def _diverged(self, what: str, value: float, ids: Sequence[str]) -> str:
         return (

@@ -35,10 +35,9 @@ def instance_bounds(points: np.ndarray, instances: np.ndarray, count: int) -> Bo
 def snapped(boxes: Boxes, points: np.ndarray, margin: float) -> Boxes:
     """Each axis-aligned box as the bounds of the points within `margin` of it, if it has some."""
     rows, counts = points_in_boxes(points, boxes + np.array([0, 0, 0, 2, 2, 2, 0]) * margin)
-    enough, owners = counts > _FEW_POINTS, np.repeat(np.arange(len(boxes)), counts)
-    low, high = _extremes(points[rows].astype(np.float64), owners.astype(np.int32), len(boxes))
-    result, low, high = boxes.copy(), low[enough], high[enough]
-    result[enough, :6] = np.column_stack([(low + high) / 2, high - low])
+    enough, result = counts > _FEW_POINTS, boxes.copy()
+    owners = np.repeat(np.where(enough, enough.cumsum() - 1, -1), counts)
+    result[enough, :6] = instance_bounds(points[rows], owners, int(enough.sum()))[:, :6]
     return result
 
 
