@@ -1,3 +1,3 @@
 """Train, score and compare 3D object detectors on indoor point clouds."""
 
-__version__ = "0.1.0"
+__version__ = "0.3.0.dev0"
