@@ -16,6 +16,14 @@ class Echo(UserError):
     """In the other processes of a run, an error that its first process reports."""
 
 
+def first_line(error: BaseException) -> str:
+    """The cause of another library's error, short enough for a notice."""
+    while error.__cause__:
+        error = error.__cause__
+    line = next(iter(str(error).strip().splitlines()), "")
+    return f"{type(error).__name__}: {line[:200].rstrip('.')}"
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     """The message for a name that is not among `known`, with the likeliest correction."""
     by_lower_case = {choice.lower(): choice for choice in known}

@@ -18,6 +18,11 @@ def user_path(text: Path | str) -> Path:
     return Path(os.path.expanduser(text))  # noqa: PTH111
 
 
+def cache_folder() -> Path:
+    users = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "scanbench"
+    return user_path(os.environ.get("BENCH_CACHE") or users)
+
+
 @contextmanager
 def reading(path: Path, *faults: type[Exception], most: int = limits.FILE_BYTES) -> Iterator[None]:
     """Turns a failure to open or parse `path`, or over `most` bytes, into a `UserError`."""

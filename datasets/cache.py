@@ -1,7 +1,6 @@
 """Parsed scenes on disk, one file each, refreshed when their sources change."""
 
 import json
-import os
 import pickle
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,7 +16,7 @@ from bench.datasets.colors import unit_colors
 from bench.datasets.dataset import Dataset
 from bench.digests import digest, source_digest
 from bench.errors import UserError
-from bench.files import reading, replacing, user_path
+from bench.files import cache_folder, reading, replacing
 from bench.geometry.boxes import moved
 from bench.geometry.scene import GroundTruth, Scene
 from bench.progress import track
@@ -51,11 +50,6 @@ class Entry:
             if colors is not None and colors.dtype == np.uint8:
                 colors = unit_colors(colors)
             return Scene(self.id, stored["points"], colors, truth, self.notes, self.origin)
-
-
-def cache_folder() -> Path:
-    users = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "scanbench"
-    return user_path(os.environ.get("BENCH_CACHE") or users)
 
 
 def cached(name: str, dataset: Dataset, ids: Sequence[str], label: str) -> list[Entry]:

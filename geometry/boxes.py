@@ -13,8 +13,7 @@ import numpy as np
 from numba import prange
 from numpy.typing import NDArray
 
-from bench.geometry import dispatch
-from bench.geometry.dispatch import Array, formula, kernel, like, on_host, parallel_kernel
+from bench.geometry.dispatch import Array, formula, kernel, like, on_host, operator, parallel_kernel
 
 Boxes: TypeAlias = NDArray[np.float64]
 
@@ -78,10 +77,11 @@ def points_in_boxes(points: Array, boxes: Array) -> tuple[Array, Array]:
     Returns the points' indices, box after box and ascending within a box, and the (K,) number
     of points in each box.
     """
-    if dispatch.on_cuda(points):
-        from bench.geometry.cuda import boxes as cuda
+    return _points_in_boxes(points, boxes)
 
-        return cuda.points_in_boxes(points, boxes)
+
+@operator("points_in_boxes", cuda="boxes.points_in_boxes")
+def _points_in_boxes(points: Array, boxes: Array) -> tuple[Array, Array]:
     axes, rows = on_host(points.T, np.float32), on_host(boxes, np.float64)
     counts = _count_inside(axes, rows)
     return like(points, _list_inside(axes, rows, counts.cumsum())), like(points, counts)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, pairwise
 
 import torch
 from torch import Tensor
@@ -21,7 +22,10 @@ class Clouds:
         owners = [
             torch.full((len(cloud),), k, device=cloud.device) for k, cloud in enumerate(clouds)
         ]
-        return cls(torch.cat(list(clouds)), torch.cat(owners), len(clouds))
+        joined = cls(torch.cat(list(clouds)), torch.cat(owners), len(clouds))
+        # Known here without asking the device.
+        vars(joined)["offsets"] = [0, *accumulate(map(len, clouds))]
+        return joined
 
     def __len__(self) -> int:
         return len(self.points)
@@ -29,8 +33,20 @@ class Clouds:
     @cached_property
     def offsets(self) -> list[int]:
         """Cloud k has the rows from `offsets[k]` up to `offsets[k + 1]`."""
+        if self.count == 1:
+            return [0, len(self)]
         clouds = torch.arange(self.count + 1, device=self.owners.device)
         return torch.searchsorted(self.owners, clouds).tolist()
+
+    @property
+    def sizes(self) -> list[int]:
+        return [end - start for start, end in pairwise(self.offsets)]
+
+    def subset(self, rows: Tensor) -> "Clouds":
+        """`rows` must keep the clouds in their order."""
+        return Clouds(
+            self.points.index_select(0, rows), self.owners.index_select(0, rows), self.count
+        )
 
     def split(self, values: Tensor) -> tuple[Tensor, ...]:
         """One part of the per-point `values` for each cloud."""

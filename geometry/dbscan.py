@@ -5,9 +5,8 @@ import torch
 from numba import get_num_threads, prange
 from torch import Tensor
 
-from bench.geometry import dispatch
 from bench.geometry.clouds import Clouds
-from bench.geometry.dispatch import inlined, kernel, parallel_kernel
+from bench.geometry.dispatch import inlined, kernel, operator, parallel_kernel
 from bench.geometry.search_grid import SearchGrid
 
 NOISE = -1
@@ -22,23 +21,22 @@ def dbscan(clouds: Clouds, radius: float, min_points: int) -> Tensor:
     """
     grid = SearchGrid.of(clouds, radius)
     order, count = grid.cells.order, len(clouds)
-    if dispatch.on_cuda(order):
-        from bench.geometry.cuda import dbscan as cuda
-
-        core, roots = cuda.components(grid, radius**2, min_points)
-    else:
-        axes, _, offsets, starts, ends = arrays = grid.on_host()
-        is_core = _cores(axes, offsets, starts, ends, float(radius**2), min_points)
-        slabs = np.linspace(0, len(starts), get_num_threads() + 1).astype(np.int64)
-        joined = _components(*arrays, float(radius**2), is_core, slabs)
-        core, roots = torch.from_numpy(is_core), torch.from_numpy(joined)
-    # `roots` follows the grid's order, and is `count` for noise.
+    core, roots = _clusters(grid, radius**2, min_points)
     first_core = order.new_full((count + 1,), count).scatter_reduce_(
-        0, roots[core], order[core], "amin"
+        0, roots, order.where(core, count), "amin"
     )
-    is_first = order.new_zeros(count + 1).index_fill_(0, first_core, 1)
-    numbers = (is_first.cumsum(0) - 1).index_fill_(0, order.new_tensor([count]), NOISE)
+    numbers = order.new_zeros(count + 1).index_fill_(0, first_core, 1).cumsum(0) - 1
+    numbers[count:].fill_(NOISE)
     return torch.empty_like(order).scatter_(0, order, numbers[first_core[roots]])
+
+
+@operator("dbscan", cuda="dbscan.components")
+def _clusters(grid: SearchGrid, reach: float, min_points: int) -> tuple[Tensor, Tensor]:
+    """In the grid's order: which points are cores, and each point's root, or N for noise."""
+    axes, _, offsets, starts, ends = arrays = grid.on_host()
+    core = _cores(axes, offsets, starts, ends, float(reach), min_points)
+    slabs = np.linspace(0, len(starts), get_num_threads() + 1).astype(np.int64)
+    return torch.from_numpy(core), torch.from_numpy(_components(*arrays, float(reach), core, slabs))
 
 
 @inlined

@@ -1,8 +1,10 @@
 """How an operator finds its kernel: Numba for host memory, Triton for CUDA tensors."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numba
 import numpy as np
@@ -43,6 +45,35 @@ def formula(function: Function) -> Function:
 @inlined
 def where(condition: bool, chosen: float, otherwise: float) -> float:
     return chosen if condition else otherwise
+
+
+@dataclass(frozen=True)
+class Operator:
+    """Work that has a CUDA kernel. Where its first argument lies picks the backend."""
+
+    name: str
+    """Its key in `checks.KERNEL_CHECKS`."""
+    host: Callable[..., Any]
+    cuda: str
+    """`module.function` in `bench.geometry.cuda`, which can be imported only where Triton is."""
+    fallback: Callable[..., Any] | None = None
+    """For a GPU on which the kernel fails. Without one, the host does the work."""
+
+    def __call__(self, *arguments: Any) -> Any:
+        if not on_cuda(arguments[0]):
+            return self.host(*arguments)
+        from bench.geometry import trust
+
+        return trust.run(self, arguments)
+
+    def launch(self, *arguments: Any) -> Any:
+        module, function = self.cuda.split(".")
+        return getattr(import_module(f"bench.geometry.cuda.{module}"), function)(*arguments)
+
+
+def operator(name: str, cuda: str) -> Callable[[Function], Function]:
+    """Makes a function for the host an `Operator`. It must return its results, not fill them in."""
+    return lambda host: cast(Any, Operator(name, host, cuda))
 
 
 def on_cuda(array: object) -> bool:

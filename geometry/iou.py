@@ -5,18 +5,13 @@ from math import cos, sin
 import numpy as np
 
 from bench import limits
-from bench.geometry import dispatch
-from bench.geometry.dispatch import Array, formula, inlined, kernel, like, on_host, where
+from bench.geometry.dispatch import Array, formula, inlined, kernel, like, on_host, operator, where
 
 
 def box_iou(a: Array, b: Array) -> Array:
     """The (N, M) float64 IoU of (N, 7) and (M, 7) boxes. A box without volume overlaps nothing."""
     limits.check(len(a) * len(b), limits.BOX_PAIRS, "pairs of boxes")
-    if dispatch.on_cuda(a):
-        from bench.geometry.cuda import iou as cuda
-
-        return cuda.box_iou(a, b)
-    return like(a, _iou_matrix(on_host(a, np.float64), on_host(b, np.float64)))
+    return _box_iou(a, b)
 
 
 def nms(boxes: Array, scores: Array, threshold: float) -> Array:
@@ -25,10 +20,16 @@ def nms(boxes: Array, scores: Array, threshold: float) -> Array:
     A box goes if its IoU with a better, kept box is strictly above `threshold`. Of equal
     scores, the first listed is the better.
     """
-    if dispatch.on_cuda(boxes):
-        from bench.geometry.cuda import iou as cuda
+    return _nms(boxes, scores, threshold)
 
-        return cuda.nms(boxes, scores, threshold)
+
+@operator("box_iou", cuda="iou.box_iou")
+def _box_iou(a: Array, b: Array) -> Array:
+    return like(a, _iou_matrix(on_host(a, np.float64), on_host(b, np.float64)))
+
+
+@operator("nms", cuda="iou.nms")
+def _nms(boxes: Array, scores: Array, threshold: float) -> Array:
     order = np.argsort(-on_host(scores, np.float64), kind="stable")
     return like(boxes, order[_survivors(on_host(boxes, np.float64)[order], float(threshold))])
 

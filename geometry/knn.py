@@ -6,8 +6,8 @@ from numba import prange
 from torch import Tensor
 from torch.nn import functional
 
-from bench.geometry import dispatch
-from bench.geometry.dispatch import inlined, kernel, on_host, parallel_kernel
+from bench.geometry.dispatch import inlined, kernel, on_host, operator, parallel_kernel
+from bench.geometry.rows import summable
 from bench.geometry.z_order import z_order
 
 _LEAF = 32
@@ -23,17 +23,7 @@ def k_nearest(points: Tensor, queries: Tensor, k: int) -> tuple[Tensor, Tensor]:
     """
     if not 0 < k <= points.shape[1]:
         raise ValueError(f"cannot take {k} of {points.shape[1]} points")
-    # A key is a squared distance's bits above an index, so keys order as the result must.
-    keys = torch.empty((*queries.shape[:2], k), dtype=torch.int64, device=points.device)
-    if dispatch.on_cuda(points):
-        from bench.geometry.cuda import knn as cuda
-
-        cuda.k_nearest(points, queries, keys)
-    else:
-        clouds = on_host(points, np.float32), on_host(queries, np.float32), keys.numpy()
-        for cloud, own_queries, own_keys in zip(*clouds, strict=True):
-            order = z_order(cloud)
-            _search(*_leaves(cloud, order), order, own_queries, own_keys)
+    keys = _nearest_keys(points, queries, k)
     return keys & 0xFFFFFFFF, (keys >> 32).int().view(torch.float32)
 
 
@@ -44,18 +34,30 @@ def interpolate(points: Tensor, features: Tensor, queries: Tensor, k: int = 3) -
     """
     indices, distances = k_nearest(points, queries, min(k, points.shape[1]))
     weights = 1 / (distances + 1e-8)
-    weights = (weights / weights.sum(2, keepdim=True)).to(features.dtype)
-    return functional.embedding_bag(
+    wide = summable(features)
+    means = functional.embedding_bag(
         rows_in_batch(indices, points.shape[1]).flatten(0, 1),
-        features.flatten(0, 1),
+        wide.flatten(0, 1),
         mode="sum",
-        per_sample_weights=weights.flatten(0, 1),
-    ).unflatten(0, queries.shape[:2])
+        per_sample_weights=(weights / weights.sum(2, keepdim=True)).to(wide.dtype).flatten(0, 1),
+    )
+    return means.unflatten(0, queries.shape[:2]).to(features.dtype)
 
 
 def rows_in_batch(indices: Tensor, size: int) -> Tensor:
     """(B, M, K) indices within clouds of `size` points, as rows of the flattened batch."""
     return indices + size * torch.arange(len(indices), device=indices.device)[:, None, None]
+
+
+@operator("k_nearest", cuda="knn.nearest_keys")
+def _nearest_keys(points: Tensor, queries: Tensor, k: int) -> Tensor:
+    """A key is a squared distance's bits above an index, so keys order as the result must."""
+    keys = np.empty((*queries.shape[:2], k), np.int64)
+    clouds = on_host(points, np.float32), on_host(queries, np.float32), keys
+    for cloud, own_queries, own_keys in zip(*clouds, strict=True):
+        order = z_order(cloud)
+        _search(*_leaves(cloud, order), order, own_queries, own_keys)
+    return torch.from_numpy(keys)
 
 
 @kernel

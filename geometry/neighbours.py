@@ -5,9 +5,8 @@ import torch
 from numba import get_num_threads, prange
 from torch import Tensor
 
-from bench.geometry import dispatch
 from bench.geometry.clouds import Clouds
-from bench.geometry.dispatch import inlined, kernel, parallel_kernel
+from bench.geometry.dispatch import inlined, kernel, operator, parallel_kernel
 from bench.geometry.search_grid import SearchGrid, candidates
 
 # Halvings of the squared radius after which two distances count as tied.
@@ -20,15 +19,14 @@ def nearest_neighbours(clouds: Clouds, radius: float, limit: int) -> Tensor:
     Returns (N, limit) int32 indices, the point itself among them, in no particular order and
     padded at the end with −1. Ties for the last place fall the same way in every batch.
     """
-    grid = SearchGrid.of(clouds, radius)
-    found = torch.empty((len(clouds), limit), dtype=torch.int32, device=grid.axes.device)
-    if dispatch.on_cuda(found):
-        from bench.geometry.cuda import neighbours as cuda
+    return _neighbours(SearchGrid.of(clouds, radius), radius**2, limit)
 
-        cuda.search(grid, radius**2, found)
-    else:
-        _search(*grid.on_host(), np.float32(radius**2), found.numpy(), get_num_threads())
-    return found
+
+@operator("nearest_neighbours", cuda="neighbours.search")
+def _neighbours(grid: SearchGrid, reach: float, limit: int) -> Tensor:
+    found = np.empty((grid.axes.shape[1], limit), np.int32)
+    _search(*grid.on_host(), np.float32(reach), found, get_num_threads())
+    return torch.from_numpy(found)
 
 
 @parallel_kernel

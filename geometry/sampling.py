@@ -6,8 +6,7 @@ from numba import prange
 from numba.cpython.unsafe.numbers import trailing_zeros
 from torch import Tensor
 
-from bench.geometry import dispatch
-from bench.geometry.dispatch import kernel, on_host, parallel_kernel
+from bench.geometry.dispatch import kernel, on_host, operator, parallel_kernel
 from bench.geometry.z_order import z_order
 
 _BLOCK = 256
@@ -19,16 +18,11 @@ def farthest_points(points: Tensor, count: int) -> Tensor:
 
     Ties go to the lowest index, so once every distinct point is taken the first one repeats.
     """
-    chosen = torch.empty((len(points), count), dtype=torch.int64, device=points.device)
-    if count and not points.shape[1]:
+    if not count:
+        return points.new_empty((len(points), 0), dtype=torch.int64)
+    if not points.shape[1]:
         raise ValueError("there are no points to choose from")
-    if dispatch.on_cuda(points):
-        from bench.geometry.cuda import sampling as cuda
-
-        cuda.farthest_points(_axes(points), chosen)
-    else:
-        _farthest(_axes(points).numpy(), chosen.numpy())
-    return chosen
+    return _farthest_points(_axes(points), count)
 
 
 def ball_query(points: Tensor, centres: Tensor, radius: float, count: int) -> Tensor:
@@ -36,16 +30,22 @@ def ball_query(points: Tensor, centres: Tensor, radius: float, count: int) -> Te
 
     A group with too few repeats its first member, and an empty one is all 0.
     """
-    groups = torch.empty((*centres.shape[:2], count), dtype=torch.int64, device=points.device)
-    if dispatch.on_cuda(points):
-        from bench.geometry.cuda import sampling as cuda
+    return _ball_query(_axes(points), centres.detach().float(), radius**2, count)
 
-        cuda.ball_query(_axes(points), _axes(centres), radius**2, groups)
-    else:
-        middles = on_host(centres, np.float32)
-        order = np.array([z_order(each) for each in middles], np.int64).reshape(middles.shape[:2])
-        _balls(_axes(points).numpy(), middles, order, np.float32(radius**2), groups.numpy())
-    return groups
+
+@operator("farthest_points", cuda="sampling.farthest_points")
+def _farthest_points(axes: Tensor, count: int) -> Tensor:
+    chosen = np.empty((len(axes), count), np.int64)
+    _farthest(axes.numpy(), chosen)
+    return torch.from_numpy(chosen)
+
+
+@operator("ball_query", cuda="sampling.ball_query")
+def _ball_query(axes: Tensor, centres: Tensor, reach: float, count: int) -> Tensor:
+    middles, groups = on_host(centres, np.float32), np.empty((*centres.shape[:2], count), np.int64)
+    order = np.array([z_order(each) for each in middles], np.int64).reshape(middles.shape[:2])
+    _balls(axes.numpy(), middles, order, np.float32(reach), groups)
+    return torch.from_numpy(groups)
 
 
 def _axes(points: Tensor) -> Tensor:

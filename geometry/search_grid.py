@@ -4,11 +4,14 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
+import torch
 from torch import Tensor
 
+from bench.geometry import dispatch
 from bench.geometry.clouds import Clouds
 from bench.geometry.dispatch import kernel
 from bench.geometry.successors import successors
+from bench.geometry.transfers import upload_like
 from bench.geometry.voxels import Cells, grid_coordinates
 
 
@@ -28,12 +31,19 @@ class SearchGrid:
         along_x, along_y, _ = cells.strides
         steps = [x * along_x + y * along_y for x, y in product((-1, 0, 1), repeat=2)]
         axes = clouds.points.detach().float().index_select(0, cells.order).T.contiguous()
-        middles = cells.keys.new_tensor(steps)
         starts, ends = (
-            cells.offsets.index_select(0, successors(cells.keys, cells.keys, middles + z).flatten())
-            for z in (-1, 2)
+            cells.offsets.index_select(0, successors(cells.keys, cells.keys, each).flatten())
+            for each in upload_like(cells.keys, np.add.outer((-1, 2), steps))
         )
         return cls(cells, axes, starts.view(-1, 9), ends.view(-1, 9))
+
+    @property
+    def device(self) -> torch.device:
+        return self.axes.device
+
+    @property
+    def is_cuda(self) -> bool:
+        return dispatch.on_cuda(self.axes)
 
     def on_host(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """Axes, order, offsets, starts and ends."""

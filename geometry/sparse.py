@@ -10,6 +10,7 @@ from torch import Tensor
 from bench.errors import UserError
 from bench.geometry.clouds import Clouds
 from bench.geometry.successors import rows_of
+from bench.geometry.transfers import upload
 from bench.geometry.voxels import Voxels
 
 TAPS = 27
@@ -36,7 +37,7 @@ class Sites:
         bits = (63 - (clouds.count - 1).bit_length()) // 3
         middle = 1 << (bits - 1)
         reach = middle - 4 * LARGEST_STRIDE
-        if len(clouds) and voxels.coordinates.abs().max() > reach:
+        if voxels.children.reach > reach:
             raise UserError(
                 f"A point lies over {reach * voxels.size:,.0f} m from the origin, too far for "
                 "a sparse grid. Check that coordinates are in metres, and remove far outliers."
@@ -89,4 +90,4 @@ class Sites:
 @cache
 def _steps(bits: int, step: int, device: torch.device) -> Tensor:
     offsets = product((-step, 0, step), repeat=3)
-    return torch.tensor([(x << 2 * bits) + (y << bits) + z for x, y, z in offsets], device=device)
+    return upload([(x << 2 * bits) + (y << bits) + z for x, y, z in offsets], device)

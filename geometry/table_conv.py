@@ -4,13 +4,13 @@ Tangent convolutions, sparse voxel convolutions and dense layers over sparse gri
 in their tables.
 """
 
-from types import ModuleType
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from bench.geometry import dispatch, table_conv_cpu
+from bench.geometry import dispatch, table_conv_cpu, table_conv_torch
+from bench.geometry.dispatch import Operator
 
 
 def table_conv(features: Tensor, table: Tensor, weight: Tensor) -> Tensor:
@@ -28,36 +28,36 @@ def table_conv(features: Tensor, table: Tensor, weight: Tensor) -> Tensor:
     dtype = torch.float32
     if dispatch.on_cuda(features):
         mixed = torch.is_autocast_enabled("cuda")
-        dtype = torch.get_autocast_dtype("cuda") if mixed else features.dtype
+        asked = torch.get_autocast_dtype("cuda") if mixed else features.dtype
+        dtype = asked if asked in (torch.bfloat16, torch.float16) else dtype
     return _TableConv.apply(
         features.to(dtype).contiguous(), table.int().contiguous(), weight.to(dtype).contiguous()
     )
 
 
-def _backend(features: Tensor) -> ModuleType:
-    if dispatch.on_cuda(features):
-        from bench.geometry.cuda import table_conv as cuda
+def _operator(name: str) -> Operator:
+    host, fallback = getattr(table_conv_cpu, name), getattr(table_conv_torch, name)
+    return Operator("table_conv", host, f"table_conv.{name}", fallback)
 
-        return cuda
-    return table_conv_cpu
+
+_forward, _feature_gradient, _weight_gradient = map(
+    _operator, ("forward", "feature_gradient", "weight_gradient")
+)
 
 
 class _TableConv(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, features: Tensor, table: Tensor, weight: Tensor) -> Tensor:
         context.save_for_backward(features, table, weight)
-        return _backend(features).forward(features, table, weight)
+        return _forward(features, table, weight)
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, None, Tensor | None]:
-        features, table, weight = context.saved_tensors
-        backend, gradient = _backend(features), gradient.contiguous()
+        (features, table, weight), gradient = context.saved_tensors, gradient.contiguous()
         for_features, _, for_weight = context.needs_input_grad
         return (
-            backend.feature_gradient(gradient, table, weight, len(features))
-            if for_features
-            else None,
+            _feature_gradient(gradient, table, weight, len(features)) if for_features else None,
             None,
-            backend.weight_gradient(gradient, table, features) if for_weight else None,
+            _weight_gradient(gradient, table, features) if for_weight else None,
         )

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from numba import prange
 from torch import Tensor
 
-from bench.geometry import dispatch
-from bench.geometry.dispatch import kernel, on_host, parallel_kernel
+from bench.geometry.dispatch import kernel, on_host, operator, parallel_kernel
 from bench.geometry.frames import cross, principal_frame, upright_frame
 from bench.geometry.neighbours import nearest_neighbours
 from bench.geometry.voxels import Voxels
@@ -29,6 +29,14 @@ class TangentImages:
     depth: Tensor
     """(N, 9) that point's distance from the plane along the normal, in metres."""
 
+    @classmethod
+    def blank(cls, points: Tensor) -> "TangentImages":
+        """For a kernel to fill."""
+        depth = points.new_empty(len(points), PIXELS)
+        return cls(
+            points.new_empty(len(points), 3, 3), torch.empty_like(depth, dtype=torch.int32), depth
+        )
+
     @property
     def normals(self) -> Tensor:
         return self.frames[:, 2]
@@ -43,20 +51,14 @@ def tangent_images(voxels: Voxels, upright: bool = False) -> TangentImages:
     """
     points = voxels.clouds.points.contiguous()
     near = nearest_neighbours(voxels.clouds, SEARCH_RADIUS_IN_VOXELS * voxels.size, NEIGHBOURS)
-    count, pitch = len(points), PITCH_IN_VOXELS * voxels.size
-    images = TangentImages(
-        points.new_empty(count, 3, 3),
-        near.new_empty(count, PIXELS),
-        points.new_empty(count, PIXELS),
-    )
-    outputs = images.frames, images.table, images.depth
-    if dispatch.on_cuda(points):
-        from bench.geometry.cuda import tangent as cuda
+    return _images(points, near, PITCH_IN_VOXELS * voxels.size, upright)
 
-        cuda.project(points, near, pitch, upright, *outputs)
-    else:
-        arrays = (output.numpy() for output in outputs)
-        _project(on_host(points, np.float32), near.numpy(), pitch, upright, *arrays)
+
+@operator("tangent_images", cuda="tangent.project")
+def _images(points: Tensor, near: Tensor, pitch: float, upright: bool) -> TangentImages:
+    images = TangentImages.blank(points)
+    outputs = (each.numpy() for each in (images.frames, images.table, images.depth))
+    _project(on_host(points, np.float32), near.numpy(), pitch, upright, *outputs)
     return images
 
 

@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from bench.errors import UserError
 from bench.geometry.clouds import Clouds
+from bench.geometry.rows import summable
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +20,8 @@ class Cells:
     keys: Tensor
     """(M,) ascending. One step along an axis adds that axis's stride."""
     strides: tuple[int, int, int]
+    reach: int
+    """No coordinate is further from 0."""
     order: Tensor
     """(N,) the points, cell after cell, in their own order within a cell."""
     offsets: Tensor
@@ -39,22 +42,28 @@ class Cells:
     @classmethod
     def of(cls, coordinates: Tensor, clouds: Clouds) -> "Cells":
         """Groups points by their (N, 3) whole-number coordinates. Empty cells cost nothing."""
+        if not len(clouds):
+            none = clouds.owners
+            return cls(none, (9, 3, 1), 0, none, none.new_zeros(1), none)
         axes = coordinates.T.contiguous()
-        bounds = torch.cat([axes.amin(1), axes.amax(1)]).tolist() if len(clouds) else [0] * 6
         # A spare cell on each side keeps a step from the edge out of the next row or cloud.
-        spans = [high - low + 3 for low, high in zip(bounds[:3], bounds[3:], strict=True)]
+        lows, highs = axes.amin(1) - 1, axes.amax(1) + 2
+        keys = clouds.owners
+        for axis, span in zip(axes - lows[:, None], highs - lows, strict=True):
+            keys = axis.addcmul(keys, span)
+        keys, order = keys.sort(stable=True)
+        ranks = (keys != torch.cat([keys[:1], keys[:-1]])).cumsum(0)
+        # The one wait for a GPU: it tells how many cells there are, and whether the keys held.
+        *bounds, last = torch.cat([lows, highs, ranks[-1:]]).tolist()
+        spans = [high - low for low, high in zip(bounds[:3], bounds[3:], strict=True)]
         if math.prod(spans) * clouds.count >= 2**63:
             raise UserError(
                 f"The points span {' × '.join(map(str, spans))} grid cells, too many to index. "
                 "Check that coordinates are in metres, and remove far outliers."
             )
-        keys = clouds.owners
-        for axis, low, span in zip(axes, bounds[:3], spans, strict=True):
-            keys = keys * span + (axis - (low - 1))
-        keys, order = keys.sort(stable=True)
-        keys, ranks, counts = keys.unique_consecutive(return_inverse=True, return_counts=True)
-        offsets = torch.cat([counts.new_zeros(1), counts.cumsum(0)])
-        return cls(keys, (spans[1] * spans[2], spans[2], 1), order, offsets, ranks)
+        offsets = torch.searchsorted(ranks, torch.arange(last + 2, device=ranks.device))
+        strides, reach = (spans[1] * spans[2], spans[2], 1), max(map(abs, bounds))
+        return cls(keys.index_select(0, offsets[:-1]), strides, reach, order, offsets, ranks)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,8 +97,10 @@ def voxel_pyramid(clouds: Clouds, size: float, levels: int) -> list[Voxels]:
 
 
 def grid_coordinates(points: Tensor, size: float) -> Tensor:
+    # CUDA would multiply by a number's reciprocal, and so put points on a face in another cell.
+    divisor = points.new_full((), size)
     # The clamp keeps the conversion defined; `Cells.of` then refuses such a span.
-    return (points / size).floor_().clamp_(-(2.0**62), 2.0**62).long()
+    return (points / divisor).floor_().clamp_(-(2.0**62), 2.0**62).long()
 
 
 def _merge(clouds: Clouds, coordinates: Tensor, size: float) -> Voxels:
@@ -107,9 +118,13 @@ class _Mean(torch.autograd.Function):
     def forward(context: Any, values: Tensor, cells: Cells) -> Tensor:
         context.cells = cells
         sums = functional.embedding_bag(
-            cells.order, values.detach(), cells.offsets, mode="sum", include_last_offset=True
+            cells.order,
+            summable(values.detach()),
+            cells.offsets,
+            mode="sum",
+            include_last_offset=True,
         )
-        return sums.div_(cells.offsets.diff()[:, None])
+        return sums.div_(cells.offsets.diff()[:, None]).to(values.dtype)
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:

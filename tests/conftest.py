@@ -1,15 +1,17 @@
 import json
+import logging
 import os
 import shutil
 from dataclasses import dataclass
 from importlib.util import find_spec
+from logging.handlers import BufferingHandler
 from pathlib import Path
 
 import pytest
 import torch
 
 from bench.cli import main
-from bench.geometry import dispatch
+from bench.geometry import dispatch, trust
 
 if not torch.cuda.is_available():
     # Triton reads this when a kernel is defined, so it is set before any is imported.
@@ -30,12 +32,41 @@ def device(request, monkeypatch):
     """Where to put tensors to reach each backend. Without a GPU, Triton is interpreted."""
     if request.param == "numba":
         return "cpu"
-    if torch.cuda.is_available():
-        return "cuda"
     if not find_spec("triton"):
         pytest.skip("Triton is not available on this platform")
+    # A broken kernel must fail its test, where a user's run would go on without it.
+    monkeypatch.setattr(trust, "run", lambda operator, arguments: operator.launch(*arguments))
+    if torch.cuda.is_available():
+        return "cuda"
     monkeypatch.setattr(dispatch, "on_cuda", torch.is_tensor)
     return "cpu"
+
+
+@pytest.fixture
+def standin():
+    """Gives a context within which there seem to be two GPUs. See `tests/standin/gpu.py`."""
+    pytest.importorskip("triton", reason="Triton is not available on this platform")
+    if torch.cuda.is_available():
+        pytest.skip("there is a real GPU")
+    from tests.standin.gpu import standin
+
+    return standin
+
+
+@pytest.fixture
+def notices(monkeypatch):
+    """Gives a function that lists the warnings which the product has logged."""
+    logger, handler = logging.getLogger("bench"), BufferingHandler(1000)
+    handler.setLevel(logging.WARNING)
+    monkeypatch.setattr(logger, "handlers", [handler])
+    logger.setLevel(logging.INFO)
+    return lambda: [record.getMessage() for record in handler.buffer]
+
+
+@pytest.fixture
+def gpu(standin):
+    with standin() as gpu:
+        yield gpu
 
 
 @pytest.fixture(scope="session")

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bench.datasets.cache import cache_folder, stamp
+from bench.datasets.cache import stamp
 from bench.datasets.colors import unit_colors
 from bench.datasets.layout import Layout
 from bench.datasets.sunrgbd.metadata import Frame, read_frames
 from bench.digests import source_digest
 from bench.errors import UserError
-from bench.files import read_json, reading, write_json
+from bench.files import cache_folder, read_json, reading, write_json
 from bench.geometry.scene import GroundTruth, Scene
 
 _FARTHEST = 8.0

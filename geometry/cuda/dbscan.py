@@ -10,13 +10,14 @@ from bench.geometry.search_grid import SearchGrid
 
 _POINTS = 16
 _CANDIDATES = 32
+# Each halves the way to a root. What they leave, the next round finishes.
+_JUMPS = 6
 
 
 def components(grid: SearchGrid, reach: float, min_points: int) -> tuple[Tensor, Tensor]:
-    """In the grid's order: which points are cores, and each point's root, or N for noise."""
     order, count = grid.cells.order, len(grid.cells.order)
     # A scalar argument would be rounded to float32.
-    bound = order.new_tensor([reach], dtype=torch.float64)
+    bound = order.new_full((1,), reach, dtype=torch.float64)
 
     def survey(roots: Tensor) -> Tensor:
         answers = order.new_empty(3, count)
@@ -32,10 +33,11 @@ def components(grid: SearchGrid, reach: float, min_points: int) -> tuple[Tensor,
     while True:
         _, lowest, nearest = survey(roots)
         hooked = roots.scatter_reduce(0, roots[:-1], torch.where(core, lowest, count), "amin")
+        for _ in range(_JUMPS):
+            hooked = hooked[hooked]
         if torch.equal(hooked, roots):
             return core, nearest
-        while not torch.equal(roots := hooked[hooked], hooked):
-            hooked = roots
+        roots = hooked
 
 
 @triton.jit(do_not_specialize=["count"])

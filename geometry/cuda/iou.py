@@ -12,14 +12,19 @@ from bench.geometry.cuda.porting import port
 
 pair_iou = port(formulas.pair_iou)
 
-_PAIRS = 256
-_SWEEP = 1024
+_ROWS, _COLUMNS = 64, 32
+_SWEEP = 4096
 
 
 def box_iou(a: Any, b: Any) -> Any:
-    a, b = a.double().contiguous(), b.double().contiguous()
-    iou = a.new_empty(len(a), len(b))
-    _pairs[(triton.cdiv(iou.numel(), _PAIRS),)](a, b, iou, len(a), len(b), BLOCK=_PAIRS)
+    iou = a.new_empty((len(a), len(b)), dtype=torch.float64)
+    tiles = triton.cdiv(len(a), _ROWS) * triton.cdiv(len(b), _COLUMNS)
+    queues = a.new_empty((tiles, _ROWS * _COLUMNS), dtype=torch.int16)
+    exact = a.double().contiguous(), b.double().contiguous()
+    _pairs[(tiles,)](
+        *exact, iou, a.float().contiguous(), b.float().contiguous(), queues, len(a), len(b),
+        ROWS=_ROWS, COLUMNS=_COLUMNS, num_warps=_ROWS // 32,
+    )  # fmt: skip
     return iou
 
 
@@ -28,25 +33,67 @@ def nms(boxes: Any, scores: Any, threshold: float) -> Any:
     order = scores.argsort(descending=True, stable=True)
     kept = order[:0]
     for part in order.split(_SWEEP):
-        ranked = boxes[part]
-        alive = (box_iou(boxes[kept], ranked) <= threshold).all(0).to(torch.int8)
-        clashes = (box_iou(ranked, ranked) > threshold).to(torch.int8)
-        _sweep[(1,)](clashes, alive, len(part), BLOCK=_SWEEP)
-        kept = torch.cat([kept, part[alive.bool()]])
+        ranked, alive = boxes[part], torch.ones_like(part, dtype=torch.bool)
+        for better in kept.split(_SWEEP) if len(kept) else ():
+            alive &= ~(box_iou(boxes[better], ranked) > threshold).any(0)
+        clashes = box_iou(ranked, ranked) > threshold
+        _sweep[(1,)](
+            clashes.view(torch.int8), alive.view(torch.int8), len(part), BLOCK=_SWEEP, num_warps=8
+        )
+        kept = torch.cat([kept, part[alive]])
     return kept
 
 
+@triton.jit
+def _cylinder(box: tensor) -> tensor:
+    """The centre, radius and half height of one around a box, with room for float32's rounding."""
+    x, y, z = tl.load(box), tl.load(box + 1), tl.load(box + 2)
+    dx, dy = tl.load(box + 3), tl.load(box + 4)
+    radius, height = tl.sqrt(dx * dx + dy * dy) / 2, tl.load(box + 5) / 2
+    radius += 1e-6 * (radius + tl.abs(x) + tl.abs(y))
+    return x, y, z, radius, height + 1e-6 * (height + tl.abs(z))
+
+
 @triton.jit(do_not_specialize=["rows", "columns"])
-def _pairs(a: tensor, b: tensor, iou: tensor, rows: int, columns: int, BLOCK: tl.constexpr) -> None:
-    pair = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
-    real = pair // columns < rows
-    p, q = a + 7 * tl.minimum(pair // columns, rows - 1), b + 7 * (pair % columns)
-    value = pair_iou(
-        tl.load(q) - tl.load(p), tl.load(q + 1) - tl.load(p + 1), tl.load(q + 2) - tl.load(p + 2),
-        tl.load(p + 3), tl.load(p + 4), tl.load(p + 5), tl.load(p + 6),
-        tl.load(q + 3), tl.load(q + 4), tl.load(q + 5), tl.load(q + 6),
-    )  # fmt: skip
-    tl.store(iou + pair, value, real)
+def _pairs(
+    a: tensor, b: tensor, iou: tensor, rough_a: tensor, rough_b: tensor, queues: tensor,
+    rows: int, columns: int, ROWS: tl.constexpr, COLUMNS: tl.constexpr,
+) -> None:  # fmt: skip
+    """Few pairs are near each other, and float64 is slow on most GPUs.
+
+    So a tile's pairs are first tried in float32. The near ones queue up, to keep every thread busy.
+    """
+    tile, across = tl.program_id(0).to(tl.int64), tl.cdiv(columns, COLUMNS)
+    top, left = tile // across * ROWS, tile % across * COLUMNS
+    row, column = tl.arange(0, ROWS)[:, None], tl.arange(0, COLUMNS)[None, :]
+    x, y, z, radius, height = _cylinder(rough_a + 7 * tl.minimum(top + row, rows - 1))
+    u, v, w, reach, rise = _cylinder(rough_b + 7 * tl.minimum(left + column, columns - 1))
+    apart = (x - u) * (x - u) + (y - v) * (y - v) > (radius + reach) * (radius + reach)
+    apart |= tl.abs(z - w) > height + rise
+    real = (top + row < rows) & (left + column < columns)
+    tl.store(iou + (top + row) * columns + left + column, 0.0, real & apart)
+
+    near, queue = tl.where(real & ~apart, 1, 0), queues + tile * ROWS * COLUMNS
+    in_row = tl.sum(near, 1)
+    places = (tl.cumsum(in_row, 0) - in_row)[:, None] + tl.cumsum(near, 1) - 1
+    tl.store(queue + places, (row * COLUMNS + column).to(tl.int16), near > 0)
+    tl.debug_barrier()
+
+    queued, first = tl.sum(in_row), 0
+    while first < queued:
+        place = first + tl.arange(0, ROWS)
+        pair = tl.load(queue + place, place < queued, 0).to(tl.int32)
+        i, j = top + pair // COLUMNS, left + pair % COLUMNS
+        p, q = a + 7 * i, b + 7 * j
+        value = pair_iou(
+            tl.load(q) - tl.load(p),
+            tl.load(q + 1) - tl.load(p + 1),
+            tl.load(q + 2) - tl.load(p + 2),
+            tl.load(p + 3), tl.load(p + 4), tl.load(p + 5), tl.load(p + 6),
+            tl.load(q + 3), tl.load(q + 4), tl.load(q + 5), tl.load(q + 6),
+        )  # fmt: skip
+        tl.store(iou + i * columns + j, value, place < queued)
+        first += ROWS
 
 
 @triton.jit(do_not_specialize=["count"])

@@ -1,22 +1,26 @@
 """The few nearest points on CUDA, by comparing every pair once for each rank."""
 
+import torch
 import triton
 import triton.language as tl
 from torch import Tensor
 from triton.language import tensor
 
-from bench.geometry.cuda.sampling import point, squared_distances
+from bench.geometry.cuda.sampling import ROUND_AS_THE_HOST, point, squared_distances
 
 _QUERIES = 128
 _CANDIDATES = 32
 
 
-def k_nearest(points: Tensor, queries: Tensor, keys: Tensor) -> None:
-    clouds, query_count, k = keys.shape
+def nearest_keys(points: Tensor, queries: Tensor, k: int) -> Tensor:
+    clouds, query_count, _ = queries.shape
+    keys = points.new_empty((clouds, query_count, k), dtype=torch.int64)
     axes, asked = (each.detach().float().mT.contiguous() for each in (points, queries))
     _nearest[triton.cdiv(query_count, _QUERIES), clouds](
-        axes, asked, keys, points.shape[1], query_count, k, QUERIES=_QUERIES, CANDIDATES=_CANDIDATES
-    )
+        axes, asked, keys, points.shape[1], query_count, k,
+        QUERIES=_QUERIES, CANDIDATES=_CANDIDATES, **ROUND_AS_THE_HOST,
+    )  # fmt: skip
+    return keys
 
 
 @triton.jit(do_not_specialize=["count", "query_count", "k"])

@@ -1,5 +1,6 @@
 """Neighbour search on CUDA: the CPU's bisection, with a block of points in each program."""
 
+import torch
 import triton
 import triton.language as tl
 from torch import Tensor
@@ -12,14 +13,15 @@ _POINTS = 16
 _CANDIDATES = 32
 
 
-def search(grid: SearchGrid, reach: float, found: Tensor) -> None:
-    count, limit = found.shape
-    found.fill_(-1)
+def search(grid: SearchGrid, reach: float, limit: int) -> Tensor:
+    count = grid.axes.shape[1]
+    found = grid.axes.new_full((count, limit), -1, dtype=torch.int32)
     _search[(triton.cdiv(count, _POINTS),)](
         grid.axes, grid.cells.order, grid.cells.ranks, grid.starts, grid.ends, found,
         count, limit, reach,
         BISECTIONS=BISECTIONS, POINTS=_POINTS, CANDIDATES=_CANDIDATES,
     )  # fmt: skip
+    return found
 
 
 @triton.jit

@@ -1,31 +1,72 @@
 """Farthest point sampling and ball query on CUDA."""
 
+from functools import cache
+
+import numpy as np
 import torch
 import triton
 import triton.language as tl
 from torch import Tensor
 from triton.language import tensor
 
-_FARTHEST_BLOCK = 4096
+from bench.geometry.transfers import upload
+
+# Without fused multiply-adds, distances have the CPU's bits, and so near ties fall alike.
+ROUND_AS_THE_HOST = {"enable_fp_fusion": False}
+
+_BUCKETS = 256
+_BUCKET_BLOCK = 64
+_CELL_BITS = 10
 _CENTRES = 8
 _CANDIDATES = 256
 
 
-def farthest_points(axes: Tensor, chosen: Tensor) -> None:
-    gaps = torch.full_like(axes[:, 0], torch.inf, memory_format=torch.contiguous_format)
-    _farthest[(len(axes),)](
-        axes, gaps, chosen, axes.shape[2], chosen.shape[1], BLOCK=_FARTHEST_BLOCK, num_warps=16
-    )
+def farthest_points(axes: Tensor, count: int) -> Tensor:
+    """Buckets are runs of points along a Z-order curve. A step updates only those near its point.
 
-
-def ball_query(axes: Tensor, centres: Tensor, reach: float, groups: Tensor) -> None:
-    clouds, centre_count, size = groups.shape
-    groups.fill_(-1)
-    _balls[triton.cdiv(centre_count, _CENTRES), clouds](
-        axes, centres, groups, axes.shape[2], centre_count, size, reach,
-        CENTRES=_CENTRES, CANDIDATES=_CANDIDATES,
+    One warp takes a cloud, so that no step waits for a reduction across warps.
+    """
+    clouds, _, size = axes.shape
+    bucket_size = triton.cdiv(size, _BUCKETS * _BUCKET_BLOCK) * _BUCKET_BLOCK
+    buckets = triton.cdiv(size, bucket_size)
+    # The last point fills up the last bucket.
+    places = torch.arange(buckets * bucket_size, device=axes.device).clamp_(max=size - 1)
+    order = _z_order(axes).index_select(1, places)
+    ordered = axes.gather(2, order[:, None].expand(-1, 3, -1))
+    lows, highs = ordered.unflatten(2, (buckets, bucket_size)).aminmax(dim=3)
+    gaps, chosen = axes.new_full(order.shape, torch.inf), order.new_empty(clouds, count)
+    _farthest[(clouds,)](
+        axes, gaps, chosen, ordered, order.int(), lows, highs, size, count, buckets, bucket_size,
+        BUCKETS=_BUCKETS, BLOCK=_BUCKET_BLOCK, num_warps=1, **ROUND_AS_THE_HOST,
     )  # fmt: skip
-    groups.copy_(torch.where(groups < 0, groups[..., :1].clamp(min=0), groups))
+    return chosen
+
+
+def ball_query(axes: Tensor, centres: Tensor, reach: float, size: int) -> Tensor:
+    clouds, centre_count, _ = centres.shape
+    groups = axes.new_full((clouds, centre_count, size), -1, dtype=torch.int64)
+    _balls[triton.cdiv(centre_count, _CENTRES), clouds](
+        axes, centres.mT.contiguous(), groups, axes.shape[2], centre_count, size, reach,
+        CENTRES=_CENTRES, CANDIDATES=_CANDIDATES, **ROUND_AS_THE_HOST,
+    )  # fmt: skip
+    return torch.where(groups < 0, groups[..., :1].clamp(min=0), groups)
+
+
+def _z_order(axes: Tensor) -> Tensor:
+    low, high = axes.aminmax(dim=2, keepdim=True)
+    last = 2**_CELL_BITS - 1
+    # The mask keeps a point that is not finite within the table.
+    cells = ((axes - low) / (high - low).amax(1, keepdim=True) * last).long() & last
+    spread = _spread_bits(axes.device).expand(len(axes), -1, -1)
+    return spread.gather(2, cells).sum(1, dtype=torch.int32).argsort(1)
+
+
+@cache
+def _spread_bits(device: torch.device) -> Tensor:
+    """(3, cells) for each axis, the bits that a cell adds to its place on the curve."""
+    cells, bits = np.arange(2**_CELL_BITS)[:, None], np.arange(_CELL_BITS)
+    spread = ((cells >> bits & 1) << 3 * bits).sum(1)
+    return upload(spread << np.arange(3)[:, None], device, torch.int32)
 
 
 @triton.jit
@@ -45,26 +86,53 @@ def point(axes: tensor, count: int, i: tensor) -> tensor:
     return tl.load(axes + i), tl.load(axes + count + i), tl.load(axes + count + count + i)
 
 
-@triton.jit(do_not_specialize=["count", "wanted"])
+@triton.jit
+def _bits(distance: tensor) -> tensor:
+    """They order as the distances do, with NaN last."""
+    return distance.to(tl.int32, bitcast=True) & 0x7FFFFFFF
+
+
+@triton.jit
+def _beyond(lows: tensor, highs: tensor, x: tensor) -> tensor:
+    return tl.maximum(tl.maximum(lows - x, x - highs), 0.0)
+
+
+@triton.jit(do_not_specialize=["count", "wanted", "buckets", "bucket_size"])
 def _farthest(
-    axes: tensor, gaps: tensor, chosen: tensor, count: int, wanted: int, BLOCK: tl.constexpr
-) -> None:
-    cloud = tl.program_id(0).to(tl.int64)
-    axes, gaps, chosen = axes + cloud * 3 * count, gaps + cloud * count, chosen + cloud * wanted
+    axes: tensor, gaps: tensor, chosen: tensor, ordered: tensor, order: tensor,
+    lows: tensor, highs: tensor, count: int, wanted: int, buckets: int, bucket_size: int,
+    BUCKETS: tl.constexpr, BLOCK: tl.constexpr,
+) -> None:  # fmt: skip
+    """A key is a gap's bits above the complement of an index, so the largest is the next point."""
+    cloud, padded = tl.program_id(0).to(tl.int64), buckets * bucket_size
+    axes, chosen = axes + cloud * 3 * count, chosen + cloud * wanted
+    gaps, order, ordered = (
+        gaps + cloud * padded,
+        order + cloud * padded,
+        ordered + cloud * 3 * padded,
+    )
+    each = tl.arange(0, BUCKETS)
+    x0, y0, z0 = point(lows + cloud * 3 * buckets, buckets, tl.minimum(each, buckets - 1))
+    x1, y1, z1 = point(highs + cloud * 3 * buckets, buckets, tl.minimum(each, buckets - 1))
+    widest = tl.where(each < buckets, tl.full((BUCKETS,), 2**63 - 1, tl.int64), -1)
     last = tl.zeros((), tl.int32)
     for step in range(wanted):
         tl.store(chosen + step, last)
         x, y, z = point(axes, count, last)
-        widest = tl.full((), -1.0, tl.float32)
-        for start in range(0, count, BLOCK):
-            j = start + tl.arange(0, BLOCK)
-            gap = tl.minimum(
-                tl.load(gaps + j, j < count, -1.0), squared_distances(axes, count, j, x, y, z)
-            )
-            tl.store(gaps + j, gap, j < count)
-            in_block, place = tl.max(gap, 0, return_indices=True)
-            last = tl.where(in_block > widest, start + place, last)
-            widest = tl.maximum(widest, in_block)
+        dx, dy, dz = _beyond(x0, x1, x), _beyond(y0, y1, y), _beyond(z0, z1, z)
+        near = _bits(dx * dx + dy * dy + dz * dz) <= (widest >> 32).to(tl.int32)
+        bucket = tl.min(tl.where(near, each, BUCKETS))
+        while bucket < BUCKETS:
+            keys = tl.full((BLOCK,), -1, tl.int64)
+            for start in range(bucket * bucket_size, (bucket + 1) * bucket_size, BLOCK):
+                j = start + tl.arange(0, BLOCK)
+                distances = squared_distances(ordered, padded, j, x, y, z)
+                gap = tl.minimum(_bits(tl.load(gaps + j)), _bits(distances))
+                tl.store(gaps + j, gap.to(tl.float32, bitcast=True))
+                keys = tl.maximum(keys, gap.to(tl.int64) << 32 | (0x7FFFFFFF - tl.load(order + j)))
+            widest = tl.where(each == bucket, tl.max(keys), widest)
+            bucket = tl.min(tl.where(near & (each > bucket), each, BUCKETS))
+        last = 0x7FFFFFFF - (tl.max(widest) & 0x7FFFFFFF).to(tl.int32)
         tl.debug_barrier()
 
 

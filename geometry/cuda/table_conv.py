@@ -1,5 +1,6 @@
 """The table convolution on CUDA: gathering and multiplying in one kernel, on tensor cores."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -14,7 +15,7 @@ _MOST_SLABS = 64
 
 def forward(features: Tensor, table: Tensor, weight: Tensor) -> Tensor:
     out = features.new_empty(len(table), weight.shape[2])
-    layer = _layer(*weight.shape)
+    layer = _layer(weight.shape, weight.dtype, summed="IN_BLOCK")
     grid = triton.cdiv(len(table), _ROWS), triton.cdiv(layer["OUT"], layer["OUT_BLOCK"])
     _forward[grid](features, table, weight, out, len(table), **layer)
     return out
@@ -22,7 +23,7 @@ def forward(features: Tensor, table: Tensor, weight: Tensor) -> Tensor:
 
 def feature_gradient(gradient: Tensor, table: Tensor, weight: Tensor, rows: int) -> Tensor:
     out = gradient.new_zeros((rows, weight.shape[1]), dtype=torch.float32)
-    layer = _layer(*weight.shape)
+    layer = _layer(weight.shape, weight.dtype, summed="OUT_BLOCK")
     grid = (
         triton.cdiv(len(table), _ROWS),
         triton.cdiv(layer["IN"], layer["IN_BLOCK"]),
@@ -34,7 +35,7 @@ def feature_gradient(gradient: Tensor, table: Tensor, weight: Tensor, rows: int)
 
 def weight_gradient(gradient: Tensor, table: Tensor, features: Tensor) -> Tensor:
     shape = table.shape[1], features.shape[1], gradient.shape[1]
-    layer = _layer(*shape)
+    layer = _layer(shape, features.dtype, summed="ROWS")
     slabs = min(max(1, len(table) // (16 * _ROWS)), _MOST_SLABS)
     sums = gradient.new_empty((slabs, *shape), dtype=torch.float32)
     tiles = triton.cdiv(shape[1], layer["IN_BLOCK"]) * triton.cdiv(shape[2], layer["OUT_BLOCK"])
@@ -42,20 +43,22 @@ def weight_gradient(gradient: Tensor, table: Tensor, features: Tensor) -> Tensor
     return sums.sum(0).to(features.dtype)
 
 
-def _layer(taps: int, channels_in: int, channels_out: int) -> dict[str, Any]:
-    def block(channels: int) -> int:
-        return min(max(16, triton.next_power_of_2(channels)), 64)
+def _layer(shape: Sequence[int], dtype: torch.dtype, summed: str) -> dict[str, Any]:
+    """A kernel's constants. `summed` names the block that its products sum over."""
+    taps, channels_in, channels_out = shape
+    blocks = {"ROWS": _ROWS, "IN_BLOCK": _block(channels_in), "OUT_BLOCK": _block(channels_out)}
+    warps = 8 if max(channels_in, channels_out) > 32 else 4
+    if dtype == torch.float32:
+        # Each operand is held in two parts, and any more of them would not fit the registers.
+        blocks[summed] = 16 if channels_in % 32 or channels_out % 32 else 32
+    # Three TF32 passes give float32's accuracy, but ROCm has none. Half precision ignores this.
+    precision = "ieee" if torch.version.hip else "tf32x3"
+    sizes = {"TAPS": taps, "IN": channels_in, "OUT": channels_out}
+    return {**sizes, **blocks, "PRECISION": precision, "num_warps": warps}
 
-    return {
-        "TAPS": taps,
-        "IN": channels_in,
-        "OUT": channels_out,
-        "ROWS": _ROWS,
-        "IN_BLOCK": block(channels_in),
-        "OUT_BLOCK": block(channels_out),
-        # Three TF32 passes give float32's accuracy. Half-precision operands ignore this.
-        "PRECISION": "tf32x3",
-    }
+
+def _block(channels: int) -> int:
+    return min(max(16, triton.next_power_of_2(channels)), 64)
 
 
 @triton.jit

@@ -7,6 +7,7 @@ from triton.language import tensor
 
 from bench.geometry import frames as formulas
 from bench.geometry.cuda.porting import port
+from bench.geometry.tangent import TangentImages
 
 cross = port(formulas.cross)
 principal_frame = port(formulas.principal_frame)
@@ -15,19 +16,13 @@ upright_frame = port(formulas.upright_frame)
 _POINTS = 64
 
 
-def project(
-    points: Tensor,
-    near: Tensor,
-    pitch: float,
-    upright: bool,
-    frames: Tensor,
-    table: Tensor,
-    depth: Tensor,
-) -> None:
+def project(points: Tensor, near: Tensor, pitch: float, upright: bool) -> TangentImages:
+    images = TangentImages.blank(points)
     _project[(triton.cdiv(len(points), _POINTS),)](
-        points, near, frames, table, depth, len(points), pitch,
+        points, near, images.frames, images.table, images.depth, len(points), pitch,
         NEIGHBOURS=near.shape[1], UPRIGHT=upright, POINTS=_POINTS, num_warps=2,
     )  # fmt: skip
+    return images
 
 
 @triton.jit

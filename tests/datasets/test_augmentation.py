@@ -3,8 +3,8 @@ import pytest
 
 from bench.datasets.augmentation import Augmentation
 from bench.geometry.boxes import points_in_boxes
+from bench.geometry.references import random_boxes
 from bench.geometry.scene import GroundTruth, Scene
-from tests.geometry.references import random_boxes
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -4,8 +4,8 @@ from math import pi
 import numpy as np
 import torch
 
+from bench.geometry import references
 from bench.geometry.boxes import axis_aligned, corners, instance_bounds, points_in_boxes, snapped
-from tests.geometry import references
 
 
 def test_yaw_turns_counter_clockwise(device):

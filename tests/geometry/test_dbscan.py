@@ -5,7 +5,7 @@ from sklearn.cluster import DBSCAN
 from sklearn.neighbors import KDTree
 
 from bench.geometry.dbscan import NOISE, dbscan
-from tests.geometry.references import join
+from bench.geometry.references import join
 
 
 def expected_labels(points, radius, min_points):
@@ -39,6 +39,14 @@ def test_a_border_point_joins_its_nearest_core_and_the_radius_is_inclusive(devic
     xs = [0, 0.125, 0.25, 0.5, 1.5, 2.375, 2.75, 2.875, 3, 9]
     found = dbscan(join(device, [[x, 0, 0] for x in xs]), 1, 4)
     assert found.tolist() == [0, 0, 0, 0, 1, 1, 1, 1, 1, NOISE]
+
+
+def test_a_long_winding_chain_is_one_cluster(device):
+    turn = np.linspace(0, 14, 260)
+    spiral = np.column_stack(
+        [(1 + turn / 9) * np.cos(turn), (1 + turn / 9) * np.sin(turn), 0 * turn]
+    )
+    assert dbscan(join(device, spiral), 0.15, 2).tolist() == [0] * 260
 
 
 def test_clusters_stay_in_their_cloud(device):

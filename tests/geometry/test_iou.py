@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 import torch
 
+from bench.geometry import references
+from bench.geometry.boxes import moved
 from bench.geometry.iou import box_iou, nms
-from tests.geometry import references
 
 
 def tensor(values, device):
@@ -59,6 +60,16 @@ def test_iou_of_pairs_that_break_other_implementations(a, b, expected, device):
     found = box_iou(tensor([a], device), tensor([b], device)).item()
     assert found == pytest.approx(expected, abs=1e-12)
     assert 0 <= found <= 1
+
+
+@pytest.mark.parametrize("far", [0, 3e4, 5e6, 1e12])
+def test_no_overlap_is_lost_where_float32_cannot_tell_boxes_apart(far, device):
+    rng = np.random.default_rng(2)
+    a, b = (moved(references.random_boxes(rng, count), [far, -far, far]) for count in (70, 40))
+    b[0] = a[0] + [0, 0, 0.999 * a[0, 5], 0, 0, 0, 0]
+    found = box_iou(tensor(a, device), tensor(b, device)).cpu()
+    np.testing.assert_allclose(found, box_iou(a, b), rtol=0, atol=1e-12)
+    assert found[0, 0] > 0
 
 
 def test_iou_of_arrays_is_an_array():

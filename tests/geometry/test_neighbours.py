@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from bench.geometry import references
 from bench.geometry.neighbours import nearest_neighbours
-from tests.geometry import references
-from tests.geometry.references import join
+from bench.geometry.references import join
 
 
 @pytest.mark.parametrize("limit", [1, 12, 100])

@@ -1,7 +1,7 @@
-import numpy as np
 import pytest
 import torch
 
+from bench.geometry import references
 from bench.geometry.knn import interpolate, k_nearest
 from bench.geometry.sampling import ball_query, farthest_points
 
@@ -19,22 +19,23 @@ def squared_distances(queries, points):
 def test_farthest_points_match_the_greedy_loop(size, count, device):
     points = clouds(size, device)
     for cloud, found in zip(points.cpu().numpy(), farthest_points(points, count), strict=True):
-        expected = [0]
-        while len(expected) < count:
-            gaps = np.square(cloud[:, None] - cloud[expected]).sum(2).min(1)
-            expected.append(gaps.argmax())
-        assert found.tolist() == expected
+        assert found.tolist() == references.farthest_points(cloud, count)
+
+
+def test_farthest_points_have_the_bits_of_the_cpu_and_outlast_points_that_are_not_finite(device):
+    points = torch.randn(1, 17_000, 3, generator=torch.manual_seed(0)) * 3 + 40
+    expected = references.farthest_points(points[0].numpy(), 12)
+    assert farthest_points(points.to(device), 12).tolist() == [expected]
+    points[0, 5], points[0, 9] = torch.nan, torch.inf
+    assert set(farthest_points(points[:, :200].to(device), 6)[0].tolist()) <= set(range(200))
 
 
 @pytest.mark.parametrize("radius", [0.125, 0.5, 1.5])
 def test_a_ball_takes_its_first_points_and_repeats_the_first(radius, device):
     points, centres = clouds(700, device), clouds(75, device, seed=1) * 1.25
-    inside = squared_distances(centres, points).flatten(0, 1) < radius**2
-    for row, found in zip(
-        inside, ball_query(points, centres, radius, 16).flatten(0, 1), strict=True
-    ):
-        members = row.nonzero().flatten().tolist() or [0]
-        assert found.tolist() == (members + members[:1] * 16)[:16]
+    groups = ball_query(points, centres, radius, 16).tolist()
+    for cloud, own, found in zip(points.cpu().numpy(), centres.cpu().numpy(), groups, strict=True):
+        assert found == [references.ball(cloud, centre, radius, 16) for centre in own]
 
 
 @pytest.mark.parametrize(("size", "k"), [(500, 1), (500, 3), (70, 40), (3, 3)])

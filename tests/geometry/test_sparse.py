@@ -3,11 +3,11 @@ import torch
 from torch.nn import functional
 
 from bench.errors import UserError
+from bench.geometry.references import join
 from bench.geometry.sparse import Sites
 from bench.geometry.successors import rows_of, successors
 from bench.geometry.table_conv import table_conv
 from bench.geometry.voxels import voxelize
-from tests.geometry.references import join
 
 VOXEL, SIDE = 0.25, 16
 

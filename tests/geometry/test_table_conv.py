@@ -2,8 +2,8 @@ import numba
 import pytest
 import torch
 
+from bench.geometry import references
 from bench.geometry.table_conv import table_conv
-from tests.geometry import references
 
 
 def layer(rows, outputs, taps, channels_in, channels_out, empty, device):

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import trimesh
 
+from bench.geometry import references
+from bench.geometry.references import join
 from bench.geometry.tangent import tangent_images
 from bench.geometry.voxels import voxelize
-from tests.geometry import references
-from tests.geometry.references import join
 
 
 def images_of(points, device, upright=False, size=0.05):

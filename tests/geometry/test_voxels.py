@@ -1,19 +1,10 @@
-from collections import defaultdict
-
 import numpy as np
 import pytest
 import torch
 
 from bench.errors import UserError
+from bench.geometry.references import join, voxel_means
 from bench.geometry.voxels import voxel_pyramid, voxelize
-from tests.geometry.references import join
-
-
-def voxel_means(points, size):
-    cells = defaultdict(list)
-    for point in points:
-        cells[tuple(np.floor(point / size))].append(point)
-    return np.array([np.mean(cells[key], axis=0) for key in sorted(cells)]).reshape(-1, 3)
 
 
 def test_each_level_averages_the_one_before_within_each_cloud(device):

@@ -3,6 +3,7 @@ import pytest
 import torch
 
 from bench.geometry.iou import box_iou
+from bench.geometry.references import bumpy_surface, join
 from bench.geometry.voxels import voxel_pyramid
 from bench.methods.blocks.surfaces import Surfaces
 from bench.methods.blocks.tangent_encoder import Encoder, EncoderConfig, Signals
@@ -17,7 +18,6 @@ from bench.methods.tangent_frcnn.matching import (
 )
 from bench.methods.tangent_frcnn.roi_align import align, raster
 from bench.methods.tangent_frcnn.rpn import AnchorPredictions, ProposalConfig, ProposalNetwork
-from tests.geometry.references import bumpy_surface, join
 
 NO_SIZES = np.zeros((0, 3))
 

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
+from bench.geometry.references import random_boxes
 from bench.geometry.scene import Detections, GroundTruth
 from bench.metrics.box_ap import box_scores, match_boxes
 from bench.metrics.intervals import Measured, resampled_aps, room_draws, rooms_of
 from bench.metrics.ranking import Matches, Ranking, average_precisions, class_mean
-from tests.geometry.references import random_boxes
 
 ROOMS, SCANS, OBJECTS, CLASSES = 30, 2, 8, 3
 
