@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from bench import machine
 from bench.datasets.splits import Split
 from bench.digests import derived_seed
 from bench.errors import InvalidData, UserError
 from bench.geometry.boxes import moved
+from bench.geometry.precision import full_precision
 from bench.geometry.scene import Detections, Scene
 from bench.memory import within_gpu_memory
 from bench.methods.detector import Detector, Stage
@@ -58,7 +58,6 @@ def detect_scene(detector: Detector, scene: Scene, seed: int) -> Outcome:
             f"{type(detector).__name__} gave invalid detections for {scene.id}: {error}. "
             "If training diverged, lower the learning_rate."
         ) from error
-    machine.synchronize(detector.device)
     seconds = time.perf_counter() - start
     return Outcome(scene, _checked(results, detector, scene), seconds)
 
@@ -125,7 +124,8 @@ def validate(
 
 
 def measure_stage(detector: Detector, stage: Stage, split: Split, seed: int) -> dict[str, Any]:
-    with torch.no_grad(), within_gpu_memory(f"measuring stage {stage.name}", detector.config):
+    memory = within_gpu_memory(f"measuring stage {stage.name}", detector.config)
+    with torch.no_grad(), full_precision(), memory:
         figures = stage.measure(seeded_scenes(split, seed)) if stage.measure else {}
     return {
         name: float(value) if value is not None and np.isfinite(float(value)) else None

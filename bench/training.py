@@ -10,8 +10,8 @@ import torch
 from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.strategies import DDPStrategy
 
-from bench import machine
 from bench.checkpoint import Checkpoint
+from bench.geometry.precision import full_precision, has_fast_bfloat16
 from bench.methods.detector import Detector, Stage
 from bench.ranks import LOST, Ranks
 from bench.run_folder import load_weights
@@ -70,7 +70,7 @@ class _Started(LightningEnvironment):
 
 
 def _fit(job: Job, module: StageModule) -> None:
-    mixed = job.settings.train.precision == "mixed" and machine.has_fast_bfloat16(job.device)
+    mixed = job.settings.train.precision == "mixed" and has_fast_bfloat16(job.device)
     shared = DDPStrategy(find_unused_parameters=True, broadcast_buffers=False)
     trainer = lightning.Trainer(
         accelerator=job.device.type,
@@ -86,7 +86,7 @@ def _fit(job: Job, module: StageModule) -> None:
     # Lightning's SIGTERM handler would exchange messages between the processes out of turn.
     trainer._signal_connector.register_signal_handlers = module.stop.listen  # type: ignore[method-assign]
     try:
-        with module.within_memory():
+        with module.within_memory(), full_precision():
             trainer.fit(module)
     except SystemExit:
         # That is Lightning's answer to a KeyboardInterrupt.

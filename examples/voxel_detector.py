@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from bench.geometry.boxes import axis_aligned, points_in_boxes
 from bench.geometry.iou import nms
 from bench.geometry.scene import Detections, Scene
+from bench.geometry.transfers import upload_like
 from bench.methods.blocks.surfaces import Surfaces
 from bench.methods.blocks.tangent_encoder import Encoder, EncoderConfig, Signals
 from bench.methods.detector import Detector, Schedule, Stage, Task
@@ -36,11 +37,11 @@ class VoxelDetector(Detector):
         total = torch.zeros((), device=self.device)
         for scene in scenes:
             points, boxes, logits = self(scene)
-            truth = points.new_tensor(axis_aligned(scene.labelled.boxes))
+            truth = upload_like(points, axis_aligned(scene.labelled.boxes))
             rows, counts = points_in_boxes(points, truth)
             owners = torch.repeat_interleave(counts)
             labels = rows.new_full((len(points),), len(self.task.classes))
-            labels[rows] = rows.new_tensor(scene.labelled.labels)[owners]
+            labels[rows] = upload_like(rows, scene.labelled.labels)[owners]
             total += nn.functional.cross_entropy(logits, labels).nan_to_num()
             total += (boxes[rows] - truth[owners]).abs().sum() / max(len(rows), 1)
         return total / len(scenes)

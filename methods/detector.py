@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from bench.geometry.precision import full_precision
 from bench.geometry.scene import Detections, Scene
 from bench.settings import NoSettings, setting
 
@@ -73,6 +74,12 @@ class Detector(nn.Module, ABC):
     """From 1. Raise a preset's when its values change, so that older runs are not its seeds."""
     recipes: ClassVar[Mapping[tuple[str, str], Mapping[str, object]]] = {}
     """By preset and dataset, the `model.` and `augment.` settings that are otherwise there."""
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        """Detection is float32 on every device, whoever calls it."""
+        super().__init_subclass__(**keywords)
+        if "detect" in vars(cls):
+            cls.detect = full_precision()(cls.detect)  # type: ignore[method-assign]
 
     def __init__(self, config: Any, task: Task) -> None:
         super().__init__()

@@ -7,6 +7,7 @@ from pathlib import Path
 from bench.digests import digest
 from bench.errors import UserError, unknown
 from bench.files import user_path
+from bench.geometry.precision import full_precision
 from bench.reports.findings import Findings
 from bench.reports.protocols import describe
 from bench.reports.stored import run_path
@@ -66,7 +67,8 @@ def run_study(
     config, protocol = lab.config(), lab.split.protocol()
     if config.settings.train.init or config.settings.train.stages:
         raise UserError("A study chooses train.init and train.stages itself. Leave them out.")
-    findings, seed = experiment(lab), config.settings.seed
+    with full_precision():
+        findings, seed = experiment(lab), config.settings.seed
     about = {"preset": config.preset, "overrides": config.overrides, "protocol": protocol}
     about |= {"objects": objects} if name == "classifier" else {}
     label = f"{name}-{config.preset}-{digest(about)[:6]}"

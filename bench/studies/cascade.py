@@ -148,7 +148,7 @@ def _maps(lab: Lab, detector: Cascade) -> list[Cloud]:
     for scan in filter(len, detector.scans(lab.scenes())):
         found = detector.foreground.sampled(scan)
         maps = {
-            f"True foreground of {scan.scene.id}": scan.owners[found.rows] != NONE,
+            f"True foreground of {scan.scenes[0].id}": scan.owners[found.rows] != NONE,
             "Predicted foreground": found.probability > 0.5,
             "Variance (Figure 5)": found.variance,
         }

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from bench.geometry.transfers import upload_like
 from bench.methods.blocks.sizes import LARGEST_LOG_SCALE, THINNEST
 
 
@@ -82,7 +83,7 @@ class BinnedHeads(BoxCoder):
             huber(found.size, target.size).sum(1),
             huber(found.heading, target.heading),
         )
-        return (torch.stack(parts, 1) * boxes.new_tensor(self.weights)).sum(1)
+        return (torch.stack(parts, 1) * upload_like(boxes, self.weights)).sum(1)
 
     def boxes(self, heads: Sequence[Tensor], references: Tensor) -> tuple[Tensor, Tensor]:
         """The (K, 7) boxes of (passes, K, width) heads, and the (K,) factors of their scores."""

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from bench.geometry.iou import nms
 from bench.geometry.scene import Detections
+from bench.geometry.transfers import download
 from bench.methods.blocks.refinement import corrections, refined
 
 _BETWEEN_CLASSES = 100_000
@@ -26,13 +27,16 @@ def likeliest_classes(
     kept = torch.arange(len(boxes), device=boxes.device)
     if nms_iou is not None:
         kept = nms(boxes, best[:, 0], nms_iou)
-    rows = kept.repeat_interleave(labels.shape[1])
+    uncertainty = uncertainty or {}
+    parts = boxes, labels, best, *uncertainty.values()
+    chosen, found, classes, confidences, *doubts = download(kept, *(each[kept] for each in parts))
+    times = labels.shape[1]
     return Detections(
-        boxes[rows].numpy(force=True),
-        labels[kept].numpy(force=True).ravel(),
-        best[kept].numpy(force=True).ravel(),
-        None if masks is None else [masks[row] for row in rows.tolist()],
-        {name: values[rows].numpy(force=True) for name, values in (uncertainty or {}).items()},
+        found.repeat(times, 0),
+        classes.ravel(),
+        confidences.ravel(),
+        None if masks is None else [masks[row] for row in chosen.repeat(times)],
+        {name: values.repeat(times) for name, values in zip(uncertainty, doubts, strict=True)},
     )
 
 
@@ -42,7 +46,8 @@ def class_nms(
     """NMS within each class, in one pass: every class is lifted to a height of its own."""
     lifted = boxes.to(torch.float64, copy=True)
     if footprints:
-        lifted[:, 2], lifted[:, 5] = 0, 1
+        lifted[:, 2].zero_()
+        lifted[:, 5].fill_(1)
     lifted[:, 2] += labels * _BETWEEN_CLASSES
     return nms(lifted, scores, threshold)
 
@@ -52,7 +57,7 @@ def voted(
 ) -> Tensor:
     """The `kept` boxes, each averaged with those whose (kept, all) `iou` is above `min_iou`."""
     votes = (iou > min_iou) * iou * scores**2
-    votes[torch.arange(len(kept)), kept] += 1e-9
+    votes[torch.arange(len(kept), device=kept.device), kept] += 1e-9
     # Corrections, unlike yaws and sides, can be averaged.
     leaders, voters = votes.nonzero().unbind(1)
     shares = (votes / votes.sum(1, True))[leaders, voters, None].float()

@@ -1,10 +1,17 @@
-"""Keeps a scene's random draws apart from those of the scenes before it."""
+"""Random samples of points, and keeping a scene's draws apart from those of other scenes."""
 
 from collections.abc import Callable, Sequence
 
 import torch
+from torch import Tensor
 
 from bench.geometry.scene import Detections, Scene
+
+
+def sample(size: int, count: int, device: torch.device) -> Tensor:
+    """`count` random indices below `size`. They repeat only once all are taken."""
+    order = torch.randperm(size, device=device)
+    return (order if size >= count else order.repeat(-(-count // size)))[:count]
 
 
 def each_as_if_alone(

@@ -3,13 +3,20 @@
 import torch
 from torch import Tensor, nn
 
+from bench.geometry.rows import count_each
+
 
 def no_loss(module: nn.Module) -> Tensor:
     """Zero, for a batch with nothing to learn from. Every parameter still gets its gradient."""
     return torch.stack([parameter.sum() for parameter in module.parameters()]).sum() * 0
 
 
-def object_weights(owners: Tensor) -> Tensor:
-    """Weights of mean 1 for samples of objects, higher where an object has few of them."""
-    weights = owners.bincount()[owners] ** -0.5
-    return weights / weights.mean()
+def object_weights(owners: Tensor, objects: int) -> Tensor:
+    """Weights for samples of so many objects, higher where an object has few of them.
+
+    Along the last axis, those of samples with an object have a mean of 1. An owner of −1 gets 0.
+    """
+    real = owners >= 0
+    weights = count_each(owners.flatten() + 1, objects + 1)[owners + 1] ** -0.5
+    mean = (weights * real).sum(-1, keepdim=True) / real.sum(-1, keepdim=True)
+    return (weights / mean).where(real, 0)

@@ -47,7 +47,7 @@ class OneNetwork(Detector):
 
     def _loss(self, scenes: Sequence[Scene]) -> Tensor:
         if self._squares:
-            scenes = [squared(scene, self.device)[0] for scene in scenes]
+            scenes = squared(scenes, self.device)[0]
         return self.loss(with_color_dropout(scenes, self.config.color_dropout))
 
     @property

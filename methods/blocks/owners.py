@@ -1,10 +1,12 @@
 """Which true object each point belongs to."""
 
-import torch
 from torch import Tensor
+from torch.nn import functional
 
 from bench.geometry.boxes import points_in_boxes
+from bench.geometry.rows import repeat_each
 from bench.geometry.scene import GroundTruth
+from bench.geometry.transfers import upload, upload_like
 
 NONE = -1
 
@@ -12,8 +14,8 @@ NONE = -1
 def point_owners(truth: GroundTruth, points: Tensor) -> Tensor:
     """For all of a scene's points: the labelled instances, or else `smallest_boxes`."""
     if truth.instances is None:
-        return smallest_boxes(points, points.new_tensor(truth.boxes))
-    return torch.tensor(truth.instances, dtype=torch.int64, device=points.device)
+        return smallest_boxes(points, upload_like(points, truth.boxes))
+    return upload(truth.instances, points.device).long()
 
 
 def smallest_boxes(points: Tensor, boxes: Tensor) -> Tensor:
@@ -21,5 +23,5 @@ def smallest_boxes(points: Tensor, boxes: Tensor) -> Tensor:
     by_volume = boxes[:, 3:6].prod(1).argsort(stable=True)
     inside, counts = points_in_boxes(points, boxes[by_volume])
     ranks = by_volume.new_full((len(points),), len(boxes))
-    ranks.scatter_reduce_(0, inside, torch.repeat_interleave(counts), "amin")
-    return torch.cat([by_volume, by_volume.new_tensor([NONE])])[ranks]
+    ranks.scatter_reduce_(0, inside, repeat_each(counts, len(inside)), "amin")
+    return functional.pad(by_volume, (0, 1), value=NONE)[ranks]

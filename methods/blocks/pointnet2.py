@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from bench.geometry.knn import interpolate, rows_in_batch
+from bench.geometry.rows import take_rows
 from bench.geometry.sampling import ball_query, farthest_points
 from bench.methods.blocks.normalization import PointNorm
 from bench.settings import setting
@@ -96,7 +97,7 @@ class SetAbstraction(nn.Module):
     def _pool(self, sources: Level, rows: Tensor, centres: Tensor) -> Tensor:
         members = sources.points.index_select(0, rows.flatten()).unflatten(0, rows.shape)
         offsets = ((members - centres[:, None]) / self.radius).flatten(0, 1)
-        features = sources.features.index_select(0, rows.flatten()).add_(self.from_offsets(offsets))
+        features = take_rows(sources.features, rows.flatten()).add_(self.from_offsets(offsets))
         *first, shared = self.mlp
         *layers, relu = *first, *shared.children()
         for layer in layers:

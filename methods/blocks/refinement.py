@@ -39,11 +39,16 @@ def expected_iou(outputs: Tensor) -> Tensor:
     return outputs[..., 7].sigmoid()
 
 
+def swapped_sides(boxes: Tensor) -> Tensor:
+    """The (K, 3) sizes of boxes after a quarter turn."""
+    return torch.cat([boxes[:, 4:5], boxes[:, 3:4], boxes[:, 5:6]], 1)
+
+
 def corrections(boxes: Tensor, rough: Tensor) -> Tensor:
     """The (K, 7) first outputs that give `boxes`. A quarter turn only swaps a box's sides."""
     quarters = (boxes[:, 6] - rough[:, 6]) / (math.pi / 2)
     swapped = quarters.round()[:, None] % 2 == 1
-    growth = (torch.where(swapped, boxes[:, [4, 3, 5]], boxes[:, 3:6]) - rough[:, 3:6]) / 2
+    growth = (torch.where(swapped, swapped_sides(boxes), boxes[:, 3:6]) - rough[:, 3:6]) / 2
     shift, turn = in_frame(boxes[:, :3], rough), (quarters - quarters.round()) * math.pi / 2
     return torch.cat([growth - shift, growth + shift, turn[:, None]], 1)
 

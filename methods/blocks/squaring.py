@@ -6,14 +6,18 @@ from dataclasses import replace
 import torch
 
 from bench.geometry.boxes import turned_about_origin
+from bench.geometry.clouds import Clouds
 from bench.geometry.scene import Detections, Scene
-from bench.geometry.walls import wall_heading
+from bench.geometry.transfers import upload
+from bench.geometry.walls import wall_headings
 
 
-def squared(scene: Scene, device: torch.device) -> tuple[Scene, float]:
-    """The turned scene, and the yaw that turns it back."""
-    heading = wall_heading(torch.tensor(scene.points, device=device))
-    return scene.turned(-heading), heading
+def squared(scenes: Sequence[Scene], device: torch.device) -> tuple[list[Scene], list[float]]:
+    """The turned scenes, and the yaws that turn them back."""
+    if not scenes:
+        return [], []
+    headings = wall_headings(Clouds.join([upload(scene.points, device) for scene in scenes]))
+    return [scene.turned(-yaw) for scene, yaw in zip(scenes, headings, strict=True)], headings
 
 
 def detect_squared(
@@ -22,8 +26,8 @@ def detect_squared(
     device: torch.device,
 ) -> list[Detections]:
     """Detects in each turned scene, and gives the boxes in the scene's own frame."""
-    pairs = [squared(scene, device) for scene in scenes]
+    turned, headings = squared(scenes, device)
     return [
         replace(found, boxes=turned_about_origin(found.boxes, heading))
-        for found, (_, heading) in zip(detect([scene for scene, _ in pairs]), pairs, strict=True)
+        for found, heading in zip(detect(turned), headings, strict=True)
     ]

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from bench.geometry.clouds import Clouds
 from bench.geometry.scene import Scene
+from bench.geometry.transfers import upload
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,20 +19,20 @@ class Surfaces:
 
     @classmethod
     def of(cls, scenes: Sequence[Scene], device: torch.device) -> "Surfaces":
-        points = [torch.tensor(scene.points, device=device) for scene in scenes]
-        signals = []
-        for scene, xyz in zip(scenes, points, strict=True):
-            colors = torch.zeros_like(xyz)
-            if scene.colors is not None:
-                colors = torch.tensor(scene.colors, device=device) * 2 - 1
-            signals.append(torch.cat([xyz[:, 2:] - scene.floor, colors], 1))
-        return cls(Clouds.join(points), torch.cat(signals))
+        points = [upload(scene.points, device) for scene in scenes]
+        colors = [
+            torch.full_like(xyz, 0.5) if scene.colors is None else upload(scene.colors, device)
+            for scene, xyz in zip(scenes, points, strict=True)
+        ]
+        heights = [xyz[:, 2:] - scene.floor for scene, xyz in zip(scenes, points, strict=True)]
+        signals = torch.cat(heights), torch.cat(colors).mul_(2).sub_(1)
+        return cls(Clouds.join(points), torch.cat(signals, 1))
 
     def thinned(self, shares: Tensor) -> "Surfaces":
         """About the (B,) `shares` of each cloud's points, at random."""
-        points, owners = self.clouds.points, self.clouds.owners
-        kept = (torch.rand_like(points[:, 0]) < shares[owners]).nonzero()[:, 0]
-        return Surfaces(Clouds(points[kept], owners[kept], self.clouds.count), self.signals[kept])
+        clouds = self.clouds
+        kept = (torch.rand_like(clouds.points[:, 0]) < shares[clouds.owners]).nonzero()[:, 0]
+        return Surfaces(clouds.subset(kept), self.signals[kept])
 
 
 def with_color_dropout(scenes: Sequence[Scene], share: float) -> Sequence[Scene]:

@@ -10,7 +10,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from bench.geometry.rows import take_rows
 from bench.geometry.tangent import PIXELS, TangentImages, tangent_images
+from bench.geometry.transfers import upload
 from bench.geometry.voxels import Voxels, voxel_pyramid
 from bench.methods.blocks.normalization import PointNorm
 from bench.methods.blocks.surfaces import Surfaces
@@ -136,7 +138,8 @@ class Encoder(nn.Module):
         return encoded.voxels, encoded.features
 
     def encode(self, surfaces: Surfaces) -> Encoded:
-        inputs = Surfaces(surfaces.clouds, surfaces.signals[:, self.columns])
+        columns = upload(self.columns, surfaces.signals.device, torch.int64)
+        inputs = Surfaces(surfaces.clouds, surfaces.signals[:, columns])
         config, features, skips = self.config, inputs.signals, []
         pyramid = voxel_pyramid(surfaces.clouds, config.voxel_size, len(self.blocks))
         for scale, (voxels, block) in enumerate(zip(pyramid, self.blocks, strict=True)):
@@ -148,7 +151,7 @@ class Encoder(nn.Module):
                 features = conv(features, images, config.depth_limit * 2**scale)
             skips.append((features, images))
         for conv, (skipped, images) in zip(self.back, skips[-2::-1], strict=False):
-            spread = features.index_select(0, pyramid.pop().children.parents)
+            spread = take_rows(features, pyramid.pop().children.parents)
             features = conv(torch.cat([spread, skipped], 1), images, config.depth_limit)
         return Encoded(inputs, pyramid, skips[0][0], features)
 

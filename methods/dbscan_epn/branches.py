@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from bench.geometry.transfers import upload
 from bench.methods.blocks.normalization import PointNorm
 from bench.methods.blocks.pointnet2 import (
     Abstraction,
@@ -83,7 +84,7 @@ class Surroundings(nn.Module):
         view = self.cnn(objects.views.contiguous(memory_format=torch.channels_last)).flatten(1)
         # Stray points show as a face that lies far from the bulk of the points.
         ranked = objects.points.sort(1).values
-        ranks = [int(share * ranked.shape[1]) for share in _SHARES]
+        ranks = upload([int(share * ranked.shape[1]) for share in _SHARES], ranked.device)
         gaps = [
             (each[:, ranks] - each[:, :1]).abs().flatten(1) for each in (ranked, ranked.flip(1))
         ]

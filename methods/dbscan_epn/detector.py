@@ -1,13 +1,16 @@
 """The cascade: foreground, instances, then a class and a box for each (paper, Figure 1)."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from bench.geometry.scene import Detections, Scene
+from bench.geometry.transfers import download, upload
 from bench.methods.blocks.detections import likeliest_classes
 from bench.methods.blocks.draws import each_as_if_alone
 from bench.methods.blocks.losses import no_loss
@@ -18,10 +21,26 @@ from bench.methods.dbscan_epn.config import PRESETS, CascadeConfig
 from bench.methods.dbscan_epn.epn import EdgeAwarePointNet
 from bench.methods.dbscan_epn.foreground import ForegroundModule
 from bench.methods.dbscan_epn.instances import InstanceModule, Instances
-from bench.methods.dbscan_epn.objects import Objects
+from bench.methods.dbscan_epn.objects import Grouping, Objects
 from bench.methods.dbscan_epn.scan import Scan
 from bench.methods.detector import Detector, Stage, Task
 from bench.metrics.scores import Scores
+
+
+@dataclass(frozen=True, eq=False)
+class _Clusters:
+    """One grouping of a scan's points, for EPN to learn from."""
+
+    numbers: Tensor
+    """Each point's cluster."""
+    chosen: Tensor
+    owners: Tensor
+    """The true object of each chosen cluster, or `NONE`."""
+
+    def picked(self, wanted: Tensor) -> "_Clusters":
+        """`wanted` is a mask on the host."""
+        rows = upload(np.flatnonzero(wanted), self.chosen.device)
+        return _Clusters(self.numbers, self.chosen[rows], self.owners[rows])
 
 
 class Cascade(Detector):
@@ -44,14 +63,14 @@ class Cascade(Detector):
                 "foreground",
                 self.foreground,
                 config.foreground.schedule,
-                lambda scenes: self.foreground.loss(self._training_scans(scenes)),
+                lambda scenes: self.foreground.loss(self._training_scan(scenes)),
                 lambda scenes: measures.foreground_accuracy(self.foreground, scans(scenes)),
             ),
             Stage(
                 "instances",
                 self.instances,
                 config.instances.schedule,
-                lambda scenes: self.instances.loss(self._training_scans(scenes)),
+                lambda scenes: self.instances.loss(self._training_scan(scenes)),
                 lambda scenes: measures.instance_means(self.instance_scores(scenes)),
             ),
             Stage(
@@ -70,7 +89,7 @@ class Cascade(Detector):
 
     def detect_in_true_clusters(self, scene: Scene) -> Detections:
         """An oracle: EPN alone, as in the paper's "standalone" row."""
-        [scan] = self.scans([scene])
+        scan = self._scan([scene])
         return self._recognise(scan, [(scan.owners, scan.present)])
 
     def instance_scores(self, scenes: Iterable[Scene]) -> Scores:
@@ -81,72 +100,74 @@ class Cascade(Detector):
         return self.instances(scan, self.foreground(scan).kept)
 
     def scans(self, scenes: Iterable[Scene]) -> Iterator[Scan]:
-        config = self.config
-        return (
-            Scan.of(scene, config.spacing, config.use_instances, self.device) for scene in scenes
-        )
+        """One for each scene."""
+        return (self._scan([scene]) for scene in scenes)
+
+    def _scan(self, scenes: Sequence[Scene]) -> Scan:
+        return Scan.of(scenes, self.config.spacing, self.config.use_instances, self.device)
+
+    def _training_scan(self, scenes: Sequence[Scene]) -> Scan:
+        return self._scan(with_color_dropout(scenes, self.config.color_dropout))
 
     def _detect(self, scene: Scene) -> Detections:
-        [scan] = self.scans([scene])
+        scan = self._scan([scene])
         foreground = self.foreground(scan)
         found = self.instances(scan, foreground.kept)
-        variances = {"foreground": foreground.variance, "centre": found[0].variance}
-        return replace(
-            self._recognise(scan, [(each.numbers, each.proposals) for each in found]),
-            point_uncertainty={
-                name: values[scan.stand_ins].numpy(force=True) for name, values in variances.items()
-            },
+        detections = self._recognise(scan, [(each.numbers, each.proposals) for each in found])
+        first, second = download(
+            *(each.variance[scan.stand_ins] for each in (foreground, found[0]))
         )
+        return replace(detections, point_uncertainty={"foreground": first, "centre": second})
 
-    def _recognise(self, scan: Scan, groupings: Sequence[tuple[Tensor, Tensor]]) -> Detections:
-        """Each grouping is every point's cluster, and the clusters to detect."""
+    def _recognise(self, scan: Scan, groupings: Sequence[Grouping]) -> Detections:
         config, masks = self.config.epn, []
         for numbers, chosen in groupings:
-            spread = numbers[scan.stand_ins].numpy(force=True)
-            masks += [np.flatnonzero(spread == k) for k in chosen.tolist()]
+            spread, wanted = download(numbers[scan.stand_ins], chosen)
+            masks += [np.flatnonzero(spread == k) for k in wanted]
         if not masks:
             nothing = {"class": np.zeros(0), "box": np.zeros(0)}
             return replace(Detections.empty(), masks=[], uncertainty=nothing)
-        found = self.epn(Objects.join([self.epn.cut(scan, *each) for each in groupings]))
+        found = self.epn(self.epn.cut(scan, *groupings))
         variances = {"class": found.class_variance, "box": found.box_variance}
         return likeliest_classes(
             found.boxes, found.scores, config.classes_per_box, config.nms_iou, masks, variances
         )
 
     def _epn_loss(self, scenes: Sequence[Scene]) -> Tensor:
-        parts = [
-            each for scan in self._training_scans(scenes) for each in self._training_clusters(scan)
-        ]
-        objects, labels, boxes = zip(*parts, strict=True)
-        count = sum(map(len, labels))
-        if not count:
-            return no_loss(self.epn)
-        chosen = torch.randperm(count, device=self.device)[: self.config.epn.clusters_per_step]
-        return self.epn.loss(
-            Objects.join(objects)[chosen], torch.cat(labels)[chosen], torch.cat(boxes)[chosen]
-        )
-
-    def _training_clusters(self, scan: Scan) -> Iterator[tuple[Objects, Tensor, Tensor]]:
-        """Clusters with their classes and boxes. Background comes after the classes."""
+        """On a random `clusters_per_step` of the batch's clusters. Only those are cut out."""
         config = self.config.epn
-        if config.clusters == "true" or (config.true_share and torch.rand(()) < config.true_share):
-            present = scan.present
-            yield (
-                self.epn.cut(scan, scan.owners, present),
-                scan.labels[present],
-                scan.boxes[present],
-            )
-            return
+        shares = torch.rand(len(scenes)) < (1 if config.clusters == "true" else config.true_share)
+        kinds = (self._true_clusters, shares), (self._predicted_clusters, ~shares)
+        scans = [
+            (scan, clusters(scan))
+            for clusters, among in kinds
+            if among.any()
+            for scan in [self._training_scan(list(compress(scenes, among)))]
+        ]
+        counts = [len(each.chosen) for _, own in scans for each in own]
+        if not sum(counts):
+            return no_loss(self.epn)
+        taken = iter((torch.randperm(sum(counts)) < config.clusters_per_step).split(counts))
+        objects, labels, boxes = [], [], []
+        for scan, own in scans:
+            picked = [each.picked(next(taken)) for each in own]
+            owners = torch.cat([each.owners for each in picked])
+            objects.append(self.epn.cut(scan, *((each.numbers, each.chosen) for each in picked)))
+            # Background comes after the classes, which is where `NONE` points.
+            labels.append(functional.pad(scan.labels, (0, 1), value=len(self.task.classes))[owners])
+            boxes.append(functional.pad(scan.boxes, (0, 0, 0, 1), value=1)[owners])
+        return self.epn.loss(Objects.join(objects), torch.cat(labels), torch.cat(boxes))
+
+    def _true_clusters(self, scan: Scan) -> list[_Clusters]:
+        return [_Clusters(scan.owners, scan.present, scan.present)]
+
+    def _predicted_clusters(self, scan: Scan) -> list[_Clusters]:
         # The trained modules keep their float32 results under mixed precision.
         with torch.autocast(self.device.type, enabled=False):
             found = self.segment(scan)
-        labels = torch.cat([scan.labels, scan.labels.new_tensor([len(self.task.classes)])])
-        boxes = torch.cat([scan.boxes, scan.boxes.new_ones(1, 7)])
-        for instances in found:
-            overlaps, owners = measures.best_overlaps(scan, instances)
-            owners = torch.where(overlaps >= config.min_overlap, owners, NONE)
-            objects = self.epn.cut(scan, instances.numbers, instances.proposals)
-            yield objects, labels[owners], boxes[owners]
-
-    def _training_scans(self, scenes: Sequence[Scene]) -> list[Scan]:
-        return list(self.scans(with_color_dropout(scenes, self.config.color_dropout)))
+        least = self.config.epn.min_overlap
+        return [
+            _Clusters(each.numbers, each.proposals, owners.where(overlaps >= least, NONE))
+            for each in found
+            for overlaps, owners in [measures.best_overlaps(scan, each)]
+        ]

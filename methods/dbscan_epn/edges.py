@@ -8,6 +8,7 @@ from torch import Tensor
 
 from bench.geometry.clouds import Clouds
 from bench.geometry.neighbours import nearest_neighbours
+from bench.geometry.transfers import upload_like
 from bench.settings import setting
 
 MAP_SIDE = 32
@@ -56,7 +57,7 @@ def find_edges(points: Tensor, distinct: Tensor, config: EdgeConfig) -> Tensor:
     else:
         scales = torch.zeros_like(shifts)
         scales[owners, slots] = torch.where(others, offsets.norm(dim=2), torch.inf).amin(1)
-    edges = shifts[..., None] > scales[..., None] * shifts.new_tensor(config.multipliers)
+    edges = shifts[..., None] > scales[..., None] * upload_like(shifts, config.multipliers)
     originals = torch.arange(distinct.shape[1], device=near.device) % distinct.sum(1, keepdim=True)
     return edges.gather(1, originals[..., None].expand_as(edges))
 
@@ -70,10 +71,10 @@ def binary_maps(points: Tensor, edges: Tensor) -> Tensor:
     pitch = (points.amax(1) + _PADDING - low) / (MAP_SIDE - 1)
     objects, slots, layers = edges.nonzero().unbind(1)
     places = (points[objects, slots] - low[objects]) / pitch[objects]
-    nodes = (places.long()[..., None] + objects.new_tensor(_WINDOW)).clamp(0, MAP_SIDE - 1)
+    nodes = (places.long()[..., None] + upload_like(objects, _WINDOW)).clamp(0, MAP_SIDE - 1)
     gaps = ((nodes - places[..., None]) * pitch[objects, :, None]).square()
     maps = points.new_zeros(len(points), edges.shape[2], len(PLANES), MAP_SIDE, MAP_SIDE)
     for plane, (a, b) in enumerate(PLANES):
         k, i, j = (gaps[:, a, :, None] + gaps[:, b, None] <= _REACH**2).nonzero().unbind(1)
-        maps[objects[k], layers[k], plane, nodes[k, a, i], nodes[k, b, j]] = 1
+        maps[objects[k], layers[k], plane, nodes[k, a, i], nodes[k, b, j]] = maps.new_ones(())
     return maps.flatten(1, 2)

@@ -11,7 +11,7 @@ from bench.methods.blocks.box_coding import BinnedHeads
 from bench.methods.blocks.sizes import typical_sizes
 from bench.methods.dbscan_epn.box_heads import FittedHeads
 from bench.methods.dbscan_epn.branches import Branches, BranchesConfig, DropoutMLP
-from bench.methods.dbscan_epn.objects import Objects
+from bench.methods.dbscan_epn.objects import Grouping, Objects
 from bench.methods.dbscan_epn.scan import Scan
 from bench.methods.dbscan_epn.segmenter import total_variance
 from bench.methods.detector import Schedule, Task
@@ -84,12 +84,11 @@ class EdgeAwarePointNet(nn.Module):
         self.hidden = nn.ModuleList(DropoutMLP(widths, config.dropout) for _ in counts)
         self.outputs = nn.ModuleList(nn.Linear(widths[-1], count) for count in counts)
 
-    def cut(self, scan: Scan, numbers: Tensor, chosen: Tensor) -> Objects:
+    def cut(self, scan: Scan, *groupings: Grouping) -> Objects:
         config = self.config
         return Objects.cut(
             scan,
-            numbers,
-            chosen,
+            groupings,
             config.points,
             fitted=config.boxes == "fitted",
             oriented=self.coder.oriented,

@@ -1,6 +1,5 @@
 """Module 1: objects against background (paper, 3.1 and 3.5)."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import torch
@@ -52,40 +51,38 @@ class ForegroundModule(nn.Module):
         self.config, self.passes = config, passes
         self.network = Segmenter(config.network, 2)
 
-    def loss(self, scans: Sequence[Scan]) -> Tensor:
-        if not (scans := [scan for scan in scans if len(scan)]):
+    def loss(self, scan: Scan) -> Tensor:
+        if not len(scan):
             return no_loss(self)
-        samples = [self._sample(scan) for scan in scans]
-        logits = self.network.predict(self.network(scans, samples))
-        owners = torch.stack([scan.owners[rows] for scan, rows in zip(scans, samples, strict=True)])
+        samples = groups.sample_clouds(scan.clouds, self.config.points)
+        logits, owners = self.network.predict(self.network(scan, samples)), scan.owners[samples]
         losses = functional.cross_entropy(logits.mT, (owners != NONE).long(), reduction="none")
-        weights = torch.ones_like(losses)
-        for own, of_scene in (
-            zip(owners, weights, strict=True) if self.config.balance_objects else ()
-        ):
-            of_scene[own != NONE] = _OBJECT_WEIGHT * object_weights(own[own != NONE])
-        return (losses * weights).mean()
+        if self.config.balance_objects:
+            weights = _OBJECT_WEIGHT * object_weights(owners, len(scan.boxes))
+            losses = losses * weights.where(owners != NONE, 1)
+        return losses.mean()
 
     def sampled(self, scan: Scan) -> SampledForeground:
         """The network's view of distinct sampled points. The scan must have a point."""
-        rows = self._sample(scan)
-        features = self.network([scan], [rows])[0, : len(scan)]
-        passes = self.network.passes(features, self.passes).softmax(1)
-        plain = self.network.predict(features).softmax(1)[:, 1]
+        samples, features, probability, variance = self._passes(scan)
+        plain = self.network.predict(features).softmax(2)[..., 1]
+        parts = samples, probability, variance, plain
         return SampledForeground(
-            rows[: len(scan)], passes[:, 1].mean(0), total_variance(passes, 1), plain
+            *(torch.cat(groups.without_repeats(scan.clouds, p)) for p in parts)
         )
 
     def forward(self, scan: Scan) -> Foreground:
         if not len(scan):
             return Foreground(scan.sources > 0, scan.points[:, 0])
-        config, found = self.config, self.sampled(scan)
-        near = groups.nearest_samples(
-            scan.points[found.rows], scan.points, config.upsampling_neighbours
-        )
-        variance = found.variance[near[:, 0]]
-        is_foreground = groups.majority((found.probability > 0.5)[near])
+        config, (samples, _, *found) = self.config, self._passes(scan)
+        probability, variance = (torch.cat(groups.without_repeats(scan.clouds, p)) for p in found)
+        near = groups.nearest_samples(scan.clouds, samples, config.upsampling_neighbours)
+        is_foreground, variance = groups.majority((probability > 0.5)[near]), variance[near[:, 0]]
         return Foreground(is_foreground & (variance <= config.variance_threshold), variance)
 
-    def _sample(self, scan: Scan) -> Tensor:
-        return groups.sample(len(scan), self.config.points, scan.points.device)
+    def _passes(self, scan: Scan) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """(B, N) samples, with their features, their probabilities and their variances."""
+        samples = groups.sample_clouds(scan.clouds, self.config.points)
+        features = self.network(scan, samples)
+        passes = self.network.passes(features, self.passes).softmax(2)
+        return samples, features, passes[:, :, 1].mean(0), total_variance(passes, 2)

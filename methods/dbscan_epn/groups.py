@@ -1,14 +1,22 @@
 """Sampling from groups of points, and spreading results back from the sample."""
 
+from itertools import accumulate
+
 import torch
 from torch import Tensor
 
+from bench.geometry.clouds import Clouds
 from bench.geometry.knn import k_nearest
+from bench.geometry.rows import count_each
+from bench.geometry.transfers import upload_like
+from bench.methods.blocks.draws import sample
 
 
-def sample(size: int, count: int, device: torch.device) -> Tensor:
-    """`count` random indices below `size`. They repeat only once all are taken."""
-    return torch.randperm(size, device=device)[torch.arange(count, device=device) % size]
+def sample_clouds(clouds: Clouds, count: int, among: int | None = None) -> Tensor:
+    """(B, count) random rows of each cloud that has any, or of its first `among` rows."""
+    firsts, sizes = zip(*_filled(clouds), strict=True)
+    drawn = [sample(min(size, among or size), count, clouds.points.device) for size in sizes]
+    return torch.stack(drawn) + upload_like(drawn[0], firsts)[:, None]
 
 
 def sample_each(groups: Tensor, chosen: Tensor, count: int) -> tuple[Tensor, Tensor]:
@@ -21,33 +29,56 @@ def sample_each(groups: Tensor, chosen: Tensor, count: int) -> tuple[Tensor, Ten
     return order[starts + slots % sizes], slots < sizes
 
 
-def sample_across(groups: Tensor, count: int) -> Tensor:
-    """`count` points, of which up to half are shared out evenly so that no group is missed."""
+def sample_across(clouds: Clouds, groups: Tensor, count: int) -> Tensor:
+    """Like `sample_clouds`, but up to half are shared out evenly so that no group is missed.
+
+    The groups must be numbered cloud after cloud.
+    """
     order = _shuffled_by_group(groups)
-    ranked = groups[order]
+    ranked, owners = groups[order], clouds.owners
     ranks = torch.arange(len(order), device=order.device) - torch.searchsorted(ranked, ranked)
-    share = (count // 2 // (ranks == 0).sum()).clamp(min=1)
+    in_cloud = owners.new_zeros(clouds.count).index_add_(0, owners, (ranks == 0).long())
+    share = (count // 2 // in_cloud[owners]).clamp(min=1)
     priority = torch.rand(len(order), device=order.device) + (ranks >= share)
-    taken = order[priority.argsort()[:count]]
-    return taken[sample(len(taken), count, order.device)]
+    ranking = priority.double().add_(owners, alpha=4).argsort()
+    return order[ranking[sample_clouds(clouds, count, among=count)]]
 
 
 def centroids(points: Tensor, groups: Tensor) -> Tensor:
-    """Of groups 0, 1 and so on."""
-    sizes = groups.bincount()[:, None]
-    sums = points.new_zeros((len(sizes), points.shape[1]), dtype=torch.float64)
-    return (sums.index_add_(0, groups, points.double()) / sizes).float()
+    """Row k is that of group k. There are as many rows as points."""
+    sums = torch.zeros_like(points, dtype=torch.float64).index_add_(0, groups, points.double())
+    return (sums / count_each(groups, len(points))[:, None]).float()
 
 
-def nearest_samples(samples: Tensor, points: Tensor, k: int) -> Tensor:
-    """(N, k) the samples that are nearest to each point, nearest first."""
-    return k_nearest(samples[None], points[None], min(k, len(samples)))[0][0]
+def without_repeats(clouds: Clouds, values: Tensor) -> list[Tensor]:
+    """For each cloud that was sampled, its row of the (B, count, …) `values`, up to any repeat."""
+    return [own[:size] for own, (_, size) in zip(values, _filled(clouds), strict=True)]
+
+
+def nearest_samples(clouds: Clouds, samples: Tensor, k: int) -> Tensor:
+    """(N, k) the samples of its cloud that are nearest to each point, nearest first.
+
+    They are given as rows of the samples `without_repeats`, joined.
+    """
+    sampled = without_repeats(clouds, clouds.points[samples])
+    k, firsts = min(k, *map(len, sampled)), accumulate(map(len, sampled), initial=0)
+    parts = zip(sampled, filter(len, clouds.split(clouds.points)), firsts, strict=False)
+    return torch.cat(
+        [k_nearest(own[None], asked[None], k)[0][0] + first for own, asked, first in parts]
+    )
 
 
 def majority(votes: Tensor) -> Tensor:
     """Each row's commonest value (Equation 2). The earlier one wins a tie."""
     support = sum((votes == column[:, None]).short() for column in votes.T)
     return votes.gather(1, torch.as_tensor(support).argmax(1, keepdim=True))[:, 0]
+
+
+def _filled(clouds: Clouds) -> list[tuple[int, int]]:
+    """The first row and the size of each cloud that has a point."""
+    return [
+        (first, size) for first, size in zip(clouds.offsets, clouds.sizes, strict=False) if size
+    ]
 
 
 def _shuffled_by_group(groups: Tensor) -> Tensor:

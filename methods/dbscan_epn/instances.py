@@ -1,6 +1,5 @@
 """Module 2: class-agnostic instances from DBSCAN's clusters (paper, 3.2)."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -9,6 +8,7 @@ from torch import Tensor, nn
 
 from bench.geometry.clouds import Clouds
 from bench.geometry.dbscan import NOISE, dbscan
+from bench.geometry.rows import count_each
 from bench.methods.blocks.losses import no_loss, object_weights
 from bench.methods.blocks.owners import NONE
 from bench.methods.dbscan_epn import groups
@@ -42,16 +42,18 @@ class InstanceConfig:
 class Clustered:
     members: Tensor
     """The scan's points that are in a cluster."""
+    clouds: Clouds
+    """Those points."""
     samples: Tensor
-    """The scan's points that the network sees, some from every cluster."""
+    """(B, N) the members that the network sees, some from every cluster."""
     origins: Tensor
-    """Where each sample's offset starts."""
+    """(B, N, 3) where each sample's offset starts."""
 
 
 @dataclass(frozen=True, eq=False)
 class Instances:
     numbers: Tensor
-    """(N,) each point's proposal, the largest being 0, or `NONE`."""
+    """(N,) each point's proposal, or `NONE`. They are numbered by scene, and then largest first."""
     count: int
     variance: Tensor
     """(N,) of each point's predicted centre, in m². NaN outside the clusters."""
@@ -67,19 +69,15 @@ class InstanceModule(nn.Module):
         self.config, self.passes = config, passes
         self.network = Segmenter(config.network, 3)
 
-    def loss(self, scans: Sequence[Scan]) -> Tensor:
+    def loss(self, scan: Scan) -> Tensor:
         """Equation 3, on the true foreground."""
-        pairs = [(scan, self._cluster(scan, scan.owners != NONE)) for scan in scans]
-        found = [(scan, clustered) for scan, clustered in pairs if clustered]
-        if not found:
+        if not (clustered := self._cluster(scan, scan.owners != NONE)):
             return no_loss(self)
-        features = self.network([scan for scan, _ in found], [each.samples for _, each in found])
-        targets = [scan.boxes[scan.owners[each.samples], :3] - each.origins for scan, each in found]
-        errors = (self.network.predict(features) - torch.stack(targets)).norm(dim=2)
+        rows = clustered.members[clustered.samples]
+        owners, offsets = scan.owners[rows], self.network.predict(self.network(scan, rows))
+        errors = (offsets - (scan.boxes[owners, :3] - clustered.origins)).norm(dim=2)
         if self.config.balance_objects:
-            errors = errors * torch.stack(
-                [object_weights(scan.owners[each.samples]) for scan, each in found]
-            )
+            errors = errors * object_weights(owners, len(scan.boxes))
         return errors.mean()
 
     def forward(self, scan: Scan, foreground: Tensor) -> list[Instances]:
@@ -88,34 +86,45 @@ class InstanceModule(nn.Module):
         numbers, variance = torch.full_like(scan.sources, NONE), scan.points[:, 0] + torch.nan
         if not (clustered := self._cluster(scan, foreground)):
             return [Instances(numbers, 0, variance)]
-        distinct = slice(len(clustered.members))
-        features = self.network([scan], [clustered.samples])[0, distinct]
+        members, clouds = clustered.members, clustered.clouds
+        features = self.network(scan, members[clustered.samples])
         offsets = self.network.passes(features, self.passes)
-        centres = clustered.origins[distinct] + offsets.mean(0).T
-
-        samples, members = scan.points[clustered.samples[distinct]], scan.points[clustered.members]
-        near = groups.nearest_samples(samples, members, config.upsampling_neighbours)
-        variance[clustered.members] = total_variance(offsets, 1)[near[:, 0]]
+        centres = Clouds.join(
+            groups.without_repeats(clouds, clustered.origins + offsets.mean(0).mT)
+        )
+        near = groups.nearest_samples(clouds, clustered.samples, config.upsampling_neighbours)
+        variances = torch.cat(groups.without_repeats(clouds, total_variance(offsets, 2)))
+        variance[members] = variances[near[:, 0]]
         found = []
         for radius in config.merge_radius, *config.more_radii:
             spread = groups.majority(merge_centres(centres, radius)[near])
-            sizes, largest = spread.bincount().sort(descending=True, stable=True)
-            count = min(int(sizes.count_nonzero()), config.proposals)
-            places = largest.argsort()
-            own = torch.where(places < count, places, NONE)[spread]
-            found.append(Instances(numbers.index_put([clustered.members], own), count, variance))
+            own, count = self._largest(spread, clouds, len(centres))
+            found.append(Instances(numbers.index_put([members], own), count, variance))
         return found
+
+    def _largest(self, instances: Tensor, clouds: Clouds, most: int) -> tuple[Tensor, int]:
+        """Each point's proposal, from its instance below `most`, and the number of proposals."""
+        sizes = count_each(instances, most)
+        homes = torch.zeros_like(sizes).scatter_(0, instances, clouds.owners)
+        order = (homes * (len(clouds) + 1) - sizes).argsort(stable=True)
+        homes = homes[order]
+        ranks = torch.arange(most, device=order.device) - torch.searchsorted(homes, homes)
+        kept = (ranks < self.config.proposals) & (sizes[order] > 0)
+        counted = kept.cumsum(0)
+        numbers = torch.empty_like(order).scatter_(0, order, (counted - 1).where(kept, NONE))
+        return numbers[instances], int(counted[-1])
 
     def _cluster(self, scan: Scan, foreground: Tensor) -> Clustered | None:
         config, members = self.config, foreground.nonzero()[:, 0]
         clusters = dbscan(
-            Clouds.join([scan.points[members]]), config.dbscan_radius, config.dbscan_min_points
+            scan.clouds.subset(members), config.dbscan_radius, config.dbscan_min_points
         )
-        members, clusters = members[clusters != NOISE], clusters[clusters != NOISE]
-        if not len(members):
+        if not len(kept := (clusters != NOISE).nonzero()[:, 0]):
             return None
-        chosen, points = groups.sample_across(clusters, config.points), scan.points[members]
-        origins = points[chosen]
+        members, clusters = members[kept], clusters[kept]
+        clouds = scan.clouds.subset(members)
+        samples = groups.sample_across(clouds, clusters, config.points)
+        origins = clouds.points[samples]
         if config.offset_from == "cluster":
-            origins = groups.centroids(points, clusters)[clusters[chosen]]
-        return Clustered(members, members[chosen], origins)
+            origins = groups.centroids(clouds.points, clusters)[clusters[samples]]
+        return Clustered(members, clouds, samples, origins)

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 
 from bench.geometry.iou import box_iou
+from bench.geometry.rows import count_each
+from bench.geometry.transfers import download
 from bench.methods.blocks.owners import NONE
 from bench.methods.dbscan_epn.epn import EdgeAwarePointNet
 from bench.methods.dbscan_epn.foreground import ForegroundModule
@@ -82,7 +84,7 @@ def instance_ap(classes: Sequence[str], found: Iterable[tuple[Scan, Instances]])
     scenes = []
     for scan, instances in found:
         overlaps, objects = best_overlaps(scan, instances)
-        sizes = (instances.numbers + 1).bincount(minlength=instances.count + 1)[1:]
+        sizes = count_each(instances.numbers + 1, instances.count + 1)[1:]
         touching = overlaps > 0
         fields = (
             scan.labels[objects[touching]],
@@ -90,9 +92,7 @@ def instance_ap(classes: Sequence[str], found: Iterable[tuple[Scan, Instances]])
             objects[touching],
             overlaps[touching],
         )
-        scenes.append(
-            Matches(scan.scene.labelled.labels, *(each.numpy(force=True) for each in fields))
-        )
+        scenes.append(Matches(*download(scan.labels, *fields)))
     return matched_scores(classes, scenes)
 
 
@@ -105,7 +105,7 @@ def recognition(epn: EdgeAwarePointNet, scans: Iterable[Scan], at_once: int) -> 
     right, overlaps = [], []
     for scan in scans:
         for chosen in filter(len, scan.present.split(at_once)):
-            found = epn(epn.cut(scan, scan.owners, chosen))
+            found = epn(epn.cut(scan, (scan.owners, chosen)))
             right += (found.scores.argmax(1) == scan.labels[chosen]).tolist()
             overlaps += box_iou(found.boxes, scan.boxes[chosen]).diagonal().tolist()
     return {"oracle_accuracy": mean(right), "oracle_box_iou": mean(overlaps)}
@@ -115,8 +115,8 @@ def best_overlaps(scan: Scan, instances: Instances) -> tuple[Tensor, Tensor]:
     """For each proposal, its highest IoU over points with an object, and that object or `NONE`."""
     columns = len(scan.boxes) + 1
     pairs = (instances.numbers + 1) * columns + scan.owners + 1
-    shared = pairs.bincount(minlength=(instances.count + 1) * columns).view(-1, columns)
+    shared = count_each(pairs, (instances.count + 1) * columns).view(-1, columns)
     iou = shared / (shared.sum(1, keepdim=True) + shared.sum(0) - shared).clamp(min=1)
-    iou[:, 0] = 0
+    iou[:, 0].zero_()
     overlaps, objects = iou[1:].max(1)
     return overlaps, objects - 1

@@ -12,14 +12,14 @@ _VOXELS_PER_RADIUS = 2.5
 _NEIGHBOURS = 128
 
 
-def merge_centres(centres: Tensor, radius: float) -> Tensor:
-    """An instance number for each of the (N, 3) centres.
+def merge_centres(centres: Clouds, radius: float) -> Tensor:
+    """An instance number below N for each of the N centres. No instance spans two clouds.
 
     Each centre joins the most crowded place within `radius`, which may in turn join another.
     So instances' peaks are at least `radius` apart, and a thin trail of stray centres does not
     tie two of them together.
     """
-    voxels = voxelize(Clouds.join([centres]), radius / _VOXELS_PER_RADIUS)
+    voxels = voxelize(centres, radius / _VOXELS_PER_RADIUS)
     places, counts = voxels.clouds.points, voxels.children.offsets.diff()
     own = torch.arange(len(places), device=places.device)[:, None]
     near = nearest_neighbours(voxels.clouds, radius, _NEIGHBOURS).long()
@@ -31,4 +31,4 @@ def merge_centres(centres: Tensor, radius: float) -> Tensor:
     leaders = near.gather(1, ranks[near].argmax(1, keepdim=True))[:, 0]
     while not torch.equal(further := leaders[leaders], leaders):
         leaders = further
-    return leaders.unique(return_inverse=True)[1][voxels.children.parents]
+    return ((leaders == own[:, 0]).cumsum(0) - 1)[leaders][voxels.children.parents]

@@ -4,10 +4,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from bench.geometry.rows import count_each
+from bench.geometry.transfers import download, upload_like
 from bench.methods.blocks.refinement import in_frame, turned
 from bench.methods.dbscan_epn import groups
 from bench.methods.dbscan_epn.scan import Scan
@@ -21,7 +24,11 @@ VIEW_LAYERS = 2 * (len(VIEW_HEIGHTS) + 1)
 _DIRECTIONS = 30
 _STRIP = 0.04
 _STRIPS = 128
-_PAIRS_AT_ONCE = 2**20
+# The CPU wants its cache to hold them, and a GPU wants few launches.
+_PAIRS_AT_ONCE = {"cpu": 2**20, "cuda": 2**25}
+
+Grouping = tuple[Tensor, Tensor]
+"""Each point's cluster, and the clusters that are wanted."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,15 +46,15 @@ class Objects:
     def cut(
         cls,
         scan: Scan,
-        numbers: Tensor,
-        chosen: Tensor,
+        groupings: Sequence[Grouping],
         count: int,
         fitted: bool,
         oriented: bool,
         viewed: bool,
     ) -> "Objects":
-        """`count` points of each `chosen` cluster. `numbers` gives each point's cluster."""
-        rows, distinct = groups.sample_each(numbers, chosen, count)
+        """`count` points of each chosen cluster, grouping after grouping."""
+        samples = (groups.sample_each(*grouping, count) for grouping in groupings)
+        rows, distinct = map(torch.cat, zip(*samples, strict=True))
         points = scan.points[rows]
         centroids = (points * distinct[..., None]).sum(1) / distinct.sum(1, keepdim=True)
         references = functional.pad(centroids, (0, 4))
@@ -60,13 +67,9 @@ class Objects:
         local = torch.cat(
             [in_frame(points, references[:, None])[..., :2], scan.signals[rows, :1]], 2
         )
-        views = points.new_zeros(len(chosen), VIEW_LAYERS, 0, 0)
+        views = points.new_zeros(len(rows), VIEW_LAYERS, 0, 0)
         if viewed:
-            at_once = max(1, _PAIRS_AT_ONCE // max(1, len(scan)))
-            parts = zip(chosen.split(at_once), references.split(at_once), strict=True)
-            views = torch.cat(
-                [_views(scan, numbers == own[:, None], boxes) for own, boxes in parts]
-            )
+            views = _views(scan, groupings, rows[:, 0], references)
         return cls(local, distinct, references, views)
 
     @classmethod
@@ -74,9 +77,6 @@ class Objects:
         return cls(
             *(torch.cat([getattr(part, each.name) for part in parts]) for each in fields(cls))
         )
-
-    def __getitem__(self, rows: Tensor) -> "Objects":
-        return Objects(*(getattr(self, each.name)[rows] for each in fields(self)))
 
 
 def _direction(points: Tensor) -> Tensor:
@@ -98,25 +98,40 @@ def _direction(points: Tensor) -> Tensor:
     return yaws[counts.square().sum(2).unflatten(1, (2, -1)).sum(1).argmax(1)]
 
 
-def _views(scan: Scan, members: Tensor, references: Tensor) -> Tensor:
-    """How full the cells around each reference are, by height: of other points, then its own."""
+def _views(scan: Scan, groupings: Sequence[Grouping], rows: Tensor, references: Tensor) -> Tensor:
+    """Each cluster's view of its own scene. `rows` are a point of each."""
+    numbers, chosen = zip(*groupings, strict=True)
+    clusters = torch.cat(chosen)[:, None]
+    kinds = np.arange(len(chosen)).repeat(list(map(len, chosen)))
+    [homes] = download(scan.clouds.owners[rows])
+    bounds = upload_like(references, VIEW_HEIGHTS)
+    layers = torch.bucketize(scan.signals[:, 0].contiguous(), bounds, out_int32=True)
+    views = references.new_empty(len(rows), VIEW_LAYERS, VIEW_SIDE, VIEW_SIDE)
+    scenes = map(scan.clouds.split, (scan.points, layers, torch.stack(numbers, 1).int()))
+    for home, (points, own_layers, own_numbers) in enumerate(zip(*scenes, strict=True)):
+        here = np.flatnonzero(homes == home)
+        at_once = max(1, _PAIRS_AT_ONCE[rows.device.type] // max(1, len(points)))
+        for first in range(0, len(here), at_once):
+            part = here[first : first + at_once]
+            taken, kind = upload_like(rows, [part, kinds[part]])
+            members = own_numbers.T[kind] == clusters[taken]
+            views[taken] = _fullness(points, own_layers, members, references[taken])
+    return views
+
+
+def _fullness(points: Tensor, layers: Tensor, members: Tensor, references: Tensor) -> Tensor:
+    """How full the cells around each reference are, by layer: of other points, then its own."""
     reach = VIEW_SIDE * VIEW_CELL / 2
-    x, y = (scan.points[:, axis] - references[:, axis, None] for axis in (0, 1))
+    x, y = (points[:, axis] - references[:, axis, None] for axis in (0, 1))
     cos, sin = references[:, 6:].cos(), references[:, 6:].sin()
     # One more cell on each side takes all that is further away.
     i, j = (
         ((each + reach) / VIEW_CELL + 1).clamp_(0, VIEW_SIDE + 1).int()
         for each in (x * cos + y * sin, y * cos - x * sin)
     )
-    layers = torch.bucketize(
-        scan.signals[:, 0].contiguous(), x.new_tensor(VIEW_HEIGHTS), out_int32=True
-    )
     shape = len(references), VIEW_SIDE + 2, VIEW_SIDE + 2, VIEW_LAYERS
     own = torch.arange(len(references), device=x.device, dtype=torch.int32)[:, None]
-    cells = (
-        ((own * shape[1] + i) * shape[2] + j) * VIEW_LAYERS
-        + layers
-        + members.int() * (VIEW_LAYERS // 2)
-    )
-    counts = cells.flatten().bincount(minlength=math.prod(shape)).view(shape)[:, 1:-1, 1:-1]
+    cells = layers.add(j.add_(i.add_(own, alpha=shape[1]), alpha=shape[2]), alpha=VIEW_LAYERS)
+    cells.add_(members, alpha=VIEW_LAYERS // 2)
+    counts = count_each(cells.flatten(), math.prod(shape)).view(shape)[:, 1:-1, 1:-1]
     return (counts.clamp(max=16).sqrt() / 4).movedim(3, 1)

@@ -1,14 +1,18 @@
-"""One scene as the cascade sees it."""
+"""Scenes as the cascade sees them: joined, so that a batch costs a GPU no more launches."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from bench.geometry.clouds import Clouds
-from bench.geometry.scene import Scene
+from bench.geometry.rows import count_each
+from bench.geometry.scene import GroundTruth, Scene
 from bench.geometry.tangent import tangent_images
+from bench.geometry.transfers import upload, upload_like
 from bench.geometry.voxels import Cells, grid_coordinates, voxelize
 from bench.methods.blocks.owners import NONE, smallest_boxes
 from bench.methods.blocks.surfaces import Surfaces
@@ -20,42 +24,52 @@ _SHAPE_VOXEL = 0.05
 
 @dataclass(frozen=True, eq=False)
 class Scan:
-    scene: Scene
-    points: Tensor
+    """Of one scene or several. Points and true objects are numbered through all of them."""
+
+    scenes: Sequence[Scene]
+    clouds: Clouds
     signals: Tensor
     """(N, 4) height above the floor, then colour."""
     sources: Tensor
-    """(N,) which of the scene's points these are."""
+    """(N,) which of the scenes' points these are."""
     stand_ins: Tensor
-    """For each of the scene's points, the one of these that stands for it."""
+    """For each of the scenes' points, the one of these that stands for it."""
     use_instances: bool
 
     @classmethod
     def of(
-        cls, scene: Scene, spacing: float | None, use_instances: bool, device: torch.device
+        cls,
+        scenes: Sequence[Scene],
+        spacing: float | None,
+        use_instances: bool,
+        device: torch.device,
     ) -> "Scan":
         """With a `spacing`, one point stands for each voxel of that size."""
-        whole = Surfaces.of([scene], device)
-        points, signals = whole.clouds.points, whole.signals
-        sources = stand_ins = torch.arange(len(points), device=device)
+        whole = Surfaces.of(scenes, device)
+        clouds, signals = whole.clouds, whole.signals
+        sources = stand_ins = torch.arange(len(clouds), device=device)
         if spacing:
-            cells = Cells.of(grid_coordinates(points, spacing), whole.clouds)
+            cells = Cells.of(grid_coordinates(clouds.points, spacing), clouds)
             sources, stand_ins = cells.firsts, cells.parents
-            points, signals = points.index_select(0, sources), signals.index_select(0, sources)
-        return cls(scene, points, signals, sources, stand_ins, use_instances)
+            clouds, signals = clouds.subset(sources), signals.index_select(0, sources)
+        return cls(scenes, clouds, signals, sources, stand_ins, use_instances)
 
     def __len__(self) -> int:
-        return len(self.points)
+        return len(self.clouds)
 
     @property
+    def points(self) -> Tensor:
+        return self.clouds.points
+
+    @cached_property
     def present(self) -> Tensor:
         """The objects that own at least one point."""
-        return self.owners[self.owners != NONE].unique()
+        return count_each(self.owners + 1, len(self.boxes) + 1)[1:].nonzero()[:, 0]
 
     @cached_property
     def shapes(self) -> Tensor:
         """(N, 7) the products of the normal's components, which have no sign, and the roughness."""
-        voxels = voxelize(Clouds.join([self.points]), _SHAPE_VOXEL)
+        voxels = voxelize(self.clouds, _SHAPE_VOXEL)
         images = tangent_images(voxels)
         normals, roughness = images.normals, images.depth.abs().mean(1, keepdim=True) / _SHAPE_VOXEL
         shapes = torch.cat([normals.square(), 2 * normals * normals.roll(1, 1), roughness], 1)
@@ -63,11 +77,11 @@ class Scan:
 
     @cached_property
     def boxes(self) -> Tensor:
-        return self.points.new_tensor(self.scene.labelled.boxes)
+        return upload_like(self.points, np.concatenate([each.boxes for each in self._truths]))
 
     @cached_property
     def labels(self) -> Tensor:
-        return self.sources.new_tensor(self.scene.labelled.labels)
+        return upload_like(self.sources, np.concatenate([each.labels for each in self._truths]))
 
     @cached_property
     def owners(self) -> Tensor:
@@ -76,9 +90,25 @@ class Scan:
         A point in a box is foreground. It belongs to its labelled instance if it has one, and
         else to the smallest box that holds it. With `use_instances`, such labels alone decide.
         """
-        instances = self.scene.labelled.instances
-        labelled = None if instances is None else self.sources.new_tensor(instances)[self.sources]
-        if labelled is not None and self.use_instances:
+        clouds, counts = self.clouds, list(map(len, self._truths))
+        labelled = torch.cat(list(map(self._instances, self.scenes)))[self.sources].long()
+        parts = clouds.split(labelled), clouds.split(clouds.points), self.boxes.split(counts)
+        within = torch.cat(list(map(self._owners_in_scene, self._truths, *parts)))
+        firsts = upload_like(within, np.cumsum([0, *counts]))
+        return within.where(within == NONE, within + firsts[clouds.owners])
+
+    @property
+    def _truths(self) -> list[GroundTruth]:
+        return [scene.labelled for scene in self.scenes]
+
+    def _instances(self, scene: Scene) -> Tensor:
+        if (instances := scene.labelled.instances) is None:
+            return self.sources.new_full((len(scene.points),), NONE, dtype=torch.int32)
+        return upload(instances, self.sources.device)
+
+    def _owners_in_scene(
+        self, truth: GroundTruth, labelled: Tensor, points: Tensor, boxes: Tensor
+    ) -> Tensor:
+        if self.use_instances and truth.instances is not None:
             return labelled
-        smallest = smallest_boxes(self.points, self.boxes)
-        return smallest if labelled is None else torch.where(labelled == NONE, smallest, labelled)
+        return labelled.where(labelled != NONE, smallest_boxes(points, boxes))

@@ -1,6 +1,5 @@
 """The PointNet++ that both segmentation modules use, with its Monte Carlo dropout head."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -51,16 +50,17 @@ class Segmenter(nn.Module):
         self.hidden = SharedMLP([config.propagation[-1][-1], config.head_width])
         self.output = nn.Linear(config.head_width, outputs)
 
-    def forward(self, scans: Sequence[Scan], samples: Sequence[Tensor]) -> Tensor:
-        """(B, N, head_width) features of each scan's N sampled points."""
-        pairs = list(zip(scans, samples, strict=True))
-        points = torch.stack([scan.points.index_select(0, rows) for scan, rows in pairs])
-        features = torch.stack([scan.signals.index_select(0, rows) for scan, rows in pairs])
+    def forward(self, scan: Scan, samples: Tensor) -> Tensor:
+        """(B, N, head_width) features of the (B, N) sampled points."""
+
+        def sampled(values: Tensor) -> Tensor:
+            return values.index_select(0, samples.flatten()).unflatten(0, samples.shape)
+
+        points, features = sampled(scan.points), sampled(scan.signals)
         if self.config.position == "xyz":
             features = torch.cat([points[..., :2] - points[..., :2].mean(1, True), features], 2)
         if self.config.local_shape:
-            shapes = torch.stack([scan.shapes.index_select(0, rows) for scan, rows in pairs])
-            features = torch.cat([features, shapes], 2)
+            features = torch.cat([features, sampled(scan.shapes)], 2)
         return self.hidden(self.up(self.down(Level(points, features))).features)
 
     def predict(self, features: Tensor) -> Tensor:
@@ -69,16 +69,16 @@ class Segmenter(nn.Module):
         return self.output(dropped).float()
 
     def passes(self, features: Tensor, count: int) -> Tensor:
-        """(count, outputs, N) outputs of (N, head_width) features. A single pass drops nothing.
+        """(count, B, outputs, N) outputs of (B, N, head_width) features.
 
-        A pass is one draw of the weights for all points, so all passes are one product.
+        A pass is one draw of the weights for all of a scene's points, so all passes are one
+        product. A single pass drops nothing.
         """
         weights = self.output.weight
-        masks = functional.dropout(
-            weights.new_ones(count, 1, weights.shape[1]), self.config.dropout, count > 1
-        )
-        outputs = (masks * weights).flatten(0, 1) @ features.T
-        return outputs.unflatten(0, (count, -1)) + self.output.bias[:, None]
+        ones = weights.new_ones(len(features), count, 1, weights.shape[1])
+        masks = functional.dropout(ones, self.config.dropout, count > 1)
+        outputs = (masks * weights).flatten(1, 2) @ features.mT
+        return outputs.unflatten(1, (count, -1)).transpose(0, 1) + self.output.bias[:, None]
 
 
 def total_variance(passes: Tensor, axis: int) -> Tensor:

@@ -12,6 +12,8 @@ from torch.nn import functional
 
 from bench.geometry.clouds import Clouds
 from bench.geometry.iou import box_iou
+from bench.geometry.rows import count_each, summable
+from bench.geometry.transfers import download, upload_like
 from bench.geometry.voxels import Cells, voxelize
 from bench.methods.blocks import refinement
 from bench.methods.blocks.sizes import THINNEST
@@ -88,16 +90,16 @@ class Verdicts:
         """Each region's mask, as indices of the scenes' points."""
         if self.mask_logits is None:
             return None
-        inside, regions, cells = self.mask_logits > 0, self.aligned.clouds, self.thinned
-        rows = self.aligned.rows[inside]
-        counts = cells.offsets.diff()[rows]
+        rows, regions, cells = self.aligned.rows, self.aligned.clouds, self.thinned
+        counts = cells.offsets.diff()[rows] * (self.mask_logits > 0)
         entries = torch.repeat_interleave(counts)
         places = (
             torch.arange(len(entries), device=rows.device)
             + (cells.offsets[rows + 1] - counts.cumsum(0))[entries]
         )
-        sizes = regions.owners[inside][entries].bincount(minlength=regions.count)
-        return [each.numpy() for each in cells.order[places].cpu().split(sizes.tolist())]
+        sizes = counts.new_zeros(regions.count).index_add_(0, regions.owners, counts)
+        points, ends = download(cells.order[places], sizes.cumsum(0))
+        return np.split(points, ends)[:-1]
 
 
 class Classifier(nn.Module):
@@ -124,7 +126,7 @@ class Classifier(nn.Module):
     def forward(self, scenes: Surfaces, regions: Sequence[Tensor]) -> Verdicts:
         config, first_scale = self.config, self.config.encoder.voxel_size
         extent = config.grid_side * first_scale * config.encoder.stride
-        growth = scenes.signals.new_tensor([0, 0, 0, 2, 2, 2, 0]) * config.context
+        growth = upload_like(scenes.signals, [0, 0, 0, 2, 2, 2, 0]) * config.context
         # Regions overlap, so thinning first bounds the work however dense the scan.
         thinned = voxelize(scenes.clouds, first_scale / 2)
         grown = [boxes + growth for boxes in regions]
@@ -167,9 +169,8 @@ class Classifier(nn.Module):
         hidden = self.dense(encoded.features, raster(encoded.voxels, self.config.grid_side))
         hidden = hidden + self.dense_bias
         if self.config.pooled:
-            # A sum in half precision would round after every term.
-            features, owners = encoded.features.float(), encoded.voxels.clouds.owners
+            features, owners = summable(encoded.features), encoded.voxels.clouds.owners
             sums = features.new_zeros(len(hidden), features.shape[1]).index_add(0, owners, features)
-            means = sums / owners.bincount(minlength=len(hidden)).clamp(min=1)[:, None]
+            means = sums / count_each(owners, len(hidden)).clamp(min=1)[:, None]
             hidden = hidden + self.mean(torch.cat([means, sizes.log()], 1))
         return functional.leaky_relu(hidden, LEAKY_SLOPE)

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from functools import partial
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from bench.geometry.boxes import axis_aligned
 from bench.geometry.scene import Detections, Scene
+from bench.geometry.transfers import upload
 from bench.methods.blocks.detections import likeliest_classes
 from bench.methods.blocks.refinement import expected_iou, refined
 from bench.methods.blocks.surfaces import Surfaces, with_color_dropout
@@ -59,13 +59,13 @@ class TangentFasterRCNN(Detector):
     def objects(self, scene: Scene) -> Tensor:
         """The true boxes as this detector can give them."""
         boxes = scene.labelled.boxes if self.oriented else axis_aligned(scene.labelled.boxes)
-        return torch.from_numpy(boxes.astype(np.float32)).to(self.device)
+        return upload(boxes, self.device, torch.float32)
 
     def classify_labelled(self, scenes: Sequence[Scene]) -> tuple[Verdicts, Examples]:
         """A sample of the trained RPN's proposals, or else the true objects."""
         config, surfaces = self.config.classifier, Surfaces.of(scenes, self.device)
         boxes = [self.objects(scene) for scene in scenes]
-        labels = [torch.tensor(scene.labelled.labels, device=self.device) for scene in scenes]
+        labels = [upload(scene.labelled.labels, self.device) for scene in scenes]
         owners = examples.owners_in(scenes, surfaces.clouds)
         if config.regions == "instances":
             whole = torch.cat(boxes)

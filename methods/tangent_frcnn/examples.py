@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from bench.geometry.clouds import Clouds
+from bench.geometry.rows import count_each
 from bench.geometry.scene import Scene
+from bench.geometry.transfers import upload_like
 from bench.methods.blocks.owners import NONE, point_owners
 from bench.methods.blocks.refinement import refinement_losses
 from bench.methods.blocks.surfaces import Surfaces
@@ -47,7 +50,7 @@ def loss(verdicts: Verdicts, examples: Examples, background: int, oriented: bool
         losses = functional.binary_cross_entropy_with_logits(
             verdicts.mask_logits, own.float(), reduction="none"
         )
-        sizes = regions.bincount(minlength=len(classes)).clamp(min=1)
+        sizes = count_each(regions, len(classes)).clamp(min=1)
         total = total + _MASK_WEIGHT * (losses * (shares / sizes)[regions]).sum()
     return total
 
@@ -55,10 +58,10 @@ def loss(verdicts: Verdicts, examples: Examples, background: int, oriented: bool
 def objects_alone(scenes: Sequence[Scene], surfaces: Surfaces, owners: Tensor) -> Surfaces:
     """Each object's points as a cloud of their own."""
     clouds = surfaces.clouds
-    firsts = owners.new_tensor([0, *(len(scene.labelled) for scene in scenes)]).cumsum(0)
+    *firsts, count = accumulate((len(scene.labelled) for scene in scenes), initial=0)
     [rows] = (owners != NONE).nonzero().T
-    numbers, order = (owners + firsts[clouds.owners])[rows].sort(stable=True)
-    alone = Clouds(clouds.points[rows[order]], numbers, int(firsts[-1]))
+    numbers, order = (owners + upload_like(owners, firsts)[clouds.owners])[rows].sort(stable=True)
+    alone = Clouds(clouds.points[rows[order]], numbers, count)
     return Surfaces(alone, surfaces.signals[rows[order]])
 
 

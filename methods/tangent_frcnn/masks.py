@@ -2,6 +2,7 @@
 
 from torch import Tensor, nn
 
+from bench.geometry.rows import take_rows
 from bench.methods.blocks.normalization import PointNorm
 from bench.methods.blocks.tangent_encoder import Encoded, Encoder
 
@@ -31,5 +32,5 @@ class MaskBranch(nn.Module):
         )
         features = own(encoded.inputs.signals)
         for layer, (values, rows) in zip(coarser, sources, strict=True):
-            features = features + layer(values).index_select(0, rows)
+            features = features + take_rows(layer(values), rows)
         return self.layers(features)[:, 0].float()

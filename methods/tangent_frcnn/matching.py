@@ -5,6 +5,7 @@ from typing import Literal
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from bench.geometry.iou import box_iou
 from bench.methods.blocks.refinement import in_frame
@@ -50,11 +51,11 @@ def match(config: MatchConfig, points: Tensor, anchors: Tensor, objects: Tensor)
     # so tie, the nearest is the best.
     distances = (anchors[:, None, :3] - objects[:, :3]).norm(dim=2)
     best = torch.where(iou >= iou.amax(0) * 0.999, distances, torch.inf).argmin(0)
-    reachable = iou.amax(0) > 0
+    # An object that no anchor touches takes a spare one past the end.
+    best = best.where(iou.amax(0) > 0, len(anchors))
     indices = torch.arange(len(objects), device=objects.device)
-    return matches.scatter_reduce(
-        0, best[reachable], indices[reachable], "amax", include_self=False
-    )
+    padded = functional.pad(matches, (0, 1))
+    return padded.scatter_reduce_(0, best, indices, "amax", include_self=False)[:-1]
 
 
 def balanced_sample(matches: Tensor, size: int) -> tuple[Tensor, Tensor]:

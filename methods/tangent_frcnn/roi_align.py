@@ -8,6 +8,7 @@ from torch import Tensor
 
 from bench.geometry.boxes import points_in_boxes
 from bench.geometry.clouds import Clouds
+from bench.geometry.rows import repeat_each
 from bench.geometry.voxels import Voxels
 from bench.methods.blocks.refinement import in_frame, turned
 
@@ -33,7 +34,7 @@ def align(scenes: Clouds, regions: Sequence[Tensor], extent: float) -> Aligned:
         map(points_in_boxes, scenes.split(scenes.points), clipped.split([len(r) for r in regions]))
     )
     rows = torch.cat([own + first for (own, _), first in zip(cuts, scenes.offsets, strict=False)])
-    owners = torch.repeat_interleave(torch.cat([counts for _, counts in cuts]))
+    owners = repeat_each(torch.cat([counts for _, counts in cuts]), len(rows))
     frames = clipped.index_select(0, owners)
     points = in_frame(scenes.points.index_select(0, rows), frames) + frames[:, 3:6] / 2
     # Points on a face stay on the grid.

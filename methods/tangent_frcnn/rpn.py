@@ -92,7 +92,9 @@ class ProposalNetwork(nn.Module):
         if config.objectness == "iou":
             iou = box_iou(decode(refinements.detach(), anchors), objects)
             targets = iou.gather(1, owners[:, None])[:, 0].float()
-        weights = object_weights(owners) if config.balance_objects else torch.ones_like(logits)
+        weights = torch.ones_like(logits)
+        if config.balance_objects:
+            weights = object_weights(owners, len(objects))
 
         objectness = functional.softplus(predicted.logits[negatives]).sum()
         objectness = objectness + functional.binary_cross_entropy_with_logits(

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from bench.geometry.boxes import snapped
 from bench.geometry.scene import Detections, Scene
+from bench.geometry.transfers import upload
 from bench.methods.blocks.one_network import OneNetwork
 from bench.methods.blocks.surfaces import Surfaces
 from bench.methods.detector import Task
@@ -53,9 +54,11 @@ class Tr3d(OneNetwork):
     def loss(self, scenes: Sequence[Scene]) -> Tensor:
         surfaces = Surfaces.of(scenes, self.device)
         if self.config.points or self.config.point_share < 1:
-            surfaces = surfaces.thinned(torch.stack(list(map(self._share, scenes))).to(self.device))
+            surfaces = surfaces.thinned(
+                upload(list(map(self._share, scenes)), self.device, torch.float32)
+            )
         return self.head.loss(self(surfaces), [scene.labelled for scene in scenes])
 
-    def _share(self, scene: Scene) -> Tensor:
+    def _share(self, scene: Scene) -> float:
         drawn = torch.empty(()).uniform_(self.config.point_share, 1)
-        return drawn.clamp(max=(self.config.points or math.inf) / max(1, len(scene.points)))
+        return min(float(drawn), (self.config.points or math.inf) / max(1, len(scene.points)))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Literal
 
 import torch
@@ -11,7 +12,9 @@ from torch.nn import functional
 
 from bench.geometry.iou import box_iou, nms
 from bench.geometry.iou_loss import diou_loss, paired_iou
+from bench.geometry.rows import count_each
 from bench.geometry.scene import Detections, GroundTruth
+from bench.geometry.transfers import download, upload_like
 from bench.methods.blocks.detections import class_nms, voted
 from bench.methods.blocks.losses import object_weights
 from bench.methods.detector import Task
@@ -26,6 +29,8 @@ _FOCAL_ALPHA = 0.25
 # Votes for no object that every crowd gets, so that a lone site counts for less.
 _DISSENT = 1.5
 _CROWDS_AT_ONCE = 128
+# A GPU prefers more pairs to more waits.
+_PAIRS_AT_ONCE_ON_CUDA = 2**24
 
 
 @dataclass(frozen=True)
@@ -78,23 +83,26 @@ class Head(nn.Module):
         cell_sizes = levels[0].sites.cell_size * 2.0**numbers
         boxes = self.coding.decode(codes.detach(), sites)
         whole = Predictions(sites, numbers, cell_sizes, logits, codes, boxes)
-        counts = owners.bincount(minlength=centres[0].count).tolist()
+        if centres[0].count == 1:
+            return [whole]
+        counts = count_each(owners, centres[0].count).tolist()
         return [whole[rows] for rows in owners.argsort(stable=True).split(counts)]
 
     def loss(self, predictions: Sequence[Predictions], truths: Sequence[GroundTruth]) -> Tensor:
         config, oriented = self.config, self.coding.oriented
-        parts = list(map(self._positives, predictions, truths))
-        chosen, sites, codes, objects, weights = map(torch.cat, zip(*parts, strict=True))
+        firsts = accumulate((len(each.sites) for each in predictions), initial=0)
+        parts = list(map(self._positives, predictions, truths, firsts))
+        rows, labels, sites, codes, objects, weights = map(torch.cat, zip(*parts, strict=True))
         logits, boxes = (
             torch.cat([each.logits for each in predictions]),
             self.coding.decode(codes, sites),
         )
-        (rows, labels), targets = chosen.nonzero().unbind(1), chosen.float()
+        targets = torch.zeros_like(logits).index_put_((rows, labels), logits.new_ones(()))
         emphasis = torch.ones_like(targets).index_put_((rows, labels), weights)
         if config.score == "iou":
             targets[rows, labels] = paired_iou(boxes.detach(), objects, oriented)
         else:
-            emphasis *= torch.where(chosen, _FOCAL_ALPHA, 1 - _FOCAL_ALPHA)
+            emphasis *= torch.where(targets > 0, _FOCAL_ALPHA, 1 - _FOCAL_ALPHA)
         focal = functional.binary_cross_entropy_with_logits(
             logits, targets, emphasis, reduction="none"
         )
@@ -107,21 +115,23 @@ class Head(nn.Module):
         )
         return (focal.sum() + (positives * weights).sum()) / max(1, len(objects))
 
-    def _positives(self, predicted: Predictions, truth: GroundTruth) -> tuple[Tensor, ...]:
-        """Which logits are positive; then those sites, their outputs, true boxes and weights."""
-        boxes, labels = (
-            predicted.sites.new_tensor(truth.boxes),
-            predicted.levels.new_tensor(truth.labels),
-        )
+    def _positives(
+        self, predicted: Predictions, truth: GroundTruth, first: int
+    ) -> tuple[Tensor, ...]:
+        """The rows, from `first`, and the classes of the positive logits.
+
+        Then those sites, their outputs, their true boxes and their weights.
+        """
+        boxes = upload_like(predicted.sites, truth.boxes)
+        labels = upload_like(predicted.levels, truth.labels)
         rows, owners = assign(
             self.config.assignment, predicted, boxes, labels, self.class_levels[labels]
         )
-        chosen = torch.zeros_like(predicted.logits, dtype=torch.bool)
-        chosen[rows, labels[owners]] = True
-        weights = (
-            object_weights(owners) if self.config.balance_objects else boxes.new_ones(len(rows))
-        )
-        return chosen, predicted.sites[rows], predicted.codes[rows], boxes[owners], weights
+        weights = boxes.new_ones(len(rows))
+        if self.config.balance_objects:
+            weights = object_weights(owners, len(boxes))
+        sites, codes = predicted.sites[rows], predicted.codes[rows]
+        return rows + first, labels[owners], sites, codes, boxes[owners], weights
 
     def detections(self, views: Sequence[Predictions]) -> Detections:
         """From one scene's predictions in each of its views."""
@@ -132,15 +142,15 @@ class Head(nn.Module):
         rows, labels = (scores > config.min_score).nonzero().unbind(1)
         boxes, scores = boxes[rows], scores[rows, labels]
         kept = class_nms(boxes, labels, scores, config.nms_iou, config.nms_on == "footprint")
-        found, classes, confidences = (
-            each[kept].numpy(force=True) for each in (boxes, labels, scores)
-        )
+        found, classes, confidences = download(boxes[kept], labels[kept], scores[kept])
         return Detections(found, classes, confidences.astype(float) ** config.score_power)
 
     def _candidates(self, predicted: Predictions) -> tuple[Tensor, Tensor]:
         count = min(self.config.candidates, len(predicted.logits))
         best, order = predicted.logits.amax(1).topk(count)
-        order = order[best.sigmoid() > self.config.min_score]
+        if self.config.vote_iou is not None:
+            # Those that would not be detected must not vote.
+            order = order[best.sigmoid() > self.config.min_score]
         return predicted.boxes[order], predicted.logits[order].sigmoid()
 
     def _agreed(
@@ -152,8 +162,9 @@ class Head(nn.Module):
             return boxes, scores
         reach = boxes[:, 3:5].norm(dim=1) / 2
         left, right = boxes[:, 0] - reach, boxes[:, 0] + reach
+        at_once = max(_CROWDS_AT_ONCE, _PAIRS_AT_ONCE_ON_CUDA // len(boxes) * boxes.is_cuda)
         # Strip by strip, so that a whole floor needs no matrix of all pairs.
-        for kept in all_kept[left[all_kept].argsort()].split(_CROWDS_AT_ONCE):
+        for kept in all_kept[left[all_kept].argsort()].split(at_once):
             near = ((right >= left[kept].min()) & (left <= right[kept].max())).nonzero()[:, 0]
             iou, leaders = box_iou(boxes[kept], boxes[near]), torch.searchsorted(near, kept)
             votes = (iou > min_iou) * iou.float() * best[near]

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
+from bench.geometry.transfers import upload_like
+from bench.methods.blocks.refinement import swapped_sides
 from bench.methods.blocks.surfaces import Surfaces
 
 MOST_VIEWS = 8
@@ -33,7 +35,7 @@ class View:
         x, y, z = (boxes[:, :3] - self._shift(boxes)).T
         cos, sin = _QUARTER_TURNS[self.number // 2]
         centres = torch.stack([(x * cos + y * sin) * self._side, y * cos - x * sin, z], 1)
-        sizes = boxes[:, [4, 3, 5]] if sin else boxes[:, 3:6]
+        sizes = swapped_sides(boxes) if sin else boxes[:, 3:6]
         return torch.cat([centres, sizes, boxes[:, 6:] * self._side], 1)
 
     @property
@@ -41,4 +43,4 @@ class View:
         return -1 if self.number % 2 else 1
 
     def _shift(self, like: Tensor) -> Tensor:
-        return like.new_tensor([self.number * step % 1 for step in _STEPS]) * self.cell_size
+        return upload_like(like, [self.number * step % 1 for step in _STEPS]) * self.cell_size

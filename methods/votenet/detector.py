@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from bench.geometry.scene import Detections, Scene
+from bench.geometry.transfers import upload, upload_like
 from bench.methods.blocks.draws import each_as_if_alone
 from bench.methods.blocks.losses import no_loss
 from bench.methods.blocks.one_network import OneNetwork
@@ -44,17 +45,16 @@ class VoteNet(OneNetwork):
             return no_loss(self)
         votes = self.voting(scenes)
         truths = [scene.labelled for scene in scenes]
-        counts = votes.seeds.new_tensor([len(truth) for truth in truths])
-        boxes = votes.points.new_tensor(np.concatenate([truth.boxes for truth in truths]))
-        labels = votes.seeds.new_tensor(np.concatenate([truth.labels for truth in truths]))
-        own = torch.stack(list(map(_owners, scenes, votes.seeds)))
-        owners = torch.where(own == NONE, NONE, own + (counts.cumsum(0) - counts)[:, None])
-        proposing = self.proposals.loss(
-            self.proposals(votes), owners, boxes, labels, torch.repeat_interleave(counts)
-        )
+        counts = np.array([len(truth) for truth in truths])
+        boxes = upload_like(votes.points, np.concatenate([truth.boxes for truth in truths]))
+        labels = upload_like(votes.seeds, np.concatenate([truth.labels for truth in truths]))
+        own = torch.stack(list(map(self._owners, scenes, votes.seeds.numpy(force=True))))
+        firsts = upload_like(own, counts.cumsum() - counts)
+        owners = torch.where(own == NONE, NONE, own + firsts[:, None])
+        homes = upload_like(own, np.arange(len(counts)).repeat(counts))
+        proposing = self.proposals.loss(self.proposals(votes), owners, boxes, labels, homes)
         return _LOSS_SCALE * (self.voting.loss(votes, owners, boxes) + proposing)
 
-
-def _owners(scene: Scene, seeds: Tensor) -> Tensor:
-    chosen = scene.subset(seeds.numpy(force=True))
-    return point_owners(chosen.labelled, torch.tensor(chosen.points, device=seeds.device))
+    def _owners(self, scene: Scene, seeds: np.ndarray) -> Tensor:
+        chosen = scene.subset(seeds)
+        return point_owners(chosen.labelled, upload(chosen.points, self.device))

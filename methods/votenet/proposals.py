@@ -104,14 +104,15 @@ class Proposer(nn.Module):
             owners, weights = by_distance(found.centres, boxes, scenes)
         else:
             owners, weights = owners.gather(1, found.leaders), torch.ones_like(found.objectness)
-        positive = owners >= 0
+        targets = (owners >= 0).float()
+        positive = targets.nonzero(as_tuple=True)
         boxes, labels = boxes[owners[positive]], labels[owners[positive]]
-        heads, centres, targets = found.heads[positive], found.centres[positive], positive.float()
+        heads, centres = found.heads[positive], found.centres[positive]
         if config.objectness == "iou":
             iou = paired_iou(
                 self._boxes(heads.detach(), centres.detach()), boxes, self.coder.oriented
             )
-            targets.masked_scatter_(positive, iou)
+            targets[positive] = iou
         objectness = functional.binary_cross_entropy_with_logits(
             found.objectness, targets, weights, reduction="sum"
         ) / weights.count_nonzero().clamp(min=1)

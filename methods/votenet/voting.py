@@ -10,6 +10,8 @@ from torch.nn import functional
 
 from bench.geometry.sampling import farthest_points
 from bench.geometry.scene import Scene
+from bench.geometry.transfers import upload_like
+from bench.methods.blocks.draws import sample
 from bench.methods.blocks.losses import object_weights
 from bench.methods.blocks.pointnet2 import (
     Abstraction,
@@ -76,9 +78,11 @@ class Voting(nn.Module):
     def forward(self, scenes: Sequence[Scene]) -> Votes:
         """Each scene must have a point."""
         surfaces = Surfaces.of(scenes, self.output.weight.device)
-        clouds = surfaces.clouds
-        samples = torch.stack([self._sample(len(scene.points)) for scene in scenes])
-        rows = samples + samples.new_tensor(clouds.offsets[:-1])[:, None]
+        clouds, count = surfaces.clouds, self.config.points
+        samples = torch.stack(
+            [sample(len(each.points), count, clouds.points.device) for each in scenes]
+        )
+        rows = samples + upload_like(samples, clouds.offsets[:-1])[:, None]
         sampled = Level(clouds.points[rows], surfaces.signals[rows][..., : self.inputs])
         order = farthest_points(sampled.points, self.config.abstraction.centres[0])
         seeds = self.up(self.down(sampled, order))
@@ -94,15 +98,11 @@ class Voting(nn.Module):
     def loss(self, votes: Votes, owners: Tensor, boxes: Tensor) -> Tensor:
         """`owners` are the (B, S) rows in `boxes` of the seeds' objects, or −1."""
         on_object = owners >= 0
-        errors = (votes.points[on_object] - boxes[owners[on_object], :3]).abs().sum(1)
+        voting = on_object.nonzero(as_tuple=True)
+        errors = (votes.points[voting] - boxes[owners[voting], :3]).abs().sum(1)
         if votes.foreground is None:
             return errors.sum() / max(1, len(errors))
-        weighted = (errors * object_weights(owners[on_object])).sum() / max(1, len(errors))
+        weighted = (errors * object_weights(owners[voting], len(boxes))).sum() / max(1, len(errors))
         return weighted + functional.binary_cross_entropy_with_logits(
             votes.foreground, on_object.float()
         )
-
-    def _sample(self, count: int) -> Tensor:
-        """A small scene gives each of its points about equally often."""
-        order = torch.randperm(count, device=self.output.weight.device)
-        return order.repeat(-(-self.config.points // count))[: self.config.points]

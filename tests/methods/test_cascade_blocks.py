@@ -6,8 +6,11 @@ import torch
 from sklearn.metrics import roc_auc_score
 from torch.nn import functional
 
+from bench.geometry.clouds import Clouds
+from bench.geometry.references import random_boxes
 from bench.geometry.scene import GroundTruth, Scene
 from bench.methods.blocks.box_coding import BoxCoder
+from bench.methods.blocks.draws import sample
 from bench.methods.blocks.owners import NONE
 from bench.methods.blocks.pointnet2 import AbstractionConfig, Level, SetAbstraction
 from bench.methods.dbscan_epn import groups, measures
@@ -16,7 +19,6 @@ from bench.methods.dbscan_epn.instances import Instances
 from bench.methods.dbscan_epn.merging import merge_centres
 from bench.methods.dbscan_epn.scan import Scan
 from bench.methods.dbscan_epn.segmenter import Segmenter, SegmenterConfig, total_variance
-from tests.geometry.references import random_boxes
 
 
 @pytest.fixture(autouse=True)
@@ -27,7 +29,7 @@ def seeded():
 def on_a_line(xs, boxes, labels, instances=None, spacing=None, use_instances=False):
     boxes = [[x, 0, 0, length, 1, 1, 0] for x, length in boxes]
     scene = Scene("a", [[x, 0, 0] for x in xs], None, GroundTruth(boxes, labels, instances))
-    return Scan.of(scene, spacing, use_instances, "cpu")
+    return Scan.of([scene], spacing, use_instances, "cpu")
 
 
 def test_a_point_belongs_to_its_instance_or_else_to_the_smallest_box():
@@ -59,8 +61,8 @@ def test_set_abstraction_is_an_mlp_and_a_maximum_over_each_ball():
 
 
 def test_sampling_repeats_points_only_when_it_must():
-    assert len(groups.sample(10, 6, "cpu").unique()) == 6
-    assert groups.sample(3, 7, "cpu").bincount().sort().values.tolist() == [2, 2, 3]
+    assert len(sample(10, 6, "cpu").unique()) == 6
+    assert sample(3, 7, "cpu").bincount().sort().values.tolist() == [2, 2, 3]
     rows, distinct = groups.sample_each(
         torch.tensor([2, -1, 0, 0, 0, 0, 2]), torch.tensor([2, 0]), 3
     )
@@ -70,7 +72,7 @@ def test_sampling_repeats_points_only_when_it_must():
 
 def test_every_cluster_is_sampled_however_small():
     clusters = torch.tensor([0] * 50_000 + [1] * 5 + [2] * 300)
-    chosen = groups.sample_across(clusters, 120)
+    [chosen] = groups.sample_across(Clouds.join([torch.zeros(len(clusters), 3)]), clusters, 120)
     assert len(chosen.unique()) == 120
     assert clusters[chosen].bincount()[1:].clamp(max=20).tolist() == [5, 20]
 
@@ -84,18 +86,18 @@ def test_centres_merge_within_the_radius_but_not_along_a_trail():
     trail = torch.linspace(0, 0.6, 12)[:, None] * torch.tensor([1, 0, 0])
     centres = torch.cat([*blobs, trail])
     for radius, expected in (0.3, [0, 1, 2]), (0.95, [0, 0, 1]):
-        merged = merge_centres(centres, radius)
+        merged = merge_centres(Clouds.join([centres]), radius)
         assert [part.unique().item() for part in merged[:900].split(300)] == expected
         assert merged.max() == max(expected)
 
 
 def test_monte_carlo_passes_have_the_statistics_of_dropout():
     network, features = Segmenter(SegmenterConfig(), 2).eval(), torch.rand(3, 128)
-    passes = network.passes(features, 20_000)
+    passes = network.passes(features[None], 20_000)[:, 0]
     plain = network.output(functional.dropout(features.expand(20_000, 3, 128), 0.5)).mT
     torch.testing.assert_close(passes.mean(0), plain.mean(0), atol=0.02, rtol=0)
     torch.testing.assert_close(passes.var(0), plain.var(0), atol=0, rtol=0.06)
-    torch.testing.assert_close(network.passes(features, 1)[0].T, network.predict(features))
+    torch.testing.assert_close(network.passes(features[None], 1)[0, 0].T, network.predict(features))
 
 
 def test_the_variance_sums_over_both_classes():

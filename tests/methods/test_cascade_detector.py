@@ -1,4 +1,6 @@
 import json
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +11,11 @@ from bench.config import configure
 from bench.datasets.demo import DemoFrames
 from bench.geometry.boxes import points_in_boxes
 from bench.geometry.iou import box_iou
-from bench.geometry.scene import Scene
+from bench.geometry.scene import GroundTruth, Scene
 from bench.methods.blocks.refinement import turned
 from bench.methods.dbscan_epn.detector import Cascade
 from bench.methods.dbscan_epn.objects import Objects
+from bench.methods.dbscan_epn.scan import Scan
 from bench.methods.detector import Task
 
 FRAMES = DemoFrames(Path(), DemoFrames.defaults)
@@ -194,7 +197,9 @@ def test_the_fitted_box_follows_two_faces_despite_stray_points(yaw):
     points = turned(torch.tensor(points), torch.tensor(yaw)).numpy()
     detector = build()
     [scan] = detector.scans([Scene("corner", points)])
-    [box] = detector.epn.cut(scan, torch.zeros(len(scan), dtype=int), torch.tensor([0])).references
+    [box] = detector.epn.cut(
+        scan, (torch.zeros(len(scan), dtype=int), torch.tensor([0]))
+    ).references
     centre = turned(torch.tensor([0.8, 0.3, 0.5]), torch.tensor(yaw))
     assert abs(box[6]) <= np.pi / 4 + 1e-6
     assert box_iou(box[None], torch.tensor([[*centre, 1.6, 0.6, 1, yaw]])) > 0.85
@@ -205,5 +210,44 @@ def test_a_view_keeps_a_clusters_own_points_apart_from_those_around_it():
     points = [[-0.1, -0.1, 0.5], [0.1, 0.1, 0.5], [0.5, -0.2, 0], [9, 0, 0]]
     [scan] = detector.scans([Scene("few", points)])
     detector.epn.coder.oriented = False
-    [view] = detector.epn.cut(scan, torch.tensor([0, 0, -1, -1]), torch.tensor([0])).views
+    [view] = detector.epn.cut(scan, (torch.tensor([0, 0, -1, -1]), torch.tensor([0]))).views
     assert view.nonzero().tolist() == [[0, 15, 10], [8, 11, 11], [8, 12, 12]]
+
+
+@torch.no_grad()
+def test_scenes_that_share_a_scan_do_not_touch_each_other():
+    """They overlap in space. Each is sampled whole, so only the order of its points is random."""
+    detector = build(foreground=True, passes=1, **{"instances.proposals": 3, "spacing": None})
+    detector.instances.network.output.weight.zero_()
+    frames = [FRAMES.read(f"val_000{k}").thinned(300) for k in range(2)]
+    empty = Scene("empty", np.zeros((0, 3)), truth=GroundTruth.empty())
+    scenes = [
+        replace(blobs(5), truth=GroundTruth.empty()),
+        empty,
+        *frames,
+        replace(blobs(2), truth=GroundTruth([[0, 0, 0, 1, 1, 1, 0]], [2])),
+    ]
+    joined, *alone = (Scan.of(own, None, False, "cpu") for own in [scenes, *zip(scenes)])
+
+    def numbered_through(parts, counts):
+        firsts = np.cumsum([0, *counts])
+        return torch.cat(
+            [own.where(own < 0, own + k) for own, k in zip(parts, firsts, strict=False)]
+        )
+
+    owners = numbered_through([each.owners for each in alone], [len(each.boxes) for each in alone])
+    assert torch.equal(joined.owners, owners)
+    torch.testing.assert_close(joined.shapes, torch.cat([each.shapes for each in alone]))
+
+    together, apart = detector.segment(joined)[0], [detector.segment(each)[0] for each in alone]
+    counts = [each.count for each in apart]
+    assert (counts[:2], counts[-1], together.count) == ([3, 0], 2, sum(counts))
+    assert torch.equal(together.numbers, numbered_through([each.numbers for each in apart], counts))
+
+    cut = partial(Objects.cut, count=400, fitted=False, oriented=False, viewed=True)
+    views = [
+        cut(scan, [(own.numbers, own.proposals)]).views
+        for scan, own in zip(alone, apart, strict=True)
+    ]
+    both = cut(joined, [(joined.owners, joined.present), (together.numbers, together.proposals)])
+    torch.testing.assert_close(both.views[len(joined.present) :], torch.cat(views))

@@ -12,7 +12,7 @@ from bench.errors import UserError
 from bench.evaluation import detect_scene
 from bench.geometry.scene import Scene
 from bench.memory import within_gpu_memory
-from perf.detectors import REALISTIC, untrained
+from bench.untrained import REALISTIC, untrained
 
 METHODS = list(REALISTIC)
 ROOM = Demo(Path(), Demo.defaults).read("val_0000")
