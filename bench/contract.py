@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from bench import registry
+from bench import machine, registry
 from bench.config import Config, Settings, Training
 from bench.datasets.dataset import Dataset
 from bench.datasets.demo import DemoFrames
@@ -19,8 +19,9 @@ from bench.errors import UserError
 from bench.evaluation import detect_scene
 from bench.files import read_json
 from bench.geometry.boxes import axis_aligned
-from bench.geometry.scene import GroundTruth, Scene
+from bench.geometry.scene import Detections, GroundTruth, Scene
 from bench.methods.detector import Stage
+from bench.metrics.agreement import agree
 from bench.registry import Plugin
 from bench.reports.stored import Result
 from bench.run_folder import RunFolder
@@ -79,29 +80,35 @@ class _Interruption(Exception):
     pass
 
 
-def check_method(method: str, preset: str) -> None:
+def check_method(method: str, preset: str, device: str = "cpu") -> None:
     """Raises `UserError` at the first broken promise. A method's own exceptions pass through.
 
-    On the CPU and on awkward scenes, with and without yaw, instance labels and colour, the
-    method must train, resume to the same weights, and detect the same after saving and loading.
+    On awkward scenes, with and without yaw, instance labels and colour, the method must train,
+    resume to the same weights, and detect the same after saving and loading. A GPU sums in no
+    fixed order, so there the weights are not compared, and detections may differ by rounding.
     """
     plugin = registry.load("method", method, allow_file=True)
+    device = machine.choose_device(device).type
     with TemporaryDirectory() as out:
-        start = partial(run, out=out, device="cpu")
+        start = partial(run, out=out, device=device, workers=0)
         for oriented in False, True:
             training = Training(_EPOCHS, validations=0)
             settings = Settings(plugin.cls.presets[preset], _Kind(oriented), train=training)
             config = Config(plugin, preset, Plugin("contract", _Awkward), settings)
             whole = RunFolder(start(config, name=f"whole {oriented}").folder)
-            _check_loading(config, whole)
-            _check_resuming(config, whole, partial(start, name=f"resumed {oriented}"))
+            _check_loading(config, whole, device)
+            resumed = _resumed(config, partial(start, name=f"resumed {oriented}"))
+            if device == "cpu":
+                _check_resuming(config, whole, resumed)
 
 
-def _check_resuming(config: Config, whole: RunFolder, start: Callable[..., Result]) -> None:
-    resumed = None
-    while resumed is None:
+def _resumed(config: Config, start: Callable[..., Result]) -> RunFolder:
+    while True:
         with suppress(_Interruption):
-            resumed = RunFolder(start(_interrupted(config), checkpoint_seconds=0).folder)
+            return RunFolder(start(_interrupted(config), checkpoint_seconds=0).folder)
+
+
+def _check_resuming(config: Config, whole: RunFolder, resumed: RunFolder) -> None:
     if resumed.model.read_bytes() != whole.model.read_bytes():
         raise UserError(
             f"{config.method.name} ({config.preset}) does not resume to the weights of an unbroken "
@@ -109,13 +116,17 @@ def _check_resuming(config: Config, whole: RunFolder, start: Callable[..., Resul
         )
 
 
-def _check_loading(config: Config, folder: RunFolder) -> None:
-    detector = load_model(folder, config, "cpu")
+def _check_loading(config: Config, folder: RunFolder, device: str) -> None:
+    detector = load_model(folder, config, device)
     dataset = _Awkward(Path(), config.settings.dataset)
+    classes = list(dataset.classes)
     # In reverse, so that nothing can depend on the scenes before.
     for id, stored in reversed(read_json(folder.path / "pred.json")["scenes"].items()):
         found = detect_scene(detector, dataset.read(id), config.settings.seed).detections
-        if (found.boxes.tolist(), found.scores.tolist()) != (stored["boxes"], stored["scores"]):
+        exact = (found.boxes.tolist(), found.scores.tolist()) == (stored["boxes"], stored["scores"])
+        labels = np.array(list(map(classes.index, stored["labels"])))
+        before = Detections(stored["boxes"], labels, stored["scores"])
+        if not (exact or (device == "cuda" and agree(before, found))):
             raise UserError(
                 f"{config.method.name} ({config.preset}) detects differently after saving and "
                 "loading. Keep all that it learns in parameters and buffers, and draw from "

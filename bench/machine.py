@@ -1,6 +1,7 @@
 """The device that a run uses, and the facts about the machine that its results record."""
 
 import ctypes
+import logging
 import os
 import platform
 import resource
@@ -13,7 +14,9 @@ import numba
 import torch
 
 from bench import __version__
-from bench.errors import UserError, unknown
+from bench.errors import UserError, first_line, unknown
+
+log = logging.getLogger(__name__)
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
 
@@ -22,14 +25,29 @@ def choose_device(name: str) -> torch.device:
     """Also readies the process for computing."""
     if name not in ("auto", "cpu", "cuda"):
         raise UserError(unknown("device", name, ("auto", "cpu", "cuda")))
-    if name == "cuda" and not torch.cuda.is_available():
-        raise UserError(f"torch {torch.__version__} finds no CUDA device here. Use --device cpu.")
     _keep_freed_memory()
-    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+    if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
+        return torch.device("cpu")
+    if not (fault := gpu_fault()):
+        return torch.device("cuda")
+    if name == "cuda":
+        raise UserError(f"{fault}. Use --device cpu.")
+    log.warning(f"{fault}. The CPU does the work instead.")
+    return torch.device("cpu")
 
 
-def has_fast_bfloat16(device: torch.device) -> bool:
-    return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+def gpu_fault() -> str | None:
+    """Why torch itself cannot compute on this process's GPU, such as one older than its build."""
+    if not torch.cuda.is_available():
+        return f"torch {torch.__version__} finds no CUDA device here"
+    local = os.environ.get("LOCAL_RANK") or os.environ.get("SLURM_LOCALID")
+    try:
+        # Each process that touches a GPU keeps memory on it, so none may try another's.
+        own = int(local) % torch.cuda.device_count() if local else torch.cuda.current_device()
+        torch.ones(1, device=torch.device("cuda", own))
+    except RuntimeError as error:
+        return f"torch {torch.__version__} cannot use this GPU ({first_line(error)})"
+    return None
 
 
 def cores() -> int:

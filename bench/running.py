@@ -166,19 +166,20 @@ class _Plan:
         from bench.stage_module import Job
         from bench.training import train
 
-        job = Job(
-            self.detector,
-            self.config.settings,
-            self.training,
-            self.scored,
-            self.folder,
-            self.device,
-            ranks,
-            self.workers,
-            checkpoint_seconds,
-            tracker.send if tracker else None,
-        )
-        return train(job, self.start, stages)
+        with self.training.sharing_renewals() as training:
+            job = Job(
+                self.detector,
+                self.config.settings,
+                training,
+                self.scored,
+                self.folder,
+                self.device,
+                ranks,
+                self.workers,
+                checkpoint_seconds,
+                tracker.send if tracker else None,
+            )
+            return train(job, self.start, stages)
 
 
 def _with_training(results: dict[str, Any], state: Checkpoint) -> dict[str, Any]:

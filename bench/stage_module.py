@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pytorch_lightning as lightning
@@ -22,9 +22,11 @@ from bench.digests import derived_seed
 from bench.errors import UserError
 from bench.evaluation import validate
 from bench.geometry.scene import Scene
+from bench.geometry.transfers import can_pin
 from bench.memory import within_gpu_memory
 from bench.methods.detector import Detector, Stage
 from bench.metrics.scores import mean
+from bench.parcel import packed, unpacked
 from bench.progress import Progress
 from bench.ranks import Ranks
 from bench.reports.stored import LogRow
@@ -58,9 +60,9 @@ class StageModule(lightning.LightningModule):
         self.detector, self.job, self.stage, self.state = job.detector, job, stage, state
         settings, schedule = job.settings, stage.schedule
         self.seed = derived_seed(settings.seed, stage.name)
-        self.batches = Batches(
-            job.training, settings.augment, schedule.batch_size, self.seed, job.ranks.own
-        )
+        # Without the process group, which cannot be sent to a loader's worker.
+        own = replace(job.ranks, group=None).own
+        self.batches = Batches(job.training, settings.augment, schedule.batch_size, self.seed, own)
         self.first = self.step = state.steps.get(stage.name, 0)
         self.total = (settings.train.epochs or schedule.epochs) * self.batches.per_epoch
         if settings.train.epochs is None:
@@ -78,12 +80,13 @@ class StageModule(lightning.LightningModule):
             batch_size=None,
             sampler=range(self.first, self.total),
             num_workers=self.job.workers,
-            collate_fn=_as_is,
+            collate_fn=packed,
+            pin_memory=self.job.device.type == "cuda" and can_pin(),
             worker_init_fn=outlast_one_stop,
         )
 
     def transfer_batch_to_device(self, batch: Any, *_: Any, **__: Any) -> Any:
-        return batch
+        return unpacked(batch)
 
     def within_memory(self) -> AbstractContextManager[None]:
         work = f"in stage {self.stage.name}"
@@ -219,7 +222,3 @@ class StageModule(lightning.LightningModule):
         if self.job.on_checkpoint:
             self.job.on_checkpoint(state.log)
         self.last_saved = time.monotonic()
-
-
-def _as_is(batch: object) -> object:
-    return batch

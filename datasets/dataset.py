@@ -29,6 +29,8 @@ class Dataset(ABC):
     generated: ClassVar[bool] = False
     """A generated dataset has no files, so it needs no root."""
     how_to_get: ClassVar[str] = ""
+    renewal_epochs: int = 1
+    """For how many epochs in a row, from 0, `renewed` gives the same. Each scene is made once."""
 
     def __init__(self, root: Path, settings: Any) -> None:
         self.root, self.settings = root, settings

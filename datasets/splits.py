@@ -1,16 +1,19 @@
 """A dataset's splits, with the user's own lists applied, as sequences of cached scenes."""
 
 import logging
+import pickle
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from bench.datasets.cache import Entry, cached
 from bench.datasets.dataset import Dataset
 from bench.digests import digest
 from bench.errors import UserError, unknown
-from bench.files import read_text
+from bench.files import read_text, replacing
 from bench.geometry.scene import GroundTruth, Scene
 from bench.names import Names
 
@@ -27,6 +30,8 @@ class Split:
     entries: Sequence[Entry]
     official: bool | None
     """Whether these are all the scenes of an official split. None if the dataset has none."""
+    renewals: Path | None = None
+    """A private folder through which a loader's workers share the scenes that they renew."""
 
     def __len__(self) -> int:
         return len(self.entries)
@@ -38,7 +43,26 @@ class Split:
         return (entry.load() for entry in self.entries)
 
     def in_epoch(self, index: int, epoch: int) -> Scene:
-        return self.dataset.renewed(self.entries[index].id, epoch) or self[index]
+        return self._renewed(index, epoch) or self[index]
+
+    @contextmanager
+    def sharing_renewals(self) -> Iterator["Split"]:
+        if self.dataset.renewal_epochs == 1:
+            yield self
+            return
+        with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            yield replace(self, renewals=Path(folder))
+
+    def _renewed(self, index: int, epoch: int) -> Scene | None:
+        if self.renewals is None:
+            return self.dataset.renewed(self.entries[index].id, epoch)
+        path, wanted = self.renewals / str(index), epoch // self.dataset.renewal_epochs
+        generation, scene = pickle.loads(path.read_bytes()) if path.exists() else (None, None)
+        if generation != wanted:
+            scene = self.dataset.renewed(self.entries[index].id, epoch)
+            with replacing(path) as partial:
+                partial.write_bytes(pickle.dumps((wanted, scene)))
+        return scene
 
     def spread(self, most: int) -> "Split":
         """At most so many of its scenes, at even steps."""

@@ -1,7 +1,7 @@
 """An endless supply of generated rooms with ScanNet's classes."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from pathlib import Path
 
 import numpy as np
 
@@ -13,8 +13,6 @@ from bench.geometry.scene import Scene
 from bench.metrics.mask_files import NYU40_IDS
 from bench.settings import setting
 
-_EPOCH = 256
-
 
 @dataclass(frozen=True)
 class SyntheticSettings(DemoSettings):
@@ -25,9 +23,13 @@ class Synthetic(Demo):
     """Generated homes and offices with ScanNet's 18 classes. Training keeps getting new rooms."""
 
     classes = tuple(NYU40_IDS)
-    official_sizes = {"train": _EPOCH, "val": 100, "test": 100}
+    official_sizes = {"train": 256, "val": 100, "test": 100}
     defaults = SyntheticSettings()
     augmentation = Augmentation(scale=0.12, brightness=0.15)
+
+    def __init__(self, root: Path, settings: SyntheticSettings) -> None:
+        super().__init__(root, settings)
+        self.renewal_epochs = settings.repeats
 
     def read(self, scene_id: str) -> Scene:
         rng = np.random.default_rng(list(f"interior {scene_id}".encode()))
@@ -35,9 +37,4 @@ class Synthetic(Demo):
 
     def renewed(self, scene_id: str, epoch: int) -> Scene | None:
         generation = epoch // self.settings.repeats
-        return _remembered(self, f"{scene_id}_{generation}") if generation else None
-
-
-@lru_cache(maxsize=_EPOCH)
-def _remembered(dataset: Synthetic, scene_id: str) -> Scene:
-    return dataset.read(scene_id)
+        return self.read(f"{scene_id}_{generation}") if generation else None

@@ -48,15 +48,14 @@ def main() -> None:
         for case in _GROUPS[name](device):
             timings.append(measure(case, device) if isinstance(case, Case) else case)
             print(_row(timings[-1]), flush=True)
-    if options.json:
-        write_json(
-            options.json, {"environment": environment, "timings": list(map(asdict, timings))}, 1
-        )
+            if options.json:
+                so_far = {"environment": environment, "timings": list(map(asdict, timings))}
+                write_json(options.json, so_far, 1)
 
 
 def _row(timing: Timing) -> str:
     peers = "; ".join(
-        f"{name}: not installed" if ms is None else f"{name}: {ms:.1f} ({ms / timing.ours_ms:.1f}×)"
+        f"{name}: not timed" if ms is None else f"{name}: {ms:.1f} ({ms / timing.ours_ms:.1f}×)"
         for name, ms in timing.peers_ms.items()
     )
     details = ", ".join(f"{name} {value:.3g}" for name, value in timing.details.items())

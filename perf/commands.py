@@ -13,8 +13,8 @@ import torch
 
 from bench.metrics.box_files import write_detections, write_truths
 from bench.metrics.mask_files import NYU40_IDS
+from bench.untrained import REALISTIC
 from perf import inputs
-from perf.detectors import REALISTIC
 from perf.timing import Timing
 
 _KERNEL_CACHES = "NUMBA_CACHE_DIR", "TRITON_CACHE_DIR"

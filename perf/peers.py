@@ -81,6 +81,10 @@ def gather_then_matmul(features: Tensor, table: Tensor, weight: Tensor) -> Tenso
 def spconv_forward(features: Tensor, coordinates: Tensor) -> Work:
     """A submanifold convolution whose index pairs are already built, as our table is."""
     import spconv.pytorch as spconv
+    from spconv.cppconstants import CPU_ONLY_BUILD
+
+    if features.is_cuda and CPU_ONLY_BUILD:
+        raise ImportError("this build of spconv has no CUDA kernels")
 
     cells = torch.nn.functional.pad(coordinates - coordinates.amin(0), (1, 0)).int()
     width = features.shape[1]

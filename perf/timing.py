@@ -1,5 +1,6 @@
 """Times one piece of work, done by us and by each peer, in the same process."""
 
+import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping
@@ -11,6 +12,7 @@ from statistics import median
 import torch
 from torch import nn
 
+from bench.errors import first_line
 from bench.machine import synchronize
 
 Work = Callable[[], object]
@@ -24,7 +26,7 @@ class Case:
     input: str
     ours: Work
     peers: Mapping[str, Callable[[], Work]] = field(default_factory=dict)
-    """Each sets its peer up, outside the timing, and may raise ImportError."""
+    """Each sets its peer up, outside the timing."""
     parts: nn.Module | None = None
     """The time is split among this module's children."""
 
@@ -35,7 +37,7 @@ class Timing:
     input: str
     ours_ms: float
     peers_ms: dict[str, float | None] = field(default_factory=dict)
-    """None for a peer that is not installed."""
+    """None for a peer that is not installed, or fails."""
     details: dict[str, float] = field(default_factory=dict)
 
 
@@ -44,7 +46,9 @@ def measure(case: Case, device: torch.device) -> Timing:
     for name, set_up in case.peers.items():
         try:
             peers[name] = _median_ms(set_up(), device)
-        except ImportError:
+        # No peer may cost the other timings.
+        except Exception as error:
+            print(f"{name} was not timed ({first_line(error)}).", file=sys.stderr)
             peers[name] = None
     ours = _median_ms(case.ours, device)
     split = _split_ms(case.ours, case.parts, device) if case.parts else {}

@@ -1,41 +1,69 @@
 """Training as `bench run` does it, with loading and augmentation."""
 
-from collections.abc import Iterator
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import torch
 
-from bench.checkpoint import Checkpoint
-from bench.config import configure
+from bench import machine
+from bench.config import Config, configure
+from bench.geometry.scene import Scene
+from bench.methods.detector import Stage
 from bench.running import train_stages
+from bench.settings import walk
+from bench.untrained import REALISTIC
 from perf import inputs
-from perf.detectors import REALISTIC
 from perf.timing import Timing
 
 _DATA = f"{inputs.__file__}:DenseRooms"
+# These steps load kernels, and use up the batches that the workers made meanwhile.
+_WARM_UP = 20
+
+Starts = dict[str, list[tuple[float, int]]]
+"""By stage, when each step began and how many scenes it had."""
 
 
 def timings(device: torch.device) -> Iterator[Timing]:
-    """`paper` on CUDA, and `quick` on the CPU, each after a short run that loads the kernels."""
-    preset, rooms, epochs = ("paper", 160, 4) if device.type == "cuda" else ("quick", 20, 3)
+    """`paper` on CUDA, and `quick` on the CPU."""
+    preset, rooms, steps = ("paper", 160, 200) if device.type == "cuda" else ("quick", 20, 60)
     for method in REALISTIC:
-        _train(method, preset, 2, 1, device)
         if device.type == "cuda":
             torch.cuda.reset_peak_memory_stats()
-        state = _train(method, preset, rooms, epochs, device)
-        memory = {"peak GB": state.peak_memory_gb} if device.type == "cuda" else {}
-        for stage, seconds in state.seconds.items():
-            details = {"scenes/s": rooms * epochs / seconds, **memory}
-            work, step = f"{method} {preset}: a step of {stage}", seconds / state.steps[stage]
-            yield Timing(work, f"{rooms} rooms", 1000 * step, details=details)
+        starts = _train(_config(method, preset, rooms, _WARM_UP + steps + 1), device)
+        memory = {"peak GB": machine.peak_memory_gb(device)} if device.type == "cuda" else {}
+        for stage, own in starts.items():
+            clock, scenes = zip(*own[_WARM_UP:], strict=True)
+            seconds = clock[-1] - clock[0]
+            details = {"scenes/s": sum(scenes[:-1]) / seconds, **memory}
+            work = f"{method} {preset}: a step of {stage}"
+            yield Timing(work, f"{rooms} rooms", 1000 * seconds / steps, details=details)
 
 
-def _train(method: str, preset: str, rooms: int, epochs: int, device: torch.device) -> Checkpoint:
-    length = {"dataset.rooms": rooms, "train.epochs": epochs, "train.validations": 0}
-    config = configure(method, _DATA, preset, REALISTIC[method] | length)
+def _config(method: str, preset: str, rooms: int, steps: int) -> Config:
+    length = {"epochs": 1, "min_steps": steps}
+    names = (name for name, *_ in walk(configure(method, _DATA, preset).settings.model, "model."))
+    settings = {name: length[leaf] for name in names if (leaf := name.split(".")[-1]) in length}
+    data = {"dataset.rooms": rooms, "train.validations": 0}
+    return configure(method, _DATA, preset, REALISTIC[method] | settings | data)
+
+
+def _train(config: Config, device: torch.device) -> Starts:
+    starts: Starts = defaultdict(list)
+
+    def clocked(stage: Stage, scenes: Sequence[Scene]) -> torch.Tensor:
+        starts[stage.name].append((time.perf_counter(), len(scenes)))
+        return stage.loss(scenes)
+
+    class Clocked(config.method.cls):  # type: ignore[name-defined]
+        def stages(self) -> Sequence[Stage]:
+            return [replace(each, loss=partial(clocked, each)) for each in super().stages()]
+
     with TemporaryDirectory() as out:
-        train = partial(train_stages, config, out=out, device=device.type)
+        timed = replace(config, method=replace(config.method, cls=Clocked))
+        train = partial(train_stages, timed, out=out, device=device.type)
         train([stage.name for stage in train(()).stages()])
-        return Checkpoint.load(next(Path(out).rglob("checkpoint.pt")))
+    return starts

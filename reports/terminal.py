@@ -52,6 +52,29 @@ def show_scores(scores: Mapping[str, Any]) -> None:
         console.print("n/a: the class has no ground truth here, and counts in no mean.")
 
 
+def show_diagnosis(report: Mapping[str, Any]) -> None:
+    """That of `bench doctor`."""
+    checks, facts = report["checks"], report["environment"].items()
+    show_table(["this machine", ""], [(k, v or "none") for k, v in facts], numeric=range(0))
+    console.print()
+    rows = [(c["name"], "ok" if c["ok"] else "FAILED", f"{c['seconds']:.2f}") for c in checks]
+    show_table(["check", "result", "seconds"], rows, numeric=range(2, 3))
+    console.print()
+    failed = [each for each in checks if not each["ok"]]
+    for each in failed:
+        console.print(f"{each['name']}: {each['fault']}.")
+    if not failed:
+        console.print(f"All {len(checks)} checks passed on {report['device']}.")
+        return
+    console.print(f"{len(failed)} of {len(checks)} checks failed on {report['device']}.")
+    if report["device"] == "cuda":
+        console.print(
+            "An operator whose kernel fails runs without it: more slowly, with the same results. "
+            "If a method fails, use --device cpu."
+        )
+    console.print("Attach the output of `bench doctor --json` to a bug report.")
+
+
 def show_results(results: Mapping[str, Any], folder: Path) -> None:
     timing, machine = results["timing"], results["environment"]
     console.print(

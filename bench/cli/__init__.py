@@ -8,7 +8,7 @@ import typer
 from typer import Option
 
 from bench import __version__
-from bench.cli import plugins, runs, scans, scores, studies
+from bench.cli import doctor, plugins, runs, scans, scores, studies
 from bench.errors import Echo, UserError
 
 _OUT_OF_MEMORY = "This machine ran out of memory. Use fewer points or boxes at a time."
@@ -29,6 +29,7 @@ app.command("detect")(scans.detect)
 app.command("view")(scans.view)
 app.command("data")(scans.summarise)
 app.command("list")(plugins.list_plugins)
+app.command("doctor")(doctor.doctor)
 plugin = typer.Typer(help="Start a method of your own, and check it.", no_args_is_help=True)
 plugin.command("new")(plugins.new_plugin)
 plugin.command("check")(plugins.check_plugin)

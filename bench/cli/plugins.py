@@ -5,6 +5,8 @@ from typing import Annotated
 
 from typer import Argument
 
+from bench.cli.options import Device
+
 
 def list_plugins(
     name: Annotated[str | None, Argument(help="A method or dataset to describe.")] = None,
@@ -31,11 +33,12 @@ def new_plugin(name: Annotated[str, Argument(help="Such as my_detector.")]) -> N
 
 def check_plugin(
     name: Annotated[str, Argument(help="A method from `bench list`, or file.py:Class.")],
+    device: Device = "cpu",
 ) -> None:
     """Check that each of a method's presets trains, resumes, saves, loads and detects."""
     from bench import contract, registry
 
     logging.getLogger("bench").setLevel(logging.ERROR)
     for preset in registry.load("method", name, allow_file=True).cls.presets:
-        contract.check_method(name, preset)
+        contract.check_method(name, preset, device)
         print(f"{name} ({preset}) keeps the contract.")

@@ -94,6 +94,17 @@ class Stateful(Forgetful):
         return [Detections.empty() for _ in scenes]
 
 
+class Homebound(Detector):
+    """Leaves its input on the host."""
+
+    def __init__(self, config, task):
+        super().__init__(config, task)
+        self.layer = nn.Linear(3, 1)
+
+    def detect(self, scenes):
+        return [Detections.empty() for each in scenes if self.layer(torch.tensor(each.points)).ndim]
+
+
 class Bounds(Detector):
     """Finds all that is over 10 cm above the floor as one turned object, and a weak copy."""
 
