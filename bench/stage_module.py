@@ -11,7 +11,6 @@ from typing import Any
 import pytorch_lightning as lightning
 import torch
 from torch import Tensor
-from torch.utils.data import DataLoader
 
 from bench import machine
 from bench.batches import Batches
@@ -23,15 +22,15 @@ from bench.errors import UserError
 from bench.evaluation import validate
 from bench.geometry.scene import Scene
 from bench.geometry.transfers import can_pin
+from bench.loader import Loader
 from bench.memory import within_gpu_memory
 from bench.methods.detector import Detector, Stage
 from bench.metrics.scores import mean
-from bench.parcel import packed, unpacked
 from bench.progress import Progress
 from bench.ranks import Ranks
 from bench.reports.stored import LogRow
 from bench.run_folder import RunFolder
-from bench.stopping import StopRequest, outlast_one_stop
+from bench.stopping import StopRequest
 
 log = logging.getLogger(__name__)
 
@@ -74,19 +73,12 @@ class StageModule(lightning.LightningModule):
         self.unreached = torch.nn.Parameter(torch.zeros(()))
         self.clock = self.last_saved = time.monotonic()
 
-    def train_dataloader(self) -> DataLoader[Any]:
-        return DataLoader(
-            self.batches,  # type: ignore[arg-type]
-            batch_size=None,
-            sampler=range(self.first, self.total),
-            num_workers=self.job.workers,
-            collate_fn=packed,
-            pin_memory=self.job.device.type == "cuda" and can_pin(),
-            worker_init_fn=outlast_one_stop,
-        )
+    def train_dataloader(self) -> Loader:
+        self.loader = Loader(self.batches, range(self.first, self.total), self.job.workers)
+        return self.loader
 
     def transfer_batch_to_device(self, batch: Any, *_: Any, **__: Any) -> Any:
-        return unpacked(batch)
+        return self.loader.received(batch, pinned=self.job.device.type == "cuda" and can_pin())
 
     def within_memory(self) -> AbstractContextManager[None]:
         work = f"in stage {self.stage.name}"

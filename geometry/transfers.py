@@ -11,7 +11,10 @@ from torch import Tensor
 
 
 def upload(values: ArrayLike, device: torch.device, dtype: torch.dtype | None = None) -> Tensor:
-    """A copy of `values` on `device`. Unlike `torch.tensor`, it does not wait for a GPU's queue."""
+    """A copy of `values` on `device`. Unlike `torch.tensor`, it does not wait for a GPU's queue.
+
+    A training batch's arrays are pinned already and are read later, so do not change them in place.
+    """
     tensor = torch.as_tensor(np.require(values, requirements=["C", "W"]), dtype=dtype, device="cpu")
     if torch.device(device).type != "cuda":
         return tensor.to(device, copy=True)

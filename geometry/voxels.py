@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from bench.errors import UserError
 from bench.geometry.clouds import Clouds
-from bench.geometry.rows import summable
+from bench.geometry.rows import count_each, summable
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,7 @@ class Cells:
                 f"The points span {' × '.join(map(str, spans))} grid cells, too many to index. "
                 "Check that coordinates are in metres, and remove far outliers."
             )
-        offsets = torch.searchsorted(ranks, torch.arange(last + 2, device=ranks.device))
+        offsets = functional.pad(count_each(ranks, last + 1).cumsum(0), (1, 0))
         strides, reach = (spans[1] * spans[2], spans[2], 1), max(map(abs, bounds))
         return cls(keys.index_select(0, offsets[:-1]), strides, reach, order, offsets, ranks)
 

@@ -9,7 +9,7 @@ import torch
 from bench import machine
 from bench.errors import UserError
 from bench.files import write_json
-from perf import commands, detectors, inputs, operators, scoring, training
+from perf import commands, detectors, inputs, loading, operators, scoring, training
 from perf.timing import Case, Timing, measure
 
 _GROUPS: dict[str, Callable[[torch.device], Iterable[Case | Timing]]] = {
@@ -18,6 +18,7 @@ _GROUPS: dict[str, Callable[[torch.device], Iterable[Case | Timing]]] = {
     "dropout": lambda device: (
         c for s in inputs.frames() for c in detectors.dropout_cases(s, device)
     ),
+    "loading": loading.timings,
     "training": training.timings,
     "commands": commands.start_up,
     "growth": commands.growth,

@@ -1,16 +1,18 @@
 """How batches get from a loader's workers to the training process."""
 
+import pickle
+import time
+from multiprocessing import get_context
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-import torch
-from torch.utils.data import DataLoader
 
 from bench.datasets.demo import Demo
 from bench.errors import UserError
 from bench.geometry.scene import GroundTruth, Scene
-from bench.parcel import Parcel, packed, unpacked
+from bench.loader import Loader
 from tests.bench.runs import PLAIN
 
 ROOM = Demo(Path(), Demo.defaults).read("val_0000")
@@ -27,30 +29,35 @@ def arrays(scene):
     return [scene.id, scene.points, scene.colors, scene.origin, *truth]
 
 
-def received(batches):
-    return list(DataLoader(batches, batch_size=None, num_workers=1, collate_fn=packed))
+def received(batches, workers):
+    loader = Loader(batches, range(len(batches)), workers)
+    return [loader.received(each, pinned=False) for each in loader]
 
 
-@pytest.mark.parametrize("shared_memory", [True, False])
-def test_a_batch_arrives_whole_with_or_without_shared_memory(shared_memory, monkeypatch):
-    def full(_):
-        raise RuntimeError("unable to allocate shared memory")
+@pytest.mark.parametrize("way", ["shared", "too large for a slot", "spawned", "no worker"])
+def test_a_batch_arrives_whole(way, monkeypatch):
+    if way == "too large for a slot":
+        monkeypatch.setattr("bench.loader._SLOT_BYTES", 4096)
+    if way == "spawned":
+        monkeypatch.setattr("bench.loader.sys", SimpleNamespace(platform="win32"))
+        monkeypatch.setattr("torch.multiprocessing.Process", get_context("spawn").Process)
+        monkeypatch.setattr("torch.multiprocessing.Queue", get_context("spawn").Queue)
+        monkeypatch.setattr("torch.multiprocessing.Event", get_context("spawn").Event)
+    *batches, error = received([*BATCHES, UserError("no such scene")], int(way != "no worker"))
+    assert str(error) == "no such scene"
+    for sent, batch in zip(BATCHES, batches, strict=True):
+        np.testing.assert_equal(list(map(arrays, batch)), list(map(arrays, sent)))
+        assert all(scene.points.flags.writeable for scene in batch)
 
-    if not shared_memory:
-        monkeypatch.setattr(torch.Tensor, "share_memory_", full)
-    parcels = received(BATCHES)
-    assert isinstance(parcels[0], Parcel) == shared_memory
-    for batch, parcel in zip(BATCHES, parcels, strict=True):
-        np.testing.assert_equal(list(map(arrays, unpacked(parcel))), list(map(arrays, batch)))
 
-
-def test_arrays_are_writable_views_of_the_block_and_an_error_travels_too():
-    parcel, error = received([[ROOM], UserError("no such scene")])
-    [room] = unpacked(parcel)
-    assert np.shares_memory(room.points, parcel.block.numpy())
-    assert room.points.flags.writeable
-    assert len(parcel.head) < 2000
-    assert str(unpacked(error)) == "no such scene"
+def test_slots_are_used_again_but_no_batch_is_overwritten_however_slow_the_training():
+    batches = [[np.full(10 ** (step * 3 % 7), step)] for step in range(30)]
+    loader, kept = Loader(batches, range(3, 30), 2), []
+    for parcel in loader:
+        assert len(pickle.dumps(parcel)) < 1000
+        time.sleep(0.02)
+        kept.append(loader.received(parcel, pinned=False))
+    np.testing.assert_equal(kept, batches[3:])
 
 
 def test_workers_make_each_renewed_room_once_and_leave_nothing(bench, monkeypatch, tmp_path):

@@ -236,18 +236,9 @@ def standin(name="Stand-in", capability=(9, 0)):
         "pin_memory": _pin,
         "is_pinned": lambda self: self.untyped_storage() in _pinned,
     }
-    # These give the loader its thread that pins batches.
-    accelerator = {
-        "is_available": lambda: True,
-        "current_accelerator": lambda check_available=False: torch.device("cuda"),
-        "current_device_index": lambda: gpu.current,
-        "set_device_index": lambda _: None,
-        "current_stream": lambda: mock.Mock(is_capturing=lambda: False),
-    }
     with ExitStack() as stack:
         for context in (
             mock.patch.multiple(torch.cuda, **_driver(gpu, name, capability)),
-            mock.patch.multiple(torch.accelerator, **accelerator),
             mock.patch.multiple(Tensor, create=True, **tensor),
             mock.patch("torch._C._group_tensors_by_device_and_dtype", grouped),
             mock.patch("triton.runtime.jit.KernelInterface.__getitem__", with_grid),
