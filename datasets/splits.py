@@ -3,7 +3,7 @@
 import logging
 import pickle
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -60,7 +60,8 @@ class Split:
         generation, scene = pickle.loads(path.read_bytes()) if path.exists() else (None, None)
         if generation != wanted:
             scene = self.dataset.renewed(self.entries[index].id, epoch)
-            with replacing(path) as partial:
+            # On a full disk, it is only made again.
+            with suppress(UserError), replacing(path) as partial:
                 partial.write_bytes(pickle.dumps((wanted, scene)))
         return scene
 

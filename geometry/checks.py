@@ -117,7 +117,7 @@ def _nms(device: torch.device) -> None:
 
 
 def _farthest_points(device: torch.device) -> None:
-    for shape, count in ((2, 500), 40), ((1, 17_000), 4):
+    for shape, count in ((2, 500), 40), ((1, 70_000), 4):
         clouds = _lattice(_rng(), *shape)
         expected = [references.farthest_points(cloud, count) for cloud in clouds]
         require_close("points", farthest_points(upload(clouds, device), count), expected)

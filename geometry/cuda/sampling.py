@@ -14,8 +14,8 @@ from bench.geometry.transfers import upload
 # Without fused multiply-adds, distances have the CPU's bits, and so near ties fall alike.
 ROUND_AS_THE_HOST = {"enable_fp_fusion": False}
 
-_BUCKETS = 256
-_BUCKET_BLOCK = 64
+_WARPS, _BUCKETS_PER_WARP = 16, 32
+_BUCKET_BLOCK = 128
 _CELL_BITS = 10
 _CENTRES = 8
 _CANDIDATES = 256
@@ -24,10 +24,11 @@ _CANDIDATES = 256
 def farthest_points(axes: Tensor, count: int) -> Tensor:
     """Buckets are runs of points along a Z-order curve. A step updates only those near its point.
 
-    One warp takes a cloud, so that no step waits for a reduction across warps.
+    They are dealt out to the warps in turn, so that those few are updated side by side.
     """
     clouds, _, size = axes.shape
-    bucket_size = triton.cdiv(size, _BUCKETS * _BUCKET_BLOCK) * _BUCKET_BLOCK
+    blocks = triton.cdiv(size, _WARPS * _BUCKETS_PER_WARP * _BUCKET_BLOCK)
+    bucket_size = blocks * _BUCKET_BLOCK
     buckets = triton.cdiv(size, bucket_size)
     # The last point fills up the last bucket.
     places = torch.arange(buckets * bucket_size, device=axes.device).clamp_(max=size - 1)
@@ -36,8 +37,9 @@ def farthest_points(axes: Tensor, count: int) -> Tensor:
     lows, highs = ordered.unflatten(2, (buckets, bucket_size)).aminmax(dim=3)
     gaps, chosen = axes.new_full(order.shape, torch.inf), order.new_empty(clouds, count)
     _farthest[(clouds,)](
-        axes, gaps, chosen, ordered, order.int(), lows, highs, size, count, buckets, bucket_size,
-        BUCKETS=_BUCKETS, BLOCK=_BUCKET_BLOCK, num_warps=1, **ROUND_AS_THE_HOST,
+        axes, gaps, chosen, ordered, order.int(), lows, highs, size, count, buckets, blocks,
+        WARPS=_WARPS, PER_WARP=_BUCKETS_PER_WARP, BLOCK=_BUCKET_BLOCK,
+        num_warps=_WARPS, **ROUND_AS_THE_HOST,
     )  # fmt: skip
     return chosen
 
@@ -97,42 +99,40 @@ def _beyond(lows: tensor, highs: tensor, x: tensor) -> tensor:
     return tl.maximum(tl.maximum(lows - x, x - highs), 0.0)
 
 
-@triton.jit(do_not_specialize=["count", "wanted", "buckets", "bucket_size"])
+@triton.jit(do_not_specialize=["count", "wanted", "buckets", "blocks"])
 def _farthest(
     axes: tensor, gaps: tensor, chosen: tensor, ordered: tensor, order: tensor,
-    lows: tensor, highs: tensor, count: int, wanted: int, buckets: int, bucket_size: int,
-    BUCKETS: tl.constexpr, BLOCK: tl.constexpr,
+    lows: tensor, highs: tensor, count: int, wanted: int, buckets: int, blocks: int,
+    WARPS: tl.constexpr, PER_WARP: tl.constexpr, BLOCK: tl.constexpr,
 ) -> None:  # fmt: skip
     """A key is a gap's bits above the complement of an index, so the largest is the next point."""
-    cloud, padded = tl.program_id(0).to(tl.int64), buckets * bucket_size
-    axes, chosen = axes + cloud * 3 * count, chosen + cloud * wanted
-    gaps, order, ordered = (
-        gaps + cloud * padded,
-        order + cloud * padded,
-        ordered + cloud * 3 * padded,
-    )
-    each = tl.arange(0, BUCKETS)
+    cloud, padded = tl.program_id(0).to(tl.int64), buckets * blocks * BLOCK
+    axes, ordered = axes + cloud * 3 * count, ordered + cloud * 3 * padded
+    gaps, order = gaps + cloud * padded, order + cloud * padded
+    each = tl.arange(0, WARPS)[:, None] + WARPS * tl.arange(0, PER_WARP)[None, :]
     x0, y0, z0 = point(lows + cloud * 3 * buckets, buckets, tl.minimum(each, buckets - 1))
     x1, y1, z1 = point(highs + cloud * 3 * buckets, buckets, tl.minimum(each, buckets - 1))
-    widest = tl.where(each < buckets, tl.full((BUCKETS,), 2**63 - 1, tl.int64), -1)
+    widest = tl.where(each < buckets, tl.full((WARPS, PER_WARP), 2**63 - 1, tl.int64), -1)
     last = tl.zeros((), tl.int32)
     for step in range(wanted):
-        tl.store(chosen + step, last)
+        tl.store(chosen + cloud * wanted + step, last)
         x, y, z = point(axes, count, last)
         dx, dy, dz = _beyond(x0, x1, x), _beyond(y0, y1, y), _beyond(z0, z1, z)
         near = _bits(dx * dx + dy * dy + dz * dz) <= (widest >> 32).to(tl.int32)
-        bucket = tl.min(tl.where(near, each, BUCKETS))
-        while bucket < BUCKETS:
-            keys = tl.full((BLOCK,), -1, tl.int64)
-            for start in range(bucket * bucket_size, (bucket + 1) * bucket_size, BLOCK):
-                j = start + tl.arange(0, BLOCK)
-                distances = squared_distances(ordered, padded, j, x, y, z)
-                gap = tl.minimum(_bits(tl.load(gaps + j)), _bits(distances))
-                tl.store(gaps + j, gap.to(tl.float32, bitcast=True))
-                keys = tl.maximum(keys, gap.to(tl.int64) << 32 | (0x7FFFFFFF - tl.load(order + j)))
-            widest = tl.where(each == bucket, tl.max(keys), widest)
-            bucket = tl.min(tl.where(near & (each > bucket), each, BUCKETS))
-        last = 0x7FFFFFFF - (tl.max(widest) & 0x7FFFFFFF).to(tl.int32)
+        rounds = tl.max(tl.sum(near.to(tl.int32), 1))
+        while rounds > 0:
+            # A warp with none left takes the bucket past the end.
+            bucket = tl.min(tl.where(near, each, buckets), 1, keep_dims=True)
+            keys = tl.full((WARPS, BLOCK), -1, tl.int64)
+            for block in range(blocks):
+                j = (bucket * blocks + block) * BLOCK + tl.arange(0, BLOCK)[None, :]
+                old, name = tl.load(gaps + j, j < padded, 0.0), tl.load(order + j, j < padded, 0)
+                gap = tl.minimum(_bits(old), _bits(squared_distances(ordered, padded, j, x, y, z)))
+                tl.store(gaps + j, gap.to(tl.float32, bitcast=True), j < padded)
+                keys = tl.maximum(keys, gap.to(tl.int64) << 32 | (0x7FFFFFFF - name))
+            widest = tl.where(near & (each == bucket), tl.max(keys, 1, keep_dims=True), widest)
+            near, rounds = near & (each != bucket), rounds - 1
+        last = 0x7FFFFFFF - (tl.max(tl.max(widest, 1)) & 0x7FFFFFFF).to(tl.int32)
         tl.debug_barrier()
 
 

@@ -23,7 +23,7 @@ def test_farthest_points_match_the_greedy_loop(size, count, device):
 
 
 def test_farthest_points_have_the_bits_of_the_cpu_and_outlast_points_that_are_not_finite(device):
-    points = torch.randn(1, 17_000, 3, generator=torch.manual_seed(0)) * 3 + 40
+    points = torch.randn(1, 70_000, 3, generator=torch.manual_seed(0)) * 3 + 40
     expected = references.farthest_points(points[0].numpy(), 12)
     assert farthest_points(points.to(device), 12).tolist() == [expected]
     points[0, 5], points[0, 9] = torch.nan, torch.inf

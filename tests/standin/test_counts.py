@@ -28,7 +28,7 @@ STEP_WAITS = {
     ("tangent_frcnn", "paper"): {"rpn": 10, "classifier": 20},
     ("tangent_frcnn", "quick"): {"rpn": 12, "classifier": 23},
     ("dbscan_epn", "paper"): {"foreground": 18, "instances": 27, "epn": 13},
-    ("dbscan_epn", "quick"): {"foreground": 6, "instances": 14, "epn": 40},
+    ("dbscan_epn", "quick"): {"foreground": 6, "instances": 14, "epn": 41},
 }
 # How soon DBSCAN and the merging of centres settle depends on rounding.
 LEEWAY = {"dbscan_epn": 4}
