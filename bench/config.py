@@ -1,8 +1,10 @@
 """Everything that decides a run's result, from presets, files and `--set`."""
 
+import json
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field, is_dataclass
+from dataclasses import MISSING, asdict, dataclass, field, is_dataclass, replace
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Literal
 
@@ -18,7 +20,18 @@ from bench.settings import flattened, setting, updated, walk
 
 PRETRAINED = "pretrained"
 """Stands for the bundled model where a run's weights are asked for."""
-_PRETRAINED_METHOD, _PRETRAINED_PRESET = "tr3d", "quick"
+BUNDLED = Path(__file__).with_name(PRETRAINED)
+_NAMES = "method", "preset", "data"
+_COMPLETE = "complete"
+_SCHEDULING = (
+    "epochs",
+    "min_steps",
+    "batch_size",
+    "learning_rate",
+    "weight_decay",
+    "decay",
+    "gradient_limit",
+)
 # A preset's own schedule would wipe out what that model knows.
 _FINE_TUNING = {"model": {"schedule": {"learning_rate": 2e-4, "min_steps": 1000}}}
 
@@ -70,32 +83,56 @@ class Config:
             name += "-" + digest(overrides)[:6]
         return name
 
-    def differences(self, file: Path) -> list[str]:
-        """Where the configuration in `file` differs from this one, in words."""
-        stored = read_yaml(file)
+    def differences(self, stored: Mapping[str, Any], source: Path) -> list[str]:
+        """Where the `stored` configuration differs from this one, in words."""
         for key, own in self._names().items():
             if (theirs := stored.get(key)) != own:
                 return [f"{key} {theirs}, not {own}"]
-        return [f"{name}={theirs}, not {own}" for name, theirs, own in self.changes(file)]
+        return [f"{name}={theirs}, not {own}" for name, theirs, own in self.changes(stored, source)]
 
-    def changes(self, file: Path) -> list[tuple[str, Any, Any]]:
-        """Each setting that `file` gives another value, with that value and this one's."""
-        stored = read_yaml(file)
-        ours = {key: stored[key] for key in stored if key not in self._names()}
+    def changes(self, stored: Mapping[str, Any], source: Path) -> list[tuple[str, Any, Any]]:
+        """Each setting that `stored` gives another value, with that value and this one's."""
+        ours = {key: stored[key] for key in stored if key not in _NAMES}
         if stored.get("data") != self.data.name:
-            ours.pop("dataset", None)
-        pairs = zip(walk(_applied(self.settings, ours, file)), walk(self.settings), strict=True)
+            ours["dataset"] = asdict(self.settings.dataset)
+        pairs = zip(walk(_applied(self.settings, ours, source)), walk(self.settings), strict=True)
         return [
             (name, theirs, own)
             for (name, theirs, _), (_, own, _) in pairs
             if _identity(name, theirs) != _identity(name, own)
         ]
 
+    def with_only(self, overrides: Mapping[str, object]) -> "Config":
+        """The preset with these `overrides`, and no others."""
+        plain = _defaults(self.method, self.preset, self.data)
+        return replace(self, settings=updated(plain, nested(overrides)))
+
     def _names(self) -> dict[str, str]:
         return {"method": self.method.name, "preset": self.preset, "data": self.data.name}
 
+    def as_stored(self) -> dict[str, Any]:
+        return self._names() | {_COMPLETE: True} | asdict(self.settings)
+
     def to_yaml(self) -> str:
-        return yaml.dump(self._names() | asdict(self.settings), Dumper=_Dumper, sort_keys=False)
+        return yaml.dump(self.as_stored(), Dumper=_Dumper, sort_keys=False)
+
+    def require_storable(self) -> None:
+        """A run whose settings do not come back from its file could never be opened again."""
+        for name, value, _ in walk(self.settings):
+            try:
+                text = yaml.dump({name: value}, Dumper=_Dumper)
+                stored = nested(dict(flattened(yaml.load(text, _TextLoader))))
+                back = attrgetter(name)(updated(self.settings, stored))
+                # As JSON, a list is a tuple.
+                if json.loads(json.dumps(back)) == json.loads(json.dumps(value)) != {}:
+                    continue
+            except (yaml.YAMLError, UserError, TypeError, NameError):
+                pass
+            raise UserError(
+                f"The setting {name} cannot be stored with the value {value!r}. Its type must be "
+                "bool, int, float, str, a Literal or a tuple of these, perhaps with `| None`, and "
+                "its value of that type. For a mapping, use a dataclass."
+            )
 
 
 def configure(
@@ -108,33 +145,45 @@ def configure(
     """The preset, changed by the YAML `file` and then by `settings` with dotted names.
 
     `method`, `data` and `preset` replace the file's, and another dataset starts from its own
-    defaults. Only the arguments may name a plugin's source file.
+    defaults. Only the arguments may name a plugin's source file. With `train.init`, that run's
+    method, preset and model settings are the defaults, apart from its schedules.
     """
-    stored = read_yaml(Path(file)) if file else {}
-    named = {key: str(stored.pop(key, "")) for key in ("method", "data", "preset")}
-    init = (dict(flattened(stored)) | dict(settings or {})).get("train.init")
-    if init == PRETRAINED:
-        method = method or (None if named["method"] else _PRETRAINED_METHOD)
-        preset = preset or named["preset"] or _PRETRAINED_PRESET
-    for option, given in ("method", method), ("data", data):
-        if not (given or named[option]):
+    stored = read_config(Path(file)) if file else {}
+    named = {key: str(stored.pop(key, "")) for key in _NAMES}
+    given = dict(flattened(stored)) | dict(settings or {})
+    source = {} if _is_complete(stored) else _initial_config(given)
+    method_name = method or named["method"] or source.get("method")
+    for option, name in ("method", method_name), ("data", data or named["data"]):
+        if not name:
             raise UserError(f"Give --{option}. `bench list` shows the choices.")
-    method_plugin = registry.load("method", method or named["method"], allow_file=bool(method))
+    method_plugin = registry.load("method", str(method_name), allow_file=bool(method))
     data_plugin = registry.load("dataset", data or named["data"], allow_file=bool(data))
-    preset = preset or named["preset"] or next(iter(method_plugin.cls.presets))
+    source = source if source.get("method") == method_plugin.name else {}
+    first = next(iter(method_plugin.cls.presets))
+    preset = preset or named["preset"] or str(source.get("preset", first))
     for key, chosen in ("method", method_plugin.name), ("preset", preset):
         if "model" in stored and named[key] not in ("", chosen):
             raise UserError(
                 f"{file} holds the model settings of the {key} {named[key]}, which would replace "
                 f"those of {chosen}. Leave out --{key}, or remove `model` from the file."
             )
-    if named["data"] not in ("", data_plugin.name):
-        stored.pop("dataset", None)
     values = _defaults(method_plugin, preset, data_plugin)
-    if init == PRETRAINED and method_plugin.name == _PRETRAINED_METHOD:
+    if named["data"] not in ("", data_plugin.name):
+        stored["dataset"] = asdict(values.dataset)
+    if source.get("preset") == preset:
+        values = _inherited(values, source, given["train.init"])
+    if source and given["train.init"] == PRETRAINED:
         values = updated(values, _FINE_TUNING)
     values = _applied(values, stored, file)
     return Config(method_plugin, preset, data_plugin, updated(values, nested(settings or {})))
+
+
+def model_folder(run: Path | str, seed: object = None) -> Path:
+    """The folder that `run` stands for. In a folder of seeds, that is the one of `seed`."""
+    path = user_path(run)
+    if str(run) == PRETRAINED and not (path / "task.json").is_file():
+        return BUNDLED
+    return path / f"seed{seed}" if (path / f"seed{seed}").is_dir() else path
 
 
 def assignments(texts: Iterable[str]) -> dict[str, object]:
@@ -167,6 +216,12 @@ def nested(flat: Mapping[str, object]) -> dict[str, Any]:
     return tree
 
 
+def read_config(path: Path) -> dict[str, Any]:
+    """A run's own file has every setting, even if it is from before files said so."""
+    in_run = path.name == "config.yaml" and path.with_name("task.json").is_file()
+    return ({_COMPLETE: True} if in_run else {}) | read_yaml(path)
+
+
 def read_yaml(path: Path) -> dict[str, Any]:
     with reading(path, yaml.YAMLError, TypeError):
         content = yaml.load(read_text(path, limits.SETTINGS_BYTES), _TextLoader)
@@ -183,23 +238,60 @@ def _identity(name: str, value: Any) -> Any:
     return "/".join(path.parts[-3 if re.fullmatch(r"seed\d+", path.name) else -2 :])
 
 
+def _initial_config(given: Mapping[str, object]) -> dict[str, Any]:
+    """That of the run in `train.init`. If there is none, starting the run says so."""
+    if not (init := given.get("train.init")):
+        return {}
+    file = model_folder(str(init), given.get("seed", 0)) / "config.yaml"
+    return read_config(file) if file.is_file() else {}
+
+
+def _inherited(settings: Settings, source: Mapping[str, Any], run: object) -> Settings:
+    """Weights need the settings that they were trained and tested with, but not the schedules."""
+    theirs = _applied(
+        settings, {key: source[key] for key in (_COMPLETE, "model") if key in source}, run
+    )
+    carried = {
+        name: value for name, value, _ in walk(theirs.model, "model.") if not is_schedule(name)
+    }
+    return updated(settings, nested(carried))
+
+
+def is_schedule(name: str) -> bool:
+    """Whether the setting only says how long and how fast a stage learns."""
+    group, _, leaf = name.rpartition(".")
+    return group.endswith(".schedule") or leaf in _SCHEDULING
+
+
 def _applied(settings: Settings, stored: Mapping[str, object], file: object) -> Settings:
     try:
-        return updated(updated(settings, _later_settings(settings.model, stored)), stored)
+        values = {key: value for key, value in stored.items() if key != _COMPLETE}
+        return updated(updated(settings, _later_settings(settings, stored)), values)
     except UserError as error:
         raise UserError(f"{file}: {error}") from error
 
 
-def _later_settings(model: Any, stored: Mapping[str, object]) -> dict[str, Any]:
-    """If `stored` has all of a release's model settings, the plain values of those added since."""
-    given = dict(flattened(stored))
-    known = {name: each for name, _, each in walk(model, "model.")}
+def _is_complete(stored: Mapping[str, object]) -> bool:
+    return str(stored.get(_COMPLETE)).lower() == "true"
+
+
+def _later_settings(settings: Settings, stored: Mapping[str, object]) -> dict[str, Any]:
+    """The plain values of the settings that came after `stored` was written, if it was whole.
+
+    A file that does not say so counts as whole if it has all of some release's model settings.
+    """
+    given, complete = dict(flattened(stored)), _is_complete(stored)
+    known = {
+        name: each for name, _, each in walk(settings) if complete or name.startswith("model.")
+    }
     since = {name: each.metadata.get("since", 1) for name, each in known.items()}
     release = max((since[name] for name in known if name in given), default=1)
     missing = [name for name in known if name not in given]
-    if any(since[name] <= release for name in missing):
+    if not complete and any(since[name] <= release for name in missing):
         return {}
-    return nested({name: known[name].default for name in missing})
+    return nested(
+        {name: known[name].default for name in missing if known[name].default is not MISSING}
+    )
 
 
 def _defaults(method: Plugin, preset: str, data: Plugin) -> Settings:

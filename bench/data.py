@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from bench import registry
+from bench import outputs, registry
 from bench.config import nested
 from bench.datasets.dataset import Dataset
+from bench.datasets.doubts import doubts
 from bench.datasets.splits import Split, open_split, split_ids
-from bench.errors import UserError
+from bench.errors import UserError, unknown
 from bench.files import user_path
 from bench.metrics.box_files import write_truths
 from bench.registry import Plugin
@@ -27,10 +28,10 @@ def open_dataset(plugin: Plugin, root: Path | str | None, settings: Any) -> Data
         raise UserError(f"{plugin.name} is generated and reads no files. Leave out --root.")
     folder = user_path(root or Path(os.environ.get("BENCH_DATA") or "data") / plugin.name)
     if plugin.cls.generated:
-        return plugin.cls(folder, settings)
+        return _with_known_subsets(plugin.name, plugin.cls(folder, settings))
     try:
         if folder.is_dir() and any((dataset := plugin.cls(folder, settings)).splits().values()):
-            return dataset
+            return _with_known_subsets(plugin.name, dataset)
     except OSError as error:
         raise UserError(f"Cannot read {error.filename or folder}: {error.strerror}.") from error
     problem = "holds none of its scenes" if folder.is_dir() else "is not a folder"
@@ -39,6 +40,16 @@ def open_dataset(plugin: Plugin, root: Path | str | None, settings: Any) -> Data
         f"Put it in {folder}, or give its folder with --root, or set BENCH_DATA to the folder "
         f"that holds {plugin.name}/."
     )
+
+
+def _with_known_subsets(name: str, dataset: Dataset) -> Dataset:
+    for subset, classes in dataset.subsets.items():
+        if others := [each for each in classes if each not in dataset.classes]:
+            raise UserError(
+                f"The subset {subset!r} of {name} must list its classes. "
+                + unknown("class", others[0], dataset.classes)
+            )
+    return dataset
 
 
 def open_splits(
@@ -72,7 +83,13 @@ def export_boxes(path: Path, splits: Sequence[Split]) -> None:
     truths = {id: truth for split in labelled or splits for id, truth in split.truths().items()}
     first = splits[0]
     about = {"protocol": first.protocol(), "subsets": first.dataset.subsets}
-    write_truths(path, first.dataset.classes, truths, about if len(splits) == 1 else None)
+    dataset = first.dataset
+    if user_path(path).suffix.lower() not in (".json", ".csv", ".tsv"):
+        raise UserError(f"The output {path} must end in .json or .csv.")
+    ids = (id for own in dataset.splits().values() for id in own)
+    outputs.spare_inputs(path, (source for id in ids for source in dataset.sources(id)))
+    with outputs.output(path, "exported labels") as draft:
+        write_truths(draft, dataset.classes, truths, about if len(splits) == 1 else None)
 
 
 def summarise(split: Split) -> dict[str, Any]:
@@ -91,5 +108,8 @@ def summarise(split: Split) -> dict[str, Any]:
         "empty_scenes": sum(not len(truth) for truth in truths),
         "points": {"min": min(points), "median": int(np.median(points)), "max": max(points)},
         "classes": classes,
-        "notes": [note for entry in split.entries for note in entry.notes],
+        "notes": [
+            *(note for entry in split.entries for note in entry.notes),
+            *doubts(split.entries, split.dataset.classes),
+        ],
     }

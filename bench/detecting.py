@@ -6,21 +6,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from bench import outputs
+from bench.config import BUNDLED
 from bench.datasets.scans.reader import ScanOptions, check_format, read_scan
 from bench.errors import UserError
 from bench.files import user_path
 from bench.geometry.coordinates import Coordinates
 from bench.geometry.scene import Scene
-from bench.metrics.box_files import read_boxes, write_boxes
+from bench.metrics.box_files import write_boxes
 from bench.metrics.named_boxes import BoxFile, NamedBoxes
 from bench.progress import track
 from bench.reports.scene_view import MIN_SCORE, PAGE_POINTS, View, class_layers, write_views
-from bench.run_folder import BUNDLED, RunFolder
 from bench.tiling import detect_whole
 from bench.trained import load_detector
 
 log = logging.getLogger(__name__)
 
+_KIND = "detections"
 _OUTPUTS = ".json", ".csv", ".html"
 
 
@@ -34,10 +36,15 @@ class Findings:
 
     def write(self, path: Path | str) -> None:
         """JSON, CSV or HTML, by the suffix."""
-        target, own = checked_output(path), self.coordinates
-        if target.suffix.lower() != ".html":
-            write_boxes(BoxFile(target, self.scans, self.classes, own.units, own.up))
-            return
+        with outputs.output(checked_output(path), _KIND) as draft:
+            if draft.suffix.lower() == ".html":
+                self._write_page(draft)
+            else:
+                own = self.coordinates
+                write_boxes(BoxFile(draft, self.scans, self.classes, own.units, own.up))
+
+    def _write_page(self, path: Path) -> None:
+        own = self.coordinates
         views = [
             View(
                 id,
@@ -46,7 +53,7 @@ class Findings:
             )
             for id, boxes in self.scans.items()
         ]
-        write_views(target, "Detected objects", views)
+        write_views(path, "Detected objects", views)
 
 
 def detect_scans(
@@ -62,7 +69,7 @@ def detect_scans(
 ) -> Findings:
     """Without `units` and `up`, scans that do not look like metres with z up are refused.
 
-    `square` detects in the frame of the walls. By default, only the bundled model does. With
+    `square` detects in the frame of the walls, as by default a model does that needs it. With
     `tiles`, a scan that is over 16 m long is detected in overlapping pieces.
     """
     paths, options = list(dict.fromkeys(map(user_path, scans))), ScanOptions(units, up)
@@ -74,7 +81,7 @@ def detect_scans(
         )
     model = model or BUNDLED
     detector, coordinates = load_detector(model, method, device), frames.pop()
-    square = RunFolder.finished(model).is_bundled if square is None else square
+    square = detector.task.square if square is None else square
     stems = Counter(path.stem for path in paths)
     findings = Findings(list(detector.task.classes), coordinates, {}, {})
     for path in track(paths, "Detecting", len(paths)):
@@ -98,11 +105,4 @@ def checked_output(path: Path | str) -> Path:
         raise UserError(
             f"The output {target} must end in {', '.join(_OUTPUTS[:-1])} or {_OUTPUTS[-1]}."
         )
-    if target.suffix.lower() != ".html" and target.is_file() and target.stat().st_size:
-        try:
-            replaceable = read_boxes(target).has_scores
-        except UserError:
-            replaceable = False
-        if not replaceable:
-            raise UserError(f"{target} exists and does not hold detections. Choose another --out.")
-    return target
+    return outputs.checked(target, _KIND)

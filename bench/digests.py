@@ -3,11 +3,17 @@
 import hashlib
 import inspect
 from pathlib import Path
+from typing import Any
 
 
 def digest(*facts: object) -> str:
     """Of values whose `repr` says everything about them."""
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
+
+
+def content_digest(*parts: Any) -> str:
+    """Of bytes or contiguous arrays, however large."""
+    return digest([hashlib.sha256(part).digest() for part in parts])
 
 
 def derived_seed(*purpose: int | str) -> int:

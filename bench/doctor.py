@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from bench import machine
+from bench.config import BUNDLED
 from bench.datasets.demo import Demo
 from bench.datasets.synthetic import Synthetic
 from bench.evaluation import detect_scene
@@ -23,7 +24,6 @@ from bench.geometry.scene import Detections, Scene
 from bench.methods.detector import Detector
 from bench.metrics.agreement import agree
 from bench.progress import track
-from bench.run_folder import BUNDLED
 from bench.trained import load_detector
 from bench.untrained import REALISTIC, untrained
 

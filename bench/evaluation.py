@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from bench.class_names import places
 from bench.datasets.splits import Split
 from bench.digests import derived_seed
 from bench.errors import InvalidData, UserError
@@ -16,6 +17,7 @@ from bench.geometry.boxes import moved
 from bench.geometry.precision import full_precision
 from bench.geometry.scene import Detections, Scene
 from bench.memory import within_gpu_memory
+from bench.methods.blocks.squaring import detect_squared
 from bench.methods.detector import Detector, Stage
 from bench.metrics.box_ap import box_scores
 from bench.metrics.mask_ap import MaskAP
@@ -62,12 +64,26 @@ def detect_scene(detector: Detector, scene: Scene, seed: int) -> Outcome:
     return Outcome(scene, _checked(results, detector, scene), seconds)
 
 
+def detect_in_frame(detector: Detector, scene: Scene, seed: int, square: bool) -> Outcome:
+    """With `square`, in the frame of the scene's walls. The boxes come back in its own."""
+    if not square:
+        return detect_scene(detector, scene, seed)
+    start = time.perf_counter()
+    [found] = detect_squared(
+        lambda turned: [detect_scene(detector, turned[0], seed).detections],
+        [scene],
+        detector.device,
+    )
+    return Outcome(scene, found, time.perf_counter() - start)
+
+
 def detect_split(detector: Detector, split: Split, seed: int) -> Iterator[Outcome]:
     """Matches classes by name, and drops detections of classes that the split lacks."""
-    classes = list(split.dataset.classes)
-    renumbered = np.array([classes.index(n) if n in classes else -1 for n in detector.task.classes])
+    renumbered = np.array(places(detector.task.classes, split.dataset.classes))
     for scene in split:
-        outcome = detect_scene(detector, scene, seed)
+        outcome = detect_in_frame(
+            detector, scene, seed, detector.task.square and split.dataset.oriented
+        )
         found = replace(outcome.detections, labels=renumbered[outcome.detections.labels])
         yield replace(outcome, detections=found[found.labels >= 0])
 

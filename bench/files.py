@@ -5,8 +5,10 @@ import os
 import uuid
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from bench import limits
@@ -19,8 +21,18 @@ def user_path(text: Path | str) -> Path:
 
 
 def cache_folder() -> Path:
-    users = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "scanbench"
-    return user_path(os.environ.get("BENCH_CACHE") or users)
+    """Where the user's own cannot be written, one that lasts as long as this process."""
+    if chosen := os.environ.get("BENCH_CACHE"):
+        return user_path(chosen)
+    users = user_path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "scanbench"
+    with suppress(OSError):
+        users.mkdir(parents=True, exist_ok=True)
+    return users if os.access(users, os.W_OK) else Path(_temporary_cache().name)
+
+
+@cache
+def _temporary_cache() -> TemporaryDirectory[str]:
+    return TemporaryDirectory(ignore_cleanup_errors=True)
 
 
 @contextmanager

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bench.checkpoint import Checkpoint
-from bench.config import Config
+from bench.config import Config, is_schedule, read_config
 from bench.digests import digest
 from bench.errors import UserError, unknown
-from bench.files import reading, user_path
+from bench.files import reading
 from bench.methods.detector import Detector
 from bench.run_folder import RunFolder, TrainingData
+from bench.transfer import carried_over
 
 log = logging.getLogger(__name__)
 
@@ -24,11 +25,11 @@ def initial_run(config: Config) -> RunFolder | None:
         if train.stages is not None:
             raise UserError("--stages needs --init: a run from which to keep the other stages.")
         return None
-    own_seed = user_path(train.init) / f"seed{config.settings.seed}"
-    source = RunFolder.finished(own_seed if own_seed.is_dir() else train.init)
-    if (method := source.read_results()["method"]) != config.method.name:
+    source = RunFolder.finished(train.init, config.settings.seed)
+    if (method := read_config(source.config).get("method")) != config.method.name:
         raise UserError(
-            f"{source.path} is a run of {method}. Start from one of {config.method.name}."
+            f"{train.init} is a run of {method}, whose weights do not fit {config.method.name}. "
+            f"Leave out --init, or give it a run of {config.method.name}."
         )
     if train.stages is not None:
         _require_same_settings(config, source, train.stages)
@@ -38,8 +39,8 @@ def initial_run(config: Config) -> RunFolder | None:
 def _require_same_settings(config: Config, source: RunFolder, learning: Sequence[str]) -> None:
     """Weights mean nothing under another voxel size or radius, although their shapes would fit."""
     free = tuple(f"model.{stage}." for stage in learning)
-    for name, theirs, own in config.changes(source.config):
-        if name.startswith("model.") and not name.startswith(free) and ".schedule." not in name:
+    for name, theirs, own in config.changes(read_config(source.config), source.config):
+        if name.startswith("model.") and not name.startswith(free) and not is_schedule(name):
             raise UserError(
                 f"The stages to keep were trained with {name}={theirs}, not {own}. Give "
                 f"--config {source.config}, or leave out --stages."
@@ -57,18 +58,18 @@ def learning_stages(config: Config, detector: Detector) -> Sequence[str]:
 
 
 def initialise(
-    detector: Detector, source: RunFolder, learning: Sequence[str], afresh: bool
+    detector: Detector, config: Config, source: RunFolder, learning: Sequence[str]
 ) -> Checkpoint:
     """Loads what fits, and returns the steps and seconds that the kept stages took.
 
-    A stage that learns takes parameters alone: its buffers, such as anchors, follow its own data
-    and settings. A kept stage takes everything, and must fit whole.
+    A kept stage takes everything, and must fit whole.
     """
-    stored, figures, start = source.read_weights(), source.read_results()["stages"], Checkpoint()
+    stored, start, afresh = source.read_weights(), Checkpoint(), config.settings.train.afresh
+    figures = source.read_results()["stages"] if source.results.exists() else {}
     own = detector.state_dict(keep_vars=True)
     fitting = {name for name in own if name in stored and stored[name].shape == own[name].shape}
     parameters = dict(detector.named_parameters())
-    taken = set() if afresh else fitting & parameters.keys()
+    taken = {} if afresh else carried_over(detector, config, source)
     kept = [stage for stage in detector.stages() if stage.name not in learning]
     if kept and tuple(source.read_training_data().task.classes) != tuple(detector.task.classes):
         raise UserError(
@@ -79,17 +80,18 @@ def initialise(
         names = {
             name for name in (*own, *stored) if name.startswith(prefixes.get(stage.module, ""))
         }
-        if stage.name not in figures or names - fitting:
+        if names - fitting:
             raise UserError(
                 f"The stage {stage.name} of {source.path} does not fit these settings. Use that "
                 "run's settings for it, or add it to --stages."
             )
-        taken |= names
-        start.steps[stage.name] = figures[stage.name]["steps"]
-        start.seconds[stage.name] = figures[stage.name]["seconds"]
-    if not taken:
+        taken |= {name: stored[name] for name in names}
+        # A model that was shared without its results does not say what it cost.
+        start.steps[stage.name] = figures.get(stage.name, {}).get("steps", 0)
+        start.seconds[stage.name] = figures.get(stage.name, {}).get("seconds", 0)
+    if not taken.keys() & parameters.keys():
         raise UserError(f"None of the weights of {source.path} fit these settings.")
-    detector.load_state_dict({name: stored[name] for name in taken}, strict=False)
+    detector.load_state_dict(taken, strict=False)
     if not afresh and (fresh := [name for name in parameters if name not in taken]):
         log.warning(
             f"{len(fresh)} of {len(parameters)} weight tensors are not in {source.path} with this "

@@ -6,13 +6,15 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib.metadata import EntryPoint, entry_points
+from functools import cached_property
+from importlib.metadata import Distribution, EntryPoint, entry_points
 from pathlib import Path
 from typing import Any, Literal
 
 from bench.digests import digest
 from bench.errors import UserError, unknown
 from bench.files import user_path
+from bench.provenance import Code, code_of
 
 Kind = Literal["method", "dataset"]
 KINDS: tuple[Kind, ...] = ("method", "dataset")
@@ -24,6 +26,11 @@ class Plugin:
     cls: Any
     file: Path | None = None
     """Where it came from, if it is not installed."""
+    package: Distribution | None = None
+
+    @cached_property
+    def code(self) -> Code:
+        return code_of(self.cls, self.package)
 
 
 def installed(kind: Kind) -> list[EntryPoint]:
@@ -46,7 +53,8 @@ def load(kind: Kind, name: str, allow_file: bool = False) -> Plugin:
         if allow_file and file.endswith(".py"):
             plugin = Plugin(attribute, _class_in_file(user_path(file), attribute), user_path(file))
         else:
-            plugin = Plugin(name, _entry(kind, name, allow_file).load())
+            entry = _entry(kind, name, allow_file)
+            plugin = Plugin(name, entry.load(), package=entry.dist)
     base = _base(kind)
     if not (isinstance(plugin.cls, type) and issubclass(plugin.cls, base)):
         raise UserError(f"{name!r} is not a subclass of {base.__module__}.{base.__name__}.")
@@ -85,7 +93,8 @@ def _entry(kind: Kind, name: str, allow_file: bool) -> EntryPoint:
     matches = {entry.value: entry for entry in entries if entry.name == name}
     if not matches:
         option = "--method" if kind == "method" else "--data"
-        hint = "" if allow_file else f" If it lives in a file, give {option} path/to/file.py:Class."
+        remedy = f"Install the package that has it or, if it lives in a file, give {option}"
+        hint = "" if allow_file else f" {remedy} path/to/file.py:{name}."
         raise UserError(unknown(kind, name, (entry.name for entry in entries)) + hint)
     if len(matches) > 1:
         owners = " and ".join(sorted(map(provider, matches.values())))

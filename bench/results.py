@@ -10,6 +10,7 @@ from bench.datasets.splits import Split
 from bench.evaluation import Evaluation, detect_scene, measure_stage
 from bench.methods.detector import Detector
 from bench.metrics.diagnosis import telling_scenes
+from bench.provenance import followed_by
 from bench.reports.samples import Sample, write_samples
 from bench.reports.stored import FORMAT, write_scored
 from bench.run_folder import TrainingData
@@ -54,7 +55,10 @@ def score_into(
         "protocol": split.protocol(),
         "trained_on": data.protocol["dataset"],
         "training_data": data.digest,
+        **({"training_scans": data.scans["train"]} if data.scans else {}),
+        "generated": split.scans is None,
         "method_file": data.method_file,
+        "code": data.code and followed_by(data.code, config.method.code),
         "scenes_trained_on": seen,
         "box": evaluation.box,
         "mask": evaluation.mask,

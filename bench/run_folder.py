@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from types import NoneType
 from typing import Any
 
 import filelock
@@ -13,14 +14,14 @@ import safetensors.torch
 from torch import Tensor
 
 from bench import limits
-from bench.config import PRETRAINED
+from bench.config import BUNDLED, model_folder, read_config
 from bench.errors import UserError
-from bench.files import reading, remove_partial_files, replacing, user_path, write_json
+from bench.files import reading, remove_partial_files, replacing, write_json
 from bench.methods.detector import Detector, Task
-from bench.reports.stored import FORMAT, Result, read_versioned
+from bench.provenance import Code
+from bench.reports.stored import CODE, FORMAT, Result, read_versioned
 from bench.schema import NUMBER
 
-BUNDLED = Path(__file__).with_name(PRETRAINED)
 _TASK = {
     "classes": [str],
     "oriented": int,
@@ -29,6 +30,10 @@ _TASK = {
     "labels": [int],
     "sizes": [[NUMBER]],
     "earlier_scenes?": {str: [str]},
+    "square?": int,
+    "code?": CODE,
+    "scans?": {"train": (str, NoneType), "val": (str, NoneType)},
+    "config?": dict,
 }
 
 
@@ -47,6 +52,11 @@ class TrainingData:
     """The digest of the weights that training began from, if they were another run's."""
     earlier_scenes: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """By dataset, the scenes that those weights had seen."""
+    code: Code | None = None
+    scans: Mapping[str, str | None] | None = None
+    """The `content` of each split."""
+    config: Mapping[str, Any] | None = None
+    """As the run began, whatever has been done to its file. These three came with 0.3."""
 
     def seen(self) -> dict[str, list[str]]:
         """By dataset, every scene that has shaped the weights."""
@@ -60,18 +70,24 @@ class RunFolder:
     path: Path
 
     @classmethod
-    def finished(cls, run: Path | str) -> "RunFolder":
-        folder = cls(user_path(run))
-        if str(run) == PRETRAINED and not folder.task.is_file():
-            return cls(BUNDLED)
-        if not folder.config.is_file():
+    def finished(cls, run: Path | str, seed: int | None = None) -> "RunFolder":
+        """A run's weights, config and task are enough to use its model."""
+        folder = cls(model_folder(run, seed))
+        if not any(path.is_file() for path in (folder.config, folder.task, folder.model)):
             inner = (
                 path for depth in range(3) for path in folder.path.glob("*/" * depth + "seed*/")
             )
             example = next(inner, "runs/<data>/<name>/seed0")
             raise UserError(f"{run} is not a run's folder. Give one such as {example}.")
-        if not folder.results.is_file():
+        missing = [
+            each.name for each in (folder.config, folder.task, folder.model) if not each.is_file()
+        ]
+        if missing == [folder.model.name] and not folder.results.is_file():
             raise UserError(f"{run} has not finished. Repeat its `bench run` command to resume it.")
+        if missing:
+            raise UserError(
+                f"{run} lacks {' and '.join(missing)}. Copy that from the run's folder too."
+            )
         return folder
 
     @property
@@ -128,11 +144,19 @@ class RunFolder:
                 raise ValueError("its labels do not fit its classes and sizes")
             task = Task(tuple(stored["classes"]), stored["oriented"], sizes, labels)
             facts = (stored[key] for key in ("scenes", "protocol", "digest", "method_file"))
-            return replace(
-                TrainingData(task, *facts),
-                init=stored.get("init"),
-                earlier_scenes=stored.get("earlier_scenes", {}),
+            later: dict[str, Any] = {
+                key: stored.get(key) for key in ("init", "code", "scans", "config")
+            }
+            data = replace(
+                TrainingData(task, *facts), earlier_scenes=stored.get("earlier_scenes", {}), **later
             )
+        # Of earlier runs, it is known only for the bundled model and those that began from it.
+        square = stored.get("square", not task.oriented and "synthetic" in data.seen())
+        return replace(data, task=replace(task, square=bool(square)))
+
+    def trained_config(self) -> Mapping[str, Any]:
+        """The configuration that the run began with."""
+        return self.read_training_data().config or read_config(self.config)
 
     def write_training_data(self, data: TrainingData) -> None:
         task = data.task
@@ -145,6 +169,10 @@ class RunFolder:
             "method_file": data.method_file,
             "init": data.init,
             "earlier_scenes": data.earlier_scenes,
+            "square": task.square,
+            "code": data.code,
+            "scans": data.scans,
+            "config": data.config,
             "scenes": list(data.scenes),
             "labels": task.labels.tolist(),
             "sizes": task.sizes.tolist(),

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +18,10 @@ from bench.datasets.splits import Split, open_split
 from bench.digests import derived_seed, digest, source_digest
 from bench.errors import UserError
 from bench.evaluation import Evaluation, evaluate
-from bench.files import write_text
+from bench.fitness import doubts
+from bench.identity import claim
 from bench.initial_weights import initial_run, initialise, learning_stages, with_history
+from bench.methods.blocks.squaring import are_square
 from bench.methods.detector import Detector, Task
 from bench.ranks import ALONE, Ranks, join
 from bench.reports.report_page import finish, with_page
@@ -33,6 +35,7 @@ log = logging.getLogger(__name__)
 
 _MOST_WORKERS = 8
 _CHECKPOINT_SECONDS = 30
+_SCENES_FOR_WALLS = 7
 
 
 def run(
@@ -65,15 +68,14 @@ def run(
             if wandb:
                 require_login(wandb)
             stack.enter_context(folder.locked())
-            _claim(folder, config, plan.data)
+            claim(folder, config, plan.data)
             if tracker:
                 stack.enter_context(tracker)
             return folder.results.exists()
 
         def store(state: Checkpoint, evaluation: Evaluation) -> Result:
-            results = score_into(
-                detector, config, name, plan.scored, plan.data, folder.path, evaluation
-            )
+            data = folder.read_training_data()
+            results = score_into(detector, config, name, plan.scored, data, folder.path, evaluation)
             results["environment"]["devices"] = ranks.size
             return finish(folder.path, _with_training(results, state))
 
@@ -82,7 +84,7 @@ def run(
             result = ranks.led(lambda: with_page(folder.path))
         else:
             state = plan.train(plan.stages, checkpoint_seconds, tracker, ranks)
-            ranks.led(lambda: folder.save_model(detector))
+            ranks.led(plan.save_model)
             evaluation = evaluate(detector, plan.scored, config.settings.seed, ranks)
             result = ranks.led(lambda: store(state, evaluation))
         if tracker:
@@ -102,7 +104,7 @@ def train_stages(
     plan = _Plan.of(config, root, out, config.default_name, device, workers)
     if stages:
         with plan.folder.locked():
-            _claim(plan.folder, config, plan.data)
+            claim(plan.folder, config, plan.data)
             if plan.folder.results.exists():
                 plan.folder.load_model(plan.detector)
             else:
@@ -137,6 +139,7 @@ class _Plan:
     ) -> "_Plan":
         settings, chosen = config.settings, machine.choose_device(device)
         folder = RunFolder(run_path(out, config.data.name, name, settings.seed))
+        config.require_storable()
         source = initial_run(config)
         dataset = open_dataset(config.data, root, settings.dataset)
         training, scored = (
@@ -144,10 +147,12 @@ class _Plan:
         )
         data = _training_data(config, training, scored)
         detector = _build(config, data.task)
+        for doubt in doubts(detector, training, scored):
+            log.warning(doubt)
         stages, start = learning_stages(config, detector), Checkpoint()
         if source:
             start, data = (
-                initialise(detector, source, stages, settings.train.afresh),
+                initialise(detector, config, source, stages),
                 with_history(data, source),
             )
         if workers is None:
@@ -155,6 +160,13 @@ class _Plan:
             spare = machine.cores() // machine.processes() - 1
             workers = min(max(spare, 0), _MOST_WORKERS) if chosen.type == "cuda" else 0
         return cls(config, folder, training, scored, data, detector, start, stages, chosen, workers)
+
+    def save_model(self) -> None:
+        data = self.folder.read_training_data()
+        if self.detector.stages() and not data.task.oriented:
+            square = are_square(self.training.spread(_SCENES_FOR_WALLS), self.device)
+            self.folder.write_training_data(replace(data, task=replace(data.task, square=square)))
+        self.folder.save_model(self.detector)
 
     def train(
         self,
@@ -206,7 +218,9 @@ def _training_data(config: Config, training: Split, scored: Split) -> TrainingDa
         np.concatenate([truth.labels for truth in truths]),
     )
     source = [file.name, source_digest(config.method.cls)] if file else None
-    return TrainingData(task, list(training.truths()), scored.protocol(), digest(labelled), source)
+    data = TrainingData(task, list(training.truths()), scored.protocol(), digest(labelled), source)
+    scans = {split.name: split.content for split in (training, scored)}
+    return replace(data, code=config.method.code, scans=scans, config=config.as_stored())
 
 
 def _build(config: Config, task: Task) -> Detector:
@@ -215,33 +229,3 @@ def _build(config: Config, task: Task) -> Detector:
     if len({stage.name for stage in detector.stages()}) < len(detector.stages()):
         raise UserError(f"The stages of {config.method.name} need different names.")
     return detector
-
-
-def _claim(folder: RunFolder, config: Config, data: TrainingData) -> None:
-    """Starts the run in `folder`, unless another run is there."""
-    remedy = "Choose another --name or --out, or delete that folder."
-    if not any(path.exists() for path in (folder.results, folder.checkpoint, folder.model)):
-        folder.write_training_data(data)
-        write_text(folder.config, config.to_yaml())
-        return
-    if not folder.config.exists():
-        raise UserError(f"{folder.path} holds results that are no training run's. {remedy}")
-    if differences := config.differences(folder.config):
-        raise UserError(
-            f"{folder.path} holds a run with {'; '.join(differences[:3])}. {remedy} To go on with "
-            f"that run, give --config {folder.config} --name {folder.path.parent.name}."
-        )
-    stored = folder.read_training_data()
-    if (stored.digest, stored.protocol) != (data.digest, data.protocol):
-        raise UserError(f"{folder.path} holds a run on other scenes or labels. {remedy}")
-    if stored.init != data.init:
-        raise UserError(f"{folder.path} holds a run that began from other weights. {remedy}")
-    if stored.method_file != data.method_file:
-        # A fault in a method's own code can stop a run, and mending it must not cost the training.
-        same_file = (
-            stored.method_file and data.method_file and stored.method_file[0] == data.method_file[0]
-        )
-        if folder.results.exists() or not same_file:
-            raise UserError(f"{folder.path} holds a run of other code for this method. {remedy}")
-        log.warning(f"{config.method.file} has changed since this run began.")
-        folder.write_training_data(data)

@@ -7,11 +7,10 @@ from itertools import groupby
 import numpy as np
 import torch
 
-from bench.evaluation import Outcome, detect_scene
+from bench.evaluation import detect_in_frame
 from bench.geometry.boxes import moved
 from bench.geometry.scene import Detections, Scene
 from bench.methods.blocks.detections import class_nms
-from bench.methods.blocks.squaring import detect_squared
 from bench.methods.detector import Detector
 from bench.progress import track
 
@@ -34,11 +33,8 @@ def detect_whole(
 
 
 def _detect(detector: Detector, scene: Scene, min_score: float, square: bool) -> Detections:
-    def plainly(scenes: Sequence[Scene]) -> list[Detections]:
-        return [detect_scene(detector, each, seed=0).detections for each in scenes]
-
-    [found] = detect_squared(plainly, [scene], detector.device) if square else plainly([scene])
-    return Outcome(scene, found, 0).in_source[found.scores >= min_score]
+    found = detect_in_frame(detector, scene, 0, square).in_source
+    return found[found.scores >= min_score]
 
 
 def _detect_in_tiles(

@@ -1,24 +1,30 @@
 """Uses a finished run: loads its detector, or scores it on other data."""
 
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 
-from bench import machine
-from bench.config import PRETRAINED, Config, configure
+from bench import machine, registry
+from bench.class_names import places, unknown_classes
+from bench.config import PRETRAINED, Config, configure, read_config
 from bench.data import dataset_settings, open_dataset
 from bench.datasets.splits import Split, open_split
+from bench.digests import content_digest, digest
 from bench.errors import UserError
 from bench.evaluation import evaluate
+from bench.files import reading
 from bench.methods.detector import Detector
 from bench.reports.stored import Result, folder_name
 from bench.run_folder import RunFolder
+
+log = logging.getLogger(__name__)
 
 
 def load_detector(run: Path | str, method: str | None = None, device: str = "auto") -> Detector:
     """The run's detector, ready to `detect`. `method` is needed if it lives in a plugin file."""
     folder = RunFolder.finished(run)
     # The model needs no dataset, and the run's own may not be installed.
-    return load_model(folder, configure(method, "demo", file=folder.config), device)
+    return load_model(folder, _configured(folder, method, "demo"), device)
 
 
 def evaluate_run(
@@ -30,28 +36,49 @@ def evaluate_run(
     method: str | None = None,
     device: str = "auto",
 ) -> Result:
-    """Scores a run's model into `evals/<data>-<split>/`. `settings` are named `dataset.NAME`."""
+    """Scores a run's model into `evals/<data>-<split>/`. `settings` are named `dataset.NAME`.
+
+    An earlier evaluation of other scans, labels, settings or code keeps that folder, and this
+    one's name gets a suffix.
+    """
     # Loading a detector should not wait for these.
+    from bench.identity import edits, evaluation_folder
     from bench.reports.report_page import finish
     from bench.results import score_into
 
     folder = RunFolder.finished(run)
     config, detector, scored = open_on_split(run, data, root, split, settings, method, device)
     scored.truths()
-    own, trained_on = folder.read_results(), folder.read_training_data()
-    home = Path("runs", PRETRAINED) if folder.is_bundled else folder.path
-    target = RunFolder(home / "evals" / folder_name(f"{scored.data}-{split}"))
-    with target.locked():
-        if target.results.exists() and target.read_results()["protocol"] != scored.protocol():
-            raise UserError(
-                f"{target.path} holds scores of other scenes or under another protocol. "
-                "Rename or delete that folder."
-            )
-        evaluation = evaluate(detector, scored, config.settings.seed)
-        results = score_into(
-            detector, config, own["name"], scored, trained_on, target.path, evaluation
+    own = folder.read_results() if folder.results.exists() else {}
+    if edited := edits(folder, config):
+        listed = ", ".join(f"{name}={value}" for name, value in edited.items())
+        log.warning(f"{folder.config} has been edited since the training. This is with {listed}.")
+    lacking = unknown_classes(detector.task.classes, scored.dataset.classes)
+    if lacking:
+        named = (name + f" (it has {like})" * bool(like) for name, like in lacking.items())
+        log.warning(
+            f"These classes score 0, since the model has none of that name: {', '.join(named)}."
         )
-        results |= {key: own[key] for key in ("overrides", "preset_version")}
+    with reading(folder.model):
+        weights = content_digest(folder.model.read_bytes())
+    facts = (
+        scored.protocol(),
+        scored.content,
+        scored.dataset.settings,
+        config.settings.model,
+        config.settings.seed,
+    )
+    identity = digest(*facts, weights, config.method.code["source"], detector.device.type)
+    home = Path("runs", PRETRAINED) if folder.is_bundled else folder.path
+    with evaluation_folder(
+        home / "evals" / folder_name(f"{scored.data}-{split}"), identity
+    ) as target:
+        evaluation = evaluate(detector, scored, config.settings.seed)
+        name, trained_on = own.get("name", config.default_name), folder.read_training_data()
+        results = score_into(detector, config, name, scored, trained_on, target.path, evaluation)
+        results |= {key: own[key] for key in ("overrides", "preset_version") if own}
+        results["overrides"] |= {name: value for name, value in edited.items() if name != "seed"}
+        results |= {"evaluation": identity, "edited": edited, "unknown_classes": list(lacking)}
         return finish(target.path, results)
 
 
@@ -65,14 +92,32 @@ def open_on_split(
     device: str,
 ) -> tuple[Config, Detector, Split]:
     folder = RunFolder.finished(run)
-    config = configure(method, data, file=folder.config)
+    config = _configured(folder, method, data)
     detector, data = load_model(folder, config, device), config.data.name
     dataset = open_dataset(config.data, root, dataset_settings(config.settings.dataset, settings))
-    if not set(dataset.classes) & set(detector.task.classes):
+    if max(places(detector.task.classes, dataset.classes)) < 0:
         raise UserError(
             f"{data} has none of this run's classes: {', '.join(detector.task.classes)}."
         )
     return config, detector, open_split(data, dataset, split)
+
+
+def _configured(folder: RunFolder, method: str | None, data: str | None) -> Config:
+    """Says what to install or to give, if the run's method is not here."""
+    name = read_config(folder.config).get("method")
+    if not method and name not in [entry.name for entry in registry.installed("method")]:
+        stored = folder.read_training_data()
+        if stored.method_file:
+            raise UserError(
+                f"The method of {folder.path} came from a file. Get that file from the run's "
+                f"author, and give --method path/to/{stored.method_file[0]}:{name}."
+            )
+        if stored.code and stored.code["package"]:
+            raise UserError(
+                f"The method of {folder.path}, {name}, is a plugin that is not installed. Install "
+                f"{stored.code['package']} {stored.code['version']}, from the run's author."
+            )
+    return configure(method, data, file=folder.config)
 
 
 def load_model(folder: RunFolder, config: Config, device: str) -> Detector:

@@ -16,6 +16,7 @@ from bench.geometry.scene import Scene
 from bench.metrics.box_files import read_boxes
 from bench.metrics.named_boxes import BoxFile
 from bench.names import Names
+from bench.outputs import output
 from bench.reports.samples import read_samples
 from bench.reports.scene_view import MIN_SCORE, Layer, View, class_layers, write_views
 from bench.reports.window import show_window
@@ -85,7 +86,8 @@ def show(views: list[View], out: Path | str | None = None, min_score: float = MI
         for view in views:
             show_window(open3d, view, min_score)
     elif (page := user_path(out)).suffix.lower() == ".html":
-        write_views(page, views[0].name if len(views) == 1 else "Scenes", views, min_score)
+        with output(page, "scene views") as draft:
+            write_views(draft, views[0].name if len(views) == 1 else "Scenes", views, min_score)
     else:
         raise UserError(f"The output {out} must end in .html.")
 

@@ -1,27 +1,33 @@
 """Parsed scenes on disk, one file each, refreshed when their sources change."""
 
 import json
+import os
 import pickle
-from collections.abc import Sequence
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from threading import Thread
 from uuid import UUID, uuid4
 
+import filelock
 import numpy as np
 
 from bench import limits
 from bench.archives import opened_archive
 from bench.datasets.colors import unit_colors
 from bench.datasets.dataset import Dataset
-from bench.digests import digest, source_digest
+from bench.digests import content_digest, digest, source_digest
 from bench.errors import UserError
-from bench.files import cache_folder, reading, replacing
+from bench.files import cache_folder, reading, remove_partial_files, replacing, writing
 from bench.geometry.boxes import moved
 from bench.geometry.scene import GroundTruth, Scene
 from bench.progress import track
 
-_FORMAT = 1
+_FORMAT = 2
 # Below this, starting another process costs more than it saves.
 _SCENES_PER_PROCESS = 16
 _MOST_PROCESSES = 16
@@ -39,6 +45,10 @@ class Entry:
     has_instances: bool
     origin: np.ndarray
     notes: tuple[str, ...]
+    floor: float
+    """Its height in the coordinates of the source."""
+    digest: str
+    """Of its points, colours and instance labels."""
 
     def load(self) -> Scene:
         with opened_archive(self.path, limits.FILE_BYTES) as stored:
@@ -60,18 +70,65 @@ def cached(name: str, dataset: Dataset, ids: Sequence[str], label: str) -> list[
     reader = _FORMAT, source_digest(kind), dataset.version, dataset.settings, list(dataset.classes)
     slots = {id: (folder / f"{digest(id)}.npz", stamp(dataset.sources(id), reader)) for id in ids}
     entries = {id: entry for id in ids if (entry := _entry(id, *slots[id]))}
-    if missing := [id for id in ids if id not in entries]:
-        import cloudpickle
-        import joblib
-
-        processes = min(
-            joblib.cpu_count(), _MOST_PROCESSES, -(-len(missing) // _SCENES_PER_PROCESS)
-        )
-        pickled, call = cloudpickle.dumps(dataset), uuid4()
-        jobs = (joblib.delayed(_parse)(pickled, call, id, *slots[id]) for id in missing)
-        parsed = joblib.Parallel(processes, return_as="generator_unordered")(jobs)
-        entries |= {entry.id: entry for entry in track(parsed, label, len(missing))}
+    if len(entries) < len(slots):
+        with writing(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+            # Another process may be parsing the same scenes.
+            lock = filelock.FileLock(folder / ".lock").acquire()
+        with lock:
+            entries |= _fill(dataset, {id: slots[id] for id in ids if id not in entries}, label)
     return [entries[id] for id in ids]
+
+
+def _fill(dataset: Dataset, slots: Mapping[str, tuple[Path, str]], label: str) -> dict[str, Entry]:
+    """Whatever stops it, it leaves no process, and no file of its own or of a killed one's."""
+    import cloudpickle
+    import joblib
+
+    processes = min(joblib.cpu_count(), _MOST_PROCESSES, -(-len(slots) // _SCENES_PER_PROCESS))
+    pickled, call = cloudpickle.dumps(dataset), uuid4()
+    jobs = (joblib.delayed(_parse)(pickled, call, id, *slot) for id, slot in slots.items())
+    pool = joblib.Parallel(
+        processes, return_as="generator_unordered", initializer=_end_with, initargs=(os.getpid(),)
+    )
+    try:
+        with closing(pool(jobs)) as parsed:
+            return {entry.id: entry for entry in track(parsed, label, len(slots))}
+    finally:
+        remove_partial_files(next(iter(slots.values()))[0].parent)
+
+
+def _end_with(parent: int) -> None:
+    """In a worker. A parent that is killed cannot tell it to stop."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    # On Windows, a process cannot tell from its parent's number that it has gone.
+    if sys.platform != "win32":
+        Thread(target=watch, daemon=True).start()
+
+
+def _scan_digest(scene: Scene) -> str:
+    """Coarser than float32's last bit, in which processors differ."""
+    parts = [scene.origin.round() + 0, _whole(scene.points, 2**13), _whole(scene.colors, 255)]
+    if scene.truth is not None and (instances := scene.truth.instances) is not None:
+        # Layouts list the objects in different orders, so each goes by its first point.
+        firsts = np.full(len(scene.truth) + 1, -1, np.int32)
+        firsts[instances[::-1]] = np.arange(len(instances), dtype=np.int32)[::-1]
+        firsts[-1] = -1
+        parts.append(firsts[instances])
+    return content_digest(*parts)
+
+
+def _whole(values: np.ndarray | None, scale: int) -> np.ndarray:
+    if values is None:
+        return np.zeros(0)
+    scaled = np.multiply(values, np.float32(scale), order="C")
+    # Adding zero makes one zero of both signs.
+    return np.add(np.rint(scaled, out=scaled), 0, out=scaled)
 
 
 def stamp(paths: Sequence[Path], *facts: object) -> str:
@@ -80,7 +137,7 @@ def stamp(paths: Sequence[Path], *facts: object) -> str:
     for path in paths:
         with reading(path):
             status = path.stat()
-        files.append((path.name, status.st_size, status.st_mtime_ns))
+        files.append((path.name, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
     return digest(facts, files)
 
 
@@ -94,7 +151,17 @@ def _entry(scene_id: str, path: Path, stamp: str) -> Entry | None:
         return None
     truth = GroundTruth(**head["truth"]) if head["truth"] else None
     origin, notes = np.array(head["origin"]), tuple(head["notes"])
-    return Entry(scene_id, path, head["points"], truth, has_instances, origin, notes)
+    return Entry(
+        scene_id,
+        path,
+        head["points"],
+        truth,
+        has_instances,
+        origin,
+        notes,
+        head["floor"],
+        head["digest"],
+    )
 
 
 @lru_cache(maxsize=1)
@@ -107,13 +174,16 @@ def _unpickled(pickled: bytes, call: UUID) -> Dataset:
 
 
 def _parse(pickled: bytes, call: UUID, scene_id: str, path: Path, stamp: str) -> Entry:
+    if entry := _entry(scene_id, path, stamp):
+        return entry
     dataset = _unpickled(pickled, call)
     try:
         scene = dataset.read(scene_id)
     except (ValueError, OverflowError) as error:
         raise UserError(f"Scene {scene_id} in {dataset.root} is not valid: {error}.") from error
     head = {"stamp": stamp, "points": len(scene.points), "notes": scene.notes, "truth": None}
-    head["origin"] = scene.origin.tolist()
+    head["origin"], head["floor"] = scene.origin.tolist(), scene.floor + scene.origin[2]
+    head["digest"] = _scan_digest(scene)
     arrays = {"points": scene.points}
     if scene.colors is not None:
         packed = (scene.colors * 255).round().astype(np.uint8)

@@ -51,6 +51,10 @@ class Dataset(ABC):
         """A generator may train on another scene in this one's place. Equal calls must agree."""
         return None
 
+    def fold(self, scene_id: str) -> str | None:
+        """Its part in cross-validation. If `splits/val.txt` lists whole folds, all others train."""
+        return None
+
     def variant(self) -> Mapping[str, Any]:
         """Facts that two scores must share to be comparable, such as the release."""
         return {}

@@ -5,13 +5,17 @@ import pickle
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
+
 from bench.datasets.cache import Entry, cached
 from bench.datasets.dataset import Dataset
-from bench.digests import digest
+from bench.datasets.doubts import doubts
+from bench.digests import content_digest, digest
 from bench.errors import UserError, unknown
 from bench.files import read_text, replacing
 from bench.geometry.scene import GroundTruth, Scene
@@ -93,7 +97,27 @@ class Split:
             "scene_ids": digest(sorted(entry.id for entry in self.entries)),
             "official": self.official,
             "classes": list(self.dataset.classes),
-        }
+        } | ({"scans": self.scans} if self.scans else {})
+
+    @cached_property
+    def scans(self) -> str | None:
+        """A digest of its points, colours and instance labels, wherever they are stored.
+
+        Our own generators have none: their version says it all, and machines round differently.
+        """
+        if self.dataset.generated and type(self.dataset).__module__.startswith("bench."):
+            return None
+        return digest(sorted((entry.id, entry.digest) for entry in self.entries))
+
+    @cached_property
+    def content(self) -> str | None:
+        """A digest of `scans`, and of the boxes to a tenth of a millimetre."""
+        parts = (
+            part
+            for _, truth in sorted(self.truths().items())
+            for part in (truth.labels.copy(), np.rint(truth.boxes * 2**13).ravel() + 0)
+        )
+        return self.scans and digest(self.scans, content_digest(*parts))
 
 
 def split_ids(dataset: Dataset) -> dict[str, list[str]]:
@@ -109,11 +133,29 @@ def split_ids(dataset: Dataset) -> dict[str, list[str]]:
     # Beside official splits, a list of another name is only a selection from them.
     exclusive = official if dataset.official_sizes else listed
     taken = {id for name in exclusive for id in listed.get(name, ())}
-    if not dataset.official_sizes and {"train", "val"} <= set(listed):
-        unlisted = [id for ids in official.values() for id in ids if id not in taken]
-        if unlisted:
-            log.warning(f"{len(unlisted)} scenes are in no list of splits/, such as {unlisted[0]}.")
-    return {name: [id for id in ids if id not in taken] for name, ids in official.items()} | listed
+    splits = {
+        name: [id for id in ids if id not in taken] for name, ids in official.items()
+    } | listed
+    placed = {id for ids in splits.values() for id in ids}
+    left = [id for ids in official.values() for id in ids if id not in placed]
+    if (
+        left
+        and "train" not in listed
+        and _are_whole_folds(dataset, listed.get("val", ()), placed | set(left))
+    ):
+        splits["train"] += left
+    elif left:
+        log.warning(
+            f"{len(left)} scenes are in no list of splits/, and so in no split, such as {left[0]}."
+        )
+    return splits
+
+
+def _are_whole_folds(dataset: Dataset, ids: Sequence[str], every: set[str]) -> bool:
+    folds = set(map(dataset.fold, ids))
+    return (
+        None not in folds and {id for id in every if dataset.fold(id) in folds} == set(ids) != set()
+    )
 
 
 def split_files(root: Path) -> dict[str, Path]:
@@ -153,7 +195,7 @@ def open_split(data: str, dataset: Dataset, name: str) -> Split:
         share = f": it has {len(own & set(ids))} of the official {size} scenes" if size else ""
         log.warning(f"This is not {data}'s official {name} split{share}.")
     entries = cached(data, dataset, ids, f"Preparing {data} {name}")
-    for remark in dataset.remarks(ids):
+    for remark in (*dataset.remarks(ids), *doubts(entries, dataset.classes)):
         log.warning(remark)
     notes = [note for entry in entries for note in entry.notes]
     for note in notes[:_NOTES_SHOWN]:

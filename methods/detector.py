@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
@@ -27,6 +27,8 @@ class Task:
     """(K, 3) the sizes of all training boxes."""
     labels: np.ndarray
     """(K,) their classes."""
+    square: bool = False
+    """Known after training: boxes had no yaw and walls followed the axes, as a scan's then must."""
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,18 @@ class Detector(nn.Module, ABC):
     @property
     def device(self) -> torch.device:
         return self._device_probe.device
+
+    @property
+    def resolution(self) -> tuple[float, str] | None:
+        """The size in metres below which it makes out no object, and the setting for that."""
+        return None
+
+    def class_rows(self) -> Mapping[nn.Module, Sequence[Hashable]]:
+        """For a layer whose outputs are not simply the classes: what each output stands for.
+
+        With other classes, `--init` keeps the outputs that stand for the same.
+        """
+        return {}
 
     def stages(self) -> Sequence[Stage]:
         """Trained in order. A method that does not learn has none."""

@@ -1,8 +1,9 @@
 """Finished runs, grouped by protocol and by method, with their intervals."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from bench.errors import UserError, unknown
 from bench.metrics.box_ap import THRESHOLDS
 from bench.metrics.intervals import Measured, resampled_aps, room_draws, rooms_of
 from bench.metrics.ranking import class_mean
-from bench.reports.protocols import describe, differences
+from bench.provenance import same_code
+from bench.reports.protocols import describe, differences, differing_keys
 from bench.reports.stored import Result
 
 _SAME_METHOD = "method", "preset", "preset_version", "overrides", "method_file", "training_data"
@@ -43,6 +45,13 @@ class Entry:
     @cached_property
     def rooms(self) -> int:
         return int(rooms_of(self.runs[0].record.ids.tolist()).max()) + 1
+
+    def unchecked(self) -> Iterator[str]:
+        trained = [run.results for run in self.runs if run.results.get("environment")]
+        if any(same_code(a.get("code"), b.get("code")) is None for a, b in pairwise(trained)):
+            yield "the same code"
+        if len(trained) > 1 and not all("training_scans" in each for each in trained):
+            yield "the same training points"
 
     def by_hardware(self) -> dict[str, "Entry"]:
         """The timed runs, apart, since costs on different machines have no mean."""
@@ -105,6 +114,20 @@ class Board:
         ranked = self.ranked(subset)
         return next((each for each in ranked if each.name == self.baseline), ranked[0])
 
+    def unchecked(self) -> Iterator[str]:
+        """What could not be told of its runs, mostly because they are from before 0.3."""
+        runs = [(entry.name, run.results) for entry in self.entries for run in entry.runs]
+        unsaid = {
+            name: None
+            for name, own in runs
+            if not ("scans" in own["protocol"] or own.get("generated"))
+        }
+        if len(runs) > 1 and unsaid:
+            yield f"The points that these were scored on could not be checked: {', '.join(unsaid)}."
+        for entry in self.entries:
+            if facts := " and ".join(entry.unchecked()):
+                yield f"Whether the seeds of {entry.name} had {facts} could not be checked."
+
     @property
     def measures(self) -> list[Measure]:
         subsets = self.entries[0].first["box"].get("subsets", {})
@@ -120,7 +143,7 @@ def compare(runs: Sequence[Result], baseline: str | None = None) -> list[Board]:
     """A board for each protocol, the fullest first. Gaps are to `baseline`, else to the leader."""
     groups: list[list[Result]] = []
     for run in runs:
-        if group := next((each for each in groups if _comparable(run, each[0])), None):
+        if group := next((each for each in groups if _belongs(run, each)), None):
             group.append(run)
         else:
             groups.append([run])
@@ -128,7 +151,7 @@ def compare(runs: Sequence[Result], baseline: str | None = None) -> list[Board]:
     boards: list[Board] = []
     for group in groups:
         entries = _entries(group)
-        protocol = group[0].results["protocol"]
+        protocol = max((run.results["protocol"] for run in group), key=len)
         differing = differences(protocol, boards[0].protocol) if boards else ()
         boards.append(Board(protocol, entries, baseline, differing))
     names = [entry.name for board in boards for entry in board.entries]
@@ -137,8 +160,19 @@ def compare(runs: Sequence[Result], baseline: str | None = None) -> list[Board]:
     return boards
 
 
-def _comparable(a: Result, b: Result) -> bool:
-    return a.results["protocol"] == b.results["protocol"] and a.record.has_the_objects_of(b.record)
+def _belongs(run: Result, group: Sequence[Result]) -> bool:
+    protocol = run.results["protocol"]
+    if any(differing_keys(protocol, other.results["protocol"]) for other in group):
+        return False
+    return run.record.has_the_objects_of(group[0].record)
+
+
+def _differing(a: dict[str, Any], b: dict[str, Any]) -> list[str]:
+    """What is known to differ between two runs that would be seeds of one method."""
+    keys = [key for key in _SAME_METHOD if a.get(key) != b.get(key)]
+    keys += ["code"] * (same_code(a.get("code"), b.get("code")) is False)
+    scans = {each["training_scans"] for each in (a, b) if each.get("training_scans")}
+    return keys + ["training_scans"] * (len(scans) > 1)
 
 
 def _entries(runs: Sequence[Result]) -> list[Entry]:
@@ -150,7 +184,7 @@ def _entries(runs: Sequence[Result]) -> list[Entry]:
         seeds = named.setdefault(name, {})
         for other in seeds.values():
             # Either would pass for a repeat of one method, and make its interval wrong.
-            differing = [key for key in _SAME_METHOD if other.results.get(key) != results.get(key)]
+            differing = _differing(other.results, results)
             if differing or other.results["seed"] == results["seed"]:
                 cause = (
                     f"differ in their {differing[0].replace('_', ' ')}"
@@ -159,7 +193,7 @@ def _entries(runs: Sequence[Result]) -> list[Entry]:
                 )
                 raise UserError(
                     f"{other.folder} and {run.folder} are both {name!r}, but {cause}. "
-                    "Compare one of them."
+                    "Compare one of them, or train the other under another --name."
                 )
         seeds[results["seed"]] = run
     entries = [Entry(name, [seeds[k] for k in sorted(seeds)]) for name, seeds in named.items()]

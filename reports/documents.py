@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from bench import outputs
 from bench.dialects import as_text
 from bench.errors import UserError
 from bench.files import user_path, write_text
@@ -13,6 +14,8 @@ from bench.reports.comparison import Board
 from bench.reports.leaderboard import Table, numbers, preamble, tables
 from bench.reports.report_page import write_report
 
+COMPARISON = "comparisons"
+"""The kind of output."""
 _LATEX = {
     **{mark: "\\" + mark for mark in "&%$#_{}"},
     **{mark: "{" + mark + "}" for mark in "[]*"},
@@ -30,16 +33,16 @@ def checked_document(path: Path | str) -> Path:
     target, suffixes = user_path(path), [".html", *_TEXTS]
     if target.suffix.lower() not in suffixes:
         raise UserError(f"The output {path} must end in one of {', '.join(suffixes)}.")
-    return target
+    return outputs.checked(target, COMPARISON)
 
 
 def write_document(path: Path | str, boards: Sequence[Board]) -> None:
     """The format follows the suffix."""
-    target = checked_document(path)
-    if target.suffix.lower() == ".html":
-        write_report(target, boards)
-    else:
-        write_text(target, _TEXTS[target.suffix.lower()](boards))
+    with outputs.output(checked_document(path), COMPARISON) as draft:
+        if draft.suffix.lower() == ".html":
+            write_report(draft, boards)
+        else:
+            write_text(draft, _TEXTS[draft.suffix.lower()](boards))
 
 
 def markdown(boards: Sequence[Board]) -> str:

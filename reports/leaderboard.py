@@ -128,6 +128,8 @@ def _caveats(board: Board, subset: str | None) -> Iterator[str]:
             yield f"{entry.name} has no detection of: {', '.join(silent)}."
         if _settings(entry) and not subset:
             yield f"{entry.name} sets {_settings(entry)}."
+    if not subset:
+        yield from board.unchecked()
 
 
 def _estimate(measured: Measured | None) -> tuple[str, str]:

@@ -22,6 +22,7 @@ from bench.schema import MAYBE_NUMBER, NUMBER, check_layout
 log = logging.getLogger(__name__)
 
 FORMAT = 1
+CODE = {"package": (str, NoneType), "version": (str, NoneType), "source": str}
 _RESULTS = {
     "name": str,
     "method": str,
@@ -40,6 +41,8 @@ _RESULTS = {
     "stages": {str: {str: MAYBE_NUMBER}},
     "parameters?": int,
     "scenes_trained_on?": int,
+    "code?": CODE,
+    "training_scans?": str,
     "timing": {str: NUMBER},
     "environment?": {"gpu": (str, NoneType), "cpu": str, "cores": int, "devices?": int},
 }

@@ -10,6 +10,7 @@ from typer import Option
 from bench import __version__
 from bench.cli import doctor, plugins, runs, scans, scores, studies
 from bench.errors import Echo, UserError
+from bench.stopping import interruptible
 
 _OUT_OF_MEMORY = "This machine ran out of memory. Use fewer points or boxes at a time."
 
@@ -70,7 +71,8 @@ def main(arguments: list[str] | None = None) -> None:
     logger.handlers, logger.propagate = [_Notices()], False
     logger.setLevel(logging.INFO)
     try:
-        app(arguments, prog_name="bench", obj=sys.argv[1:] if arguments is None else arguments)
+        with interruptible():
+            app(arguments, prog_name="bench", obj=sys.argv[1:] if arguments is None else arguments)
     except Echo:
         sys.exit(2)
     except (UserError, MemoryError) as error:

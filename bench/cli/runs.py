@@ -25,7 +25,6 @@ from bench.cli.options import (
     stdout_kept_clear,
 )
 from bench.cli.scores import show_comparison
-from bench.stopping import interruptible
 
 
 def run(
@@ -71,20 +70,20 @@ def run(
 
         settings |= {} if seeds[0] is None else {"seed": seeds[0]}
         chosen = configure(methods[0], data, presets[0], settings, config)
-        with interruptible(), launch.leading(devices, device, context.obj):
+        with launch.leading(devices, device, context.obj):
             result = running.run(chosen, *placement)
             if ranks.launched().leads:
                 terminal.show_results(result.results, result.folder)
         return
 
     from bench.grid import run_grid
+    from bench.outputs import free_name
+    from bench.reports.documents import COMPARISON
 
-    with interruptible():
-        outcome = run_grid(methods, data, presets, seeds, settings, config, *placement, devices)
+    outcome = run_grid(methods, data, presets, seeds, settings, config, *placement, devices)
     if outcome.finished:
-        show_comparison(
-            outcome.finished, None, outcome.finished[0].folder.parents[1] / "report.html"
-        )
+        page = outcome.finished[0].folder.parents[1] / "report.html"
+        show_comparison(outcome.finished, None, free_name(page, COMPARISON))
     if outcome.failed:
         print(f"Error: these runs failed: {', '.join(map(str, outcome.failed))}", file=sys.stderr)
         raise typer.Exit(1)

@@ -38,7 +38,7 @@ def detect(
     ] = False,
     square: Annotated[
         bool | None,
-        Option(help="Detect in the frame of the walls. [default: only for the bundled model]"),
+        Option(help="Detect in the frame of the walls. [default: if the model needs it]"),
     ] = None,
     tiles: Annotated[bool, Option(help="Detect a scan of over 16 m in overlapping pieces.")] = True,
     units: Units = None,
@@ -101,7 +101,9 @@ def summarise(
     root: Root = None,
     split: Annotated[str | None, Option(help="[default: all]")] = None,
     sets: Sets = None,
-    boxes: Annotated[Path | None, Option(help="Write the ground truth to this gt.json.")] = None,
+    boxes: Annotated[
+        Path | None, Option(help="Write the ground truth to this .json or .csv file.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Check a dataset, fill its cache and summarise it."""

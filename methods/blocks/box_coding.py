@@ -1,8 +1,9 @@
 """Oriented boxes as a size anchor, a heading bin and residuals (Frustum PointNets' coding)."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import torch
@@ -61,6 +62,16 @@ class BinnedHeads(BoxCoder):
         super().__init__(anchors, bins, oriented)
         self.delta, self.weights = delta, weights
         self.widths = [len(anchors), self.bins, 3 + 3 * len(anchors) + self.bins]
+
+    def outputs(self, anchors: Sequence[str]) -> list[Hashable]:
+        """What each output of the three heads stands for, given the anchors' names."""
+        bins = [(self.bins, k) for k in range(self.bins)]
+        residuals = [
+            *product(["centre"], "xyz"),
+            *product(["size"], anchors, "xyz"),
+            *product(["heading"], bins),
+        ]
+        return [*product(["anchor"], anchors), *product(["bin"], bins), *residuals]
 
     def losses(
         self,

@@ -1,7 +1,9 @@
 """Turns a scene so that its walls follow the axes. Most furniture then has a yaw near 0."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from statistics import median
 
 import torch
 
@@ -9,7 +11,7 @@ from bench.geometry.boxes import turned_about_origin
 from bench.geometry.clouds import Clouds
 from bench.geometry.scene import Detections, Scene
 from bench.geometry.transfers import upload
-from bench.geometry.walls import wall_headings
+from bench.geometry.walls import wall_heading, wall_headings
 
 
 def squared(scenes: Sequence[Scene], device: torch.device) -> tuple[list[Scene], list[float]]:
@@ -18,6 +20,12 @@ def squared(scenes: Sequence[Scene], device: torch.device) -> tuple[list[Scene],
         return [], []
     headings = wall_headings(Clouds.join([upload(scene.points, device) for scene in scenes]))
     return [scene.turned(-yaw) for scene, yaw in zip(scenes, headings, strict=True)], headings
+
+
+def are_square(scenes: Iterable[Scene], device: torch.device) -> bool:
+    """Whether the walls of most of them follow the axes."""
+    headings = [wall_heading(upload(scene.points, device)) for scene in scenes]
+    return median(map(abs, headings)) < math.radians(3)
 
 
 def detect_squared(

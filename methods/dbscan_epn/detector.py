@@ -1,12 +1,12 @@
 """The cascade: foreground, instances, then a class and a box for each (paper, Figure 1)."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from bench.geometry.scene import Detections, Scene
@@ -55,6 +55,14 @@ class Cascade(Detector):
         self.foreground = ForegroundModule(config.foreground, config.passes)
         self.instances = InstanceModule(config.instances, config.passes)
         self.epn = EdgeAwarePointNet(config.epn, task, config.passes)
+
+    @property
+    def resolution(self) -> tuple[float, str]:
+        return self.config.instances.dbscan_radius, "model.instances.dbscan_radius"
+
+    def class_rows(self) -> Mapping[nn.Module, Sequence[Hashable]]:
+        background = [None] * (self.config.epn.clusters == "predicted")
+        return {self.epn.outputs[0]: [*self.task.classes, *background]}
 
     def stages(self) -> Sequence[Stage]:
         config, scans = self.config, self.scans

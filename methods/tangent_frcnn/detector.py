@@ -1,10 +1,10 @@
 """The detector: proposals, ROI alignment, classification (thesis, Figure 9)."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from bench.geometry.boxes import axis_aligned
@@ -34,6 +34,19 @@ class TangentFasterRCNN(Detector):
         self.oriented, classes = config.oriented and task.oriented, len(task.classes)
         self.rpn = ProposalNetwork(config.rpn, config.signals, task.sizes, self.oriented)
         self.classifier = Classifier(config.classifier, config.signals, classes)
+
+    @property
+    def resolution(self) -> tuple[float, str]:
+        encoder = self.config.rpn.encoder
+        return encoder.voxel_size * encoder.stride, "model.rpn.encoder.voxel_size"
+
+    def class_rows(self) -> Mapping[nn.Module, Sequence[Hashable]]:
+        return {
+            self.classifier.output: [
+                *self.task.classes,
+                *[None] * self.config.classifier.background,
+            ]
+        }
 
     def stages(self) -> Sequence[Stage]:
         config = self.config

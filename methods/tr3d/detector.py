@@ -34,6 +34,12 @@ class Tr3d(OneNetwork):
         self.neck = Neck(config.neck, config.backbone.widths)
         self.head = Head(config.head, config.neck, task)
 
+    @property
+    def resolution(self) -> tuple[float, str]:
+        backbone = self.config.backbone
+        halvings = 1 + backbone.stem_pool + len(backbone.widths) - self.config.neck.steps
+        return backbone.voxel_size * 2**halvings, "model.backbone.voxel_size"
+
     def forward(self, surfaces: Surfaces) -> list[Predictions]:
         return self.head(self.neck(self.backbone(surfaces)))
 

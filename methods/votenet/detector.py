@@ -1,10 +1,10 @@
 """The detector: seeds vote, and clusters of votes propose boxes."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from bench.geometry.scene import Detections, Scene
 from bench.geometry.transfers import upload, upload_like
@@ -31,6 +31,14 @@ class VoteNet(OneNetwork):
         super().__init__(config, task)
         self.voting = Voting(config.voting)
         self.proposals = Proposer(config.proposals, self.voting.width, task)
+
+    @property
+    def resolution(self) -> tuple[float, str]:
+        return self.config.voting.abstraction.radii[0], "model.voting.abstraction.radii"
+
+    def class_rows(self) -> Mapping[nn.Module, Sequence[Hashable]]:
+        """Each class has a size anchor of its own."""
+        return {self.proposals.boxes: self.proposals.coder.outputs(self.task.classes)}
 
     def find(self, scenes: Sequence[Scene]) -> list[Detections]:
         return each_as_if_alone(self._find, scenes, self.device)

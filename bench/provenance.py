@@ -1,0 +1,134 @@
+"""Which code a method is: its package, its commit, and a digest of its source."""
+
+import ast
+import importlib.util
+import json
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.metadata import Distribution
+from pathlib import Path
+from typing import Any
+
+from bench import __version__
+from bench.digests import digest
+
+Code = Mapping[str, Any]
+"""`package`, `version`, `commit` and `source`. Each but the last may be None."""
+
+_OURS = "scanbench"
+
+
+def code_of(cls: type, package: Distribution | None) -> Code:
+    name, file = package and package.name, _file_of(cls)
+    # An editable install keeps the version that it was installed with.
+    version = __version__ if name == _OURS else package and package.version
+    commit = _installed_commit(package) or (file and _checked_out_commit(file))
+    return {"package": name, "version": version, "commit": commit, "source": source_of(cls)}
+
+
+def same_code(a: Code | None, b: Code | None) -> bool | None:
+    """None if that cannot be told.
+
+    Between releases, a built-in method's source changes while its presets stay what they were.
+    """
+    if not (a and b):
+        return None
+    if a["source"] == b["source"]:
+        return True
+    return None if a["package"] == b["package"] == _OURS and a["version"] != b["version"] else False
+
+
+def followed_by(earlier: Code | None, code: Code) -> Code:
+    """The code of a result to which both contributed. It is the same as neither."""
+    if not earlier or same_code(earlier, code) is not False:
+        return code
+    sources = earlier["source"].removesuffix(f"+{code['source']}"), code["source"]
+    return {**code, "source": "+".join(sources)}
+
+
+def source_of(cls: type) -> str:
+    """A digest of the file of `cls`, and of each file that it imports, directly or not.
+
+    Libraries are left out: scanbench, and whatever else is installed as a copy.
+    """
+    texts: dict[Path, str] = {}
+    own = cls.__module__.partition(".")[0]
+    pending = (
+        [(file, sys.modules[cls.__module__].__package__ or "")] if (file := _file_of(cls)) else []
+    )
+    while pending:
+        path, package = pending.pop()
+        if path not in texts:
+            texts[path] = importlib.util.decode_source(path.read_bytes())
+            specs = (spec for name in _imports(texts[path], package) for spec in _specs(name, own))
+            pending += [
+                (Path(s.origin), s.parent or "")
+                for s in specs
+                if s.origin and s.origin.endswith(".py")
+            ]
+    return digest(sorted(texts.values()))
+
+
+def _file_of(cls: type) -> Path | None:
+    file = getattr(sys.modules.get(cls.__module__), "__file__", None)
+    return Path(file) if file and file.endswith(".py") and Path(file).is_file() else None
+
+
+def _imports(text: str, package: str) -> set[str]:
+    """Every name that could be a module, within functions too."""
+    names = set()
+    for node in ast.walk(ast.parse(text)):
+        if isinstance(node, ast.Import):
+            names |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom) and node.level <= len(package.split(".")) * bool(
+            package
+        ):
+            base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            names |= {f"{base}.{alias.name}" for alias in node.names}
+    return names
+
+
+def _specs(name: str, own: str) -> Iterator[ModuleSpec]:
+    """Of the module and the packages around it, unless it is a library's. Nothing is imported."""
+    top, *inner = name.split(".")
+    if top != own and (top == "bench" or top in sys.stdlib_module_names):
+        return
+    spec = (
+        getattr(sys.modules[top], "__spec__", None)
+        if top in sys.modules
+        else importlib.util.find_spec(top)
+    )
+    if spec is None or (top != own and _is_installed(spec)):
+        return
+    while spec:
+        yield spec
+        places = inner and spec.submodule_search_locations
+        spec = PathFinder.find_spec(f"{spec.name}.{inner.pop(0)}", places) if places else None
+
+
+def _is_installed(spec: ModuleSpec) -> bool:
+    place = Path(spec.origin or next(iter(spec.submodule_search_locations or ()), ""))
+    return not {"site-packages", "dist-packages"}.isdisjoint(place.parts)
+
+
+def _installed_commit(package: Distribution | None) -> str | None:
+    """That of `pip install git+URL`."""
+    origin = json.loads((package and package.read_text("direct_url.json")) or "{}")
+    return origin.get("vcs_info", {}).get("commit_id")
+
+
+def _checked_out_commit(file: Path) -> str | None:
+    """Only if git tracks the file, since an environment can lie within some other repository."""
+    git = "git", "-C", str(file.resolve().parent)
+    try:
+        subprocess.run(
+            [*git, "ls-files", "--error-unmatch", "--", file.name], capture_output=True, check=True
+        )
+        head = subprocess.run(
+            [*git, "rev-parse", "HEAD"], capture_output=True, check=True, text=True
+        )
+    except (OSError, subprocess.CalledProcessError):
+        return None
+    return head.stdout.strip()
