@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,7 @@ _POINTS = 8000
 # With random weights, many choices are near ties. Errors of one part in a million can change a
 # tenth of the gradient and a fifth of the boxes.
 _SAME_LOSS, _SAME_GRADIENT, _SAME_BOXES = 0.02, 0.3, 0.5
+_SAME_MIXED_LOSS = 0.25
 
 
 def diagnose(device: str = "auto") -> dict[str, Any]:
@@ -47,6 +49,9 @@ def diagnose(device: str = "auto") -> dict[str, Any]:
     verdicts += [
         verdict(name, checks[name], chosen) for name in track(checks, "Checks", len(checks))
     ]
+    # A kernel can also fail only at one of the methods' layers.
+    late = trust.faults(chosen) if chosen.type == "cuda" else {}
+    verdicts = [replace(each, fault=each.fault or late.get(each.name)) for each in verdicts]
     rows = [
         {"name": each.name, "ok": not each.fault, "seconds": each.seconds, "fault": each.fault}
         for each in verdicts
@@ -102,7 +107,9 @@ def _check_step(
         if not (error := (ours - plain).norm() / plain.norm()) <= tolerance:
             raise Mismatch(f"its {what} differs from the CPU's by {error:.1%}")
     if has_fast_bfloat16(device):
-        _step(build(device), stage, mixed=True)
+        loss, _ = _step(build(device), stage, mixed=True)
+        if not (error := abs(loss / expected[0] - 1)) <= _SAME_MIXED_LOSS:
+            raise Mismatch(f"its loss in bfloat16 differs from the CPU's by {error:.1%}")
 
 
 def _step(detector: Detector, number: int, mixed: bool) -> tuple[Tensor, Tensor]:

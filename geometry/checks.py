@@ -1,7 +1,7 @@
 """Each operator on a small input on some device, beside its plain twin on the CPU."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -14,6 +14,7 @@ from bench.errors import first_line
 from bench.geometry import frames, references, tangent
 from bench.geometry.boxes import points_in_boxes
 from bench.geometry.dbscan import dbscan
+from bench.geometry.dispatch import Operator
 from bench.geometry.iou import box_iou, nms
 from bench.geometry.iou_loss import diou_loss, paired_iou
 from bench.geometry.knn import interpolate, k_nearest
@@ -25,7 +26,7 @@ from bench.geometry.sparse import Sites
 from bench.geometry.table_conv import table_conv
 from bench.geometry.transfers import upload
 from bench.geometry.voxels import voxelize
-from bench.geometry.walls import wall_heading
+from bench.geometry.walls import wall_headings
 
 Check = Callable[[torch.device], None]
 """Raises if something is wrong."""
@@ -110,8 +111,8 @@ def _box_iou(device: torch.device) -> None:
 
 
 def _nms(device: torch.device) -> None:
-    boxes, scores = random_boxes(rng := _rng(), 50, 1.5), rng.random(50).round(1)
-    overlaps = np.array([[references.iou(p, q) for q in boxes] for p in boxes])
+    boxes, scores = random_boxes(rng := _rng(), 300, 4), rng.random(300).round(1)
+    overlaps = box_iou(upload(boxes, device), upload(boxes, device)).numpy(force=True)
     kept = nms(upload(boxes, device), upload(scores, device), 0.1)
     require_close("boxes", kept, references.nms(overlaps, scores, 0.1))
 
@@ -258,9 +259,26 @@ def _iou_loss(device: torch.device) -> None:
 
 
 def _wall_heading(device: torch.device) -> None:
-    along, height = _rng().uniform(0, 1, (2, 400))
-    wall = np.column_stack([along * np.cos(0.3), along * np.sin(0.3), height])
-    require_close("heading", wall_heading(upload(wall, device, torch.float32)), 0.3, 0.02)
+    (along, height), yaws = _rng().uniform(0, 1, (2, 400)), (0.3, -0.6)
+    walls = (np.column_stack([along * np.cos(yaw), along * np.sin(yaw), height]) for yaw in yaws)
+    require_close("headings", wall_headings(join(device, *walls)), yaws, 0.02)
+
+
+def check_variant(operator: Operator, arguments: Sequence[Any]) -> None:
+    """Compares the kernel with its fallback, on random values in the shapes of `arguments`."""
+    noise = upload(_rng().normal(size=4099), arguments[0].device, arguments[0].dtype)
+    given = [
+        noise.repeat(each.numel() // len(noise) + 1)[: each.numel()].view(each.shape)
+        if isinstance(each, Tensor) and each.is_floating_point()
+        else each
+        for each in arguments
+    ]
+    assert operator.fallback
+    with torch.autocast("cuda", enabled=False), full_precision():
+        found, expected = operator.launch(*given).float(), operator.fallback(*given).float()
+    error, size = torch.stack([(found - expected).norm(), expected.norm()]).tolist()
+    if not error <= (1e-4 if noise.dtype == torch.float32 else 2e-2) * size:
+        raise Mismatch(f"wrong values for a layer: off by {error:.2g} in {size:.2g}")
 
 
 KERNEL_CHECKS: dict[str, Check] = {

@@ -6,6 +6,7 @@ of GPU and that software, so later processes only read them.
 
 import logging
 import os
+import re
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -22,13 +23,15 @@ from bench import __version__
 from bench.digests import digest
 from bench.errors import UserError, first_line
 from bench.files import cache_folder, read_json, write_json
-from bench.geometry.checks import KERNEL_CHECKS, Verdict, verdict
+from bench.geometry.checks import KERNEL_CHECKS, Mismatch, Verdict, check_variant, verdict
 from bench.geometry.dispatch import Operator
 from bench.geometry.transfers import moved_to
 
 log = logging.getLogger(__name__)
 
-_CRASHED = "its check ended the process"
+_CRASHED = "its check crashed"
+_PASSING = re.compile("out of memory|ALLOC_FAILED|No space left")
+"""Faults that say nothing about a kernel, and so are not kept."""
 
 
 @dataclass
@@ -37,6 +40,8 @@ class _Standing:
     """By operator, why its kernel is not used."""
     on_trial: str | None = None
     """The operator that is being checked, whose errors are its check's to report."""
+    variants: set[tuple[Any, ...]] = field(default_factory=set)
+    """The layers whose own compilation of a kernel has been checked."""
 
 
 _gpus: dict[torch.device, _Standing] = {}
@@ -50,6 +55,8 @@ def run(operator: Operator, arguments: Sequence[Any]) -> Any:
         if operator.name in gpu.faults:
             return _without_kernel(operator, arguments)
         try:
+            if operator.fallback and gpu.on_trial is None:
+                _check_if_new(gpu, operator, arguments)
             return operator.launch(*arguments)
         except torch.OutOfMemoryError:
             raise
@@ -57,7 +64,7 @@ def run(operator: Operator, arguments: Sequence[Any]) -> Any:
         except Exception as error:
             if gpu.on_trial == operator.name:
                 raise
-            cause = first_line(error)
+            cause = str(error) if isinstance(error, Mismatch) else first_line(error)
         # If the input is at fault, this raises too, and the kernel keeps its standing.
         result = _without_kernel(operator, arguments)
         gpu.faults[operator.name] = cause
@@ -66,9 +73,19 @@ def run(operator: Operator, arguments: Sequence[Any]) -> Any:
 
 
 def examine(device: torch.device) -> list[Verdict]:
-    """Checks every kernel anew, and keeps the verdicts."""
+    """Checks each kernel anew and keeps the verdict, unless its check has crashed before."""
     with _current(device), _record(device) as path:
-        return _examine(device, path, {})
+        crashed = {name: fault for name, fault in _read(path).items() if fault == _CRASHED}
+        again = f"{_CRASHED}. To try it again, delete {path}"
+        return [
+            *(Verdict(name, again, 0) for name in crashed),
+            *_examine(device, path, {**crashed}),
+        ]
+
+
+def faults(device: torch.device) -> dict[str, str]:
+    """By operator, why this process does not use its kernel."""
+    return dict(_gpus[device].faults)
 
 
 def triton_version() -> str | None:
@@ -83,6 +100,15 @@ def triton_version() -> str | None:
 def c_compiler() -> str | None:
     """The one that Triton builds its launchers with."""
     return os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang")
+
+
+def _check_if_new(gpu: _Standing, operator: Operator, arguments: Sequence[Any]) -> None:
+    """The convolution is compiled for each layer's widths, which the first use cannot foresee."""
+    tensors = [each for each in arguments if isinstance(each, torch.Tensor)]
+    variant = operator.cuda, *((each.dtype, each.shape[1:]) for each in tensors)
+    if variant not in gpu.variants and all(each.numel() for each in tensors):
+        check_variant(operator, arguments)
+        gpu.variants.add(variant)
 
 
 def _without_kernel(operator: Operator, arguments: Sequence[Any]) -> Any:
@@ -102,8 +128,8 @@ def _first_use(device: torch.device) -> _Standing:
         if len(known := _read(path)) < len(KERNEL_CHECKS):
             log.info(f"Checking the kernels on {torch.cuda.get_device_name(device)}, this once.")
         _examine(device, path, known)
-    if faults := _gpus[device].faults:
-        _notify(device, faults)
+    if _gpus[device].faults:
+        _notify(device, _gpus[device].faults)
     return _gpus[device]
 
 
@@ -120,6 +146,12 @@ def _examine(device: torch.device, path: Path, known: dict[str, str | None]) -> 
             with redirect_stdout(StringIO()):
                 verdicts.append(verdict(name, KERNEL_CHECKS[name], device))
             known[name] = fault = verdicts[-1].fault
+            if fault and not _responds(device):
+                known[name] = _CRASHED
+                raise UserError(
+                    f"The kernel of {name} crashed this process's GPU ({fault}). Repeat the "
+                    "command: it then runs without that kernel."
+                )
             gpu.faults |= {name: fault} if fault else {}
     finally:
         if gpu.on_trial:
@@ -130,9 +162,17 @@ def _examine(device: torch.device, path: Path, known: dict[str, str | None]) -> 
     return verdicts
 
 
-def _notify(device: torch.device, faults: dict[str, str]) -> None:
+def _responds(device: torch.device) -> bool:
+    """After an error such as an illegal address, every later call fails too."""
+    try:
+        return bool(torch.ones(1, device=device).item())
+    except RuntimeError as error:
+        return bool(_PASSING.search(str(error)))
+
+
+def _notify(device: torch.device, causes: dict[str, str]) -> None:
     by_cause = defaultdict(list)
-    for name, cause in faults.items():
+    for name, cause in causes.items():
         by_cause[cause].append(name)
     listed = "; ".join(f"{', '.join(names)} ({cause})" for cause, names in by_cause.items())
     log.warning(
@@ -169,5 +209,6 @@ def _read(path: Path) -> dict[str, str | None]:
 
 
 def _write(path: Path, known: dict[str, str | None]) -> None:
+    lasting = {name: fault for name, fault in known.items() if not _PASSING.search(fault or "")}
     with suppress(UserError):
-        write_json(path, known, indent=1)
+        write_json(path, lasting, indent=1)

@@ -29,14 +29,17 @@ def box_iou(a: Any, b: Any) -> Any:
 
 
 def nms(boxes: Any, scores: Any, threshold: float) -> Any:
-    """Takes the ranking in slices, so that memory does not grow with its square."""
+    """Takes the ranking in slices, so that memory does not grow with its square.
+
+    The overlaps come from the operator, which is right even where its kernel is not.
+    """
     order = scores.argsort(descending=True, stable=True)
     kept = order[:0]
     for part in order.split(_SWEEP):
         ranked, alive = boxes[part], torch.ones_like(part, dtype=torch.bool)
         for better in kept.split(_SWEEP) if len(kept) else ():
-            alive &= ~(box_iou(boxes[better], ranked) > threshold).any(0)
-        clashes = box_iou(ranked, ranked) > threshold
+            alive &= ~(formulas.box_iou(boxes[better], ranked) > threshold).any(0)
+        clashes = formulas.box_iou(ranked, ranked) > threshold
         _sweep[(1,)](
             clashes.view(torch.int8), alive.view(torch.int8), len(part), BLOCK=_SWEEP, num_warps=8
         )

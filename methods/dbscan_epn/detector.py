@@ -145,13 +145,11 @@ class Cascade(Detector):
         """On a random `clusters_per_step` of the batch's clusters. Only those are cut out."""
         config = self.config.epn
         shares = torch.rand(len(scenes)) < (1 if config.clusters == "true" else config.true_share)
-        kinds = (self._true_clusters, shares), (self._predicted_clusters, ~shares)
-        scans = [
-            (scan, clusters(scan))
-            for clusters, among in kinds
-            if among.any()
-            for scan in [self._training_scan(list(compress(scenes, among)))]
-        ]
+        scans = []
+        for clusters, among in (self._true_clusters, shares), (self._predicted_clusters, ~shares):
+            if among.any():
+                scan = self._training_scan(list(compress(scenes, among)))
+                scans.append((scan, clusters(scan)))
         counts = [len(each.chosen) for _, own in scans for each in own]
         if not sum(counts):
             return no_loss(self.epn)
@@ -173,9 +171,9 @@ class Cascade(Detector):
         # The trained modules keep their float32 results under mixed precision.
         with torch.autocast(self.device.type, enabled=False):
             found = self.segment(scan)
-        least = self.config.epn.min_overlap
-        return [
-            _Clusters(each.numbers, each.proposals, owners.where(overlaps >= least, NONE))
-            for each in found
-            for overlaps, owners in [measures.best_overlaps(scan, each)]
-        ]
+        clusters = []
+        for each in found:
+            overlaps, owners = measures.best_overlaps(scan, each)
+            owners = owners.where(overlaps >= self.config.epn.min_overlap, NONE)
+            clusters.append(_Clusters(each.numbers, each.proposals, owners))
+        return clusters

@@ -1,7 +1,5 @@
 """Sampling from groups of points, and spreading results back from the sample."""
 
-from itertools import accumulate
-
 import torch
 from torch import Tensor
 
@@ -61,11 +59,13 @@ def nearest_samples(clouds: Clouds, samples: Tensor, k: int) -> Tensor:
     They are given as rows of the samples `without_repeats`, joined.
     """
     sampled = without_repeats(clouds, clouds.points[samples])
-    k, firsts = min(k, *map(len, sampled)), accumulate(map(len, sampled), initial=0)
-    parts = zip(sampled, filter(len, clouds.split(clouds.points)), firsts, strict=False)
-    return torch.cat(
-        [k_nearest(own[None], asked[None], k)[0][0] + first for own, asked, first in parts]
-    )
+    k, first, found = min(k, max(map(len, sampled))), 0, []
+    for own, asked in zip(sampled, filter(len, clouds.split(clouds.points)), strict=True):
+        [near], _ = k_nearest(own[None], asked[None], min(k, len(own)))
+        # A cloud with fewer samples than that lets them vote again.
+        found.append((near if len(own) >= k else near.repeat(1, k)[:, :k]) + first)
+        first += len(own)
+    return torch.cat(found)
 
 
 def majority(votes: Tensor) -> Tensor:

@@ -32,10 +32,10 @@ def test_this_machine_passes(bench):
 
 
 def test_a_wrong_cpu_kernel_fails_it_and_the_table_says_why(bench, monkeypatch, operators_only):
-    monkeypatch.setattr(iou, "_iou_matrix", lambda a, b: np.zeros((len(a), len(b))))
+    monkeypatch.setattr(iou, "_survivors", lambda ranked, _: np.arange(len(ranked)))
     done = bench("doctor", "--device", "cpu")
     assert (done.status, done.out.count("FAILED")) == (1, 1)
-    assert "box_iou: wrong IoU" in done.out
+    assert "nms: wrong boxes" in done.out
 
 
 def test_a_gpu_passes_although_it_draws_other_numbers(bench, gpu):
@@ -64,7 +64,7 @@ def test_it_renews_the_verdicts(bench, standin, operators_only, monkeypatch, tmp
             assert failures(bench("doctor", "--json")) == wrong
         with standin():
             use()
-            assert list(trust._gpus[torch.device("cuda:0")].faults) == wrong
+            assert list(trust.faults(torch.device("cuda:0"))) == wrong
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")

@@ -59,6 +59,7 @@ def every_kernel():
     points, some = torch.rand(50, 3), torch.rand(5, 7)
     axes, grid = points.T[None].contiguous(), SearchGrid.of(Clouds.join([points]), 0.1)
     boxes.points_in_boxes(points, some)
+    iou.box_iou(some, some)
     iou.nms(some, some[:, 0], 0.5)
     sampling.ball_query(axes, points[None], 0.2, 16)
     sampling.farthest_points(axes, 8)

@@ -77,6 +77,13 @@ def test_every_cluster_is_sampled_however_small():
     assert clusters[chosen].bincount()[1:].clamp(max=20).tolist() == [5, 20]
 
 
+def test_a_tiny_cloud_does_not_cost_the_others_their_votes():
+    clouds = Clouds.join([torch.rand(1, 3), torch.zeros(0, 3), torch.rand(50, 3)])
+    near = groups.nearest_samples(clouds, groups.sample_clouds(clouds, 20), 3)
+    assert near[0].tolist() == [0, 0, 0]
+    assert all(len(set(row) - {0}) == 3 for row in near[1:].tolist())
+
+
 def test_upsampling_takes_the_majority_and_the_nearest_on_a_tie():
     assert groups.majority(torch.tensor([[4, 7, 7], [4, 7, 9], [1, 1, 0]])).tolist() == [7, 4, 1]
 

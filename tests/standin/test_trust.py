@@ -9,10 +9,11 @@ import pytest
 import torch
 
 from bench.datasets.demo import DemoFrames
+from bench.errors import UserError
 from bench.evaluation import detect_scene
-from bench.geometry import references, table_conv_torch
+from bench.geometry import references, table_conv_torch, trust
 from bench.geometry.checks import KERNEL_CHECKS, TORCH_CHECKS, verdict
-from bench.geometry.iou import box_iou
+from bench.geometry.iou import box_iou, nms
 from bench.geometry.table_conv import table_conv
 from bench.machine import choose_device
 from bench.metrics.agreement import agree
@@ -156,6 +157,52 @@ def test_a_kernel_that_fails_only_for_a_later_shape_is_given_up_then(gpu, notice
     assert "table_conv (IndexError" in notice
 
 
+@pytest.mark.parametrize("kernel", ["_forward", "_feature_gradient", "_weight_gradient"])
+def test_a_kernel_that_is_wrong_only_for_a_later_layer_gives_no_wrong_value(kernel, gpu, notices):
+    use()
+    spoil(gpu, kernel)
+    inputs = layer(50, 60, 9, 64, 32, 0.2, "cuda")
+    found, plain = (with_gradients(each, *inputs) for each in (table_conv, references.table_conv))
+    assert all(torch.allclose(a, b, atol=1e-3) for a, b in zip(found, plain, strict=True))
+    [notice] = notices()
+    assert "table_conv (wrong values for a layer" in notice
+
+
+def test_nms_does_not_use_an_iou_kernel_that_failed(gpu):
+    spoil(gpu, "_pairs")
+    boxes = torch.tensor(references.random_boxes(np.random.default_rng(0), 400))
+    assert (
+        nms(boxes.cuda(), boxes[:, 0].cuda(), 0.1).tolist() == nms(boxes, boxes[:, 0], 0.1).tolist()
+    )
+    assert list(trust.faults(CUDA)) == ["box_iou"]
+
+
+def test_a_kernel_that_kills_the_context_is_the_only_one_blamed(standin):
+    def illegal(*_, **__):
+        gpu.watch = illegal
+        raise RuntimeError("CUDA error: an illegal memory access was encountered")
+
+    with standin() as gpu:
+        gpu.kernels["_farthest"] = illegal
+        with pytest.raises(UserError, match=r"farthest_points crashed.*Repeat the command"):
+            use()
+    with standin() as gpu:
+        gpu.kernels["_farthest"] = illegal
+        use()
+        assert [each.name for each in trust.examine(CUDA) if each.fault] == ["farthest_points"]
+
+
+def test_a_busy_gpu_leaves_no_lasting_verdict(standin):
+    def busy(*_, **__):
+        raise RuntimeError("Triton Error [CUDA]: out of memory")
+
+    for expected in ["ball_query"], []:
+        with standin() as gpu:
+            gpu.kernels |= {"_balls": busy} if expected else {}
+            use()
+            assert list(trust.faults(CUDA)) == expected
+
+
 def test_bad_input_and_lack_of_memory_are_not_held_against_a_kernel(gpu, notices, record):
     def exhausted(*_, **__):
         raise torch.OutOfMemoryError
@@ -182,7 +229,7 @@ def test_a_kernel_whose_check_ends_the_process_is_left_out_the_next_time(standin
         del gpu.kernels["_nearest"]
         use()
     [notice] = notices()
-    assert "k_nearest (its check ended the process)" in notice
+    assert "k_nearest (its check crashed)" in notice
 
 
 def test_no_damage_to_the_record_lets_a_wrong_kernel_in(standin, record):
