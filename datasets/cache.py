@@ -26,6 +26,7 @@ from bench.files import cache_folder, reading, remove_partial_files, replacing, 
 from bench.geometry.boxes import moved
 from bench.geometry.scene import GroundTruth, Scene
 from bench.progress import track
+from bench.provenance import source_of
 
 _FORMAT = 2
 # Below this, starting another process costs more than it saves.
@@ -67,7 +68,9 @@ def cached(name: str, dataset: Dataset, ids: Sequence[str], label: str) -> list[
     kind = type(dataset)
     origin = None if dataset.generated else dataset.root.resolve()
     folder = cache_folder() / f"{name}-{digest(kind.__module__, origin, dict(dataset.variant()))}"
-    reader = _FORMAT, source_digest(kind), dataset.version, dataset.settings, list(dataset.classes)
+    # Our own readers raise their version, so that an upgrade need not parse everything again.
+    code = source_digest(kind) if kind.__module__.startswith("bench.") else source_of(kind)
+    reader = _FORMAT, code, dataset.version, dataset.settings, list(dataset.classes)
     slots = {id: (folder / f"{digest(id)}.npz", stamp(dataset.sources(id), reader)) for id in ids}
     entries = {id: entry for id in ids if (entry := _entry(id, *slots[id]))}
     if len(entries) < len(slots):

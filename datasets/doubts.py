@@ -21,7 +21,7 @@ def doubts(entries: Sequence[Entry], classes: Sequence[str]) -> Iterator[str]:
     def some(chosen: np.ndarray) -> str:
         first = chosen.argmax()
         example = f"{classes[labels[first]]} in {labelled[scenes[first]][0].id}"
-        return f"{chosen.sum()} of {len(boxes)} boxes, such as a {example},"
+        return f"{chosen.sum()} of {len(boxes)} boxes, such as the {example},"
 
     if (flat := boxes[:, 3:6].min(1) == 0).any():
         yield (

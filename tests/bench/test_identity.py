@@ -16,6 +16,7 @@ from bench.config import configure
 from bench.provenance import followed_by, same_code, source_of
 from tests.bench.runs import FEW, PLAIN, PLUGINS, RELEASED, folder, results
 from tests.bench.scans import scan_folder
+from tests.bench.test_plugin_files import DATASET, side_of
 
 CHANGES = {
     "fewer points": lambda scene: scene.thinned(9000),
@@ -136,6 +137,15 @@ def test_seeds_are_told_apart_by_a_file_that_the_method_imports(bench, own_modul
     assert bench(*run).refused("other code")
     bench(*run, "--seed", 2)
     assert bench("compare", "runs").refused("differ in their code")
+
+
+def test_the_cache_notices_a_file_that_a_dataset_imports(bench, own_modules):
+    source = "from helper import SCORE" + DATASET.format(count=1, side="SCORE", offset=0)
+    Path("cubes.py").write_text(source)
+    for size in 0.5, 0.75:
+        Path("helper.py").write_text(f"SCORE = {size}\n")
+        own_modules()
+        assert side_of(bench("data", "cubes.py:Cubes", "--root", ".", "--json")) == size
 
 
 def test_an_installed_plugins_version_commit_and_source_are_recorded(bench, own_modules):
