@@ -14,6 +14,7 @@ class Published:
 
 
 _BOX, _FIVE = "box mAP@0.25 / @0.5", "box mAP@0.25 / @0.5, five classes"
+_BOX_25, _UNSTATED = "box mAP@0.25", ", label version not stated"
 _MASK, _MASK_THESIS = "mask AP / AP50", "mask AP / AP50 / AP25"
 _THESIS = "Bechtold 2018, 3D Object Detection using Tangent Convolutions, Table "
 _CASCADE = "Ahmed and Chew, CVPR 2020, Table 3"
@@ -28,6 +29,13 @@ def _boxes(measure: str, *rows: tuple[tuple[str, str], float, float]) -> list[Pu
     return [Published(name, measure, (a, b), source) for (name, source), a, b in rows]
 
 
+_UNVERSIONED = [
+    *_boxes(_BOX + _UNSTATED, (_DEST, 0.692, 0.522)),
+    Published("DBSCAN + EPN", _BOX_25 + _UNSTATED, (0.572,), _CASCADE),
+    Published(
+        "Multi-scale EPN (an oracle: true clusters)", _BOX_25 + _UNSTATED, (0.649,), _CASCADE
+    ),
+]
 _FIGURES: list[tuple[dict[str, Any], list[Published]]] = [
     (
         {"dataset": "scannet", "aligned": True},
@@ -61,19 +69,12 @@ _FIGURES: list[tuple[dict[str, Any], list[Published]]] = [
     ),
     (
         {"dataset": "sunrgbd", "labels": "v2"},
-        [
-            *_boxes(
-                _BOX,
-                (_VOTENET, 0.598, 0.358),
-                (_FCAF3D, 0.642, 0.489),
-                (_TR3D, 0.671, 0.504),
-                (_DEST, 0.692, 0.522),
-            ),
-            Published("DBSCAN + EPN", "box mAP@0.25", (0.572,), _CASCADE),
-            Published(
-                "Multi-scale EPN (an oracle: true clusters)", "box mAP@0.25", (0.649,), _CASCADE
-            ),
-        ],
+        _boxes(_BOX, (_VOTENET, 0.598, 0.358), (_FCAF3D, 0.642, 0.489), (_TR3D, 0.671, 0.504)),
+    ),
+    # The reference export gives v1 or v2, never `v2_complete`.
+    *(
+        ({"dataset": "sunrgbd", "labels": each}, _UNVERSIONED)
+        for each in ("v1", "v2", "not recorded")
     ),
 ]
 

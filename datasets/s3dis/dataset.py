@@ -26,8 +26,9 @@ class S3DIS(LayoutDataset):
     layouts = (Download, MMDetection3D, Pointcept)
     how_to_get = (
         "Request Stanford3dDataset_v1.2_Aligned_Version.zip from its makers at "
-        "http://buildingparser.stanford.edu/dataset.html and unzip it, so that there is "
-        "Area_1/<room>/Annotations/ and so on."
+        "https://docs.google.com/forms/d/e/"
+        "1FAIpQLScDimvNMCGhy_rmBA2gHfDu3naktRm6A8BPwAWWDv-Uhm6Shw/viewform "
+        "and unzip it, so that there is Area_1/<room>/Annotations/ and so on."
     )
 
     def official_split(self, scene_id: str) -> str:

@@ -94,3 +94,10 @@ def test_the_real_room_has_33_objects(real_data):
     scene = only_scene(real_data / "s3dis_raw")
     assert np.bincount(scene.truth.labels).tolist() == [2, 2, 9, 8, 1, 10, 1]
     assert scene.points.min(0).tolist() == [0, 0, 0]
+
+
+def test_without_the_data_the_makers_form_is_named(bench):
+    form = (
+        "https://docs.google.com/forms/d/e/1FAIpQLScDimvNMCGhy_rmBA2gHfDu3naktRm6A8BPwAWWDv-Uhm6Shw"
+    )
+    assert bench("data", "s3dis").refused(f"{form}/viewform ")
