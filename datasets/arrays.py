@@ -7,6 +7,7 @@ import numpy as np
 from bench.archives import NUMPY_FAULTS, opened_archive
 from bench.files import reading
 from bench.geometry.scene import Shape, shaped
+from bench.metrics.integers import whole_numbers
 
 
 def read_array(path: Path, *shape: int | None) -> np.ndarray:
@@ -14,6 +15,12 @@ def read_array(path: Path, *shape: int | None) -> np.ndarray:
     with reading(path, *NUMPY_FAULTS):
         # Mapping checks the header against the file's length before anything is allocated.
         return _numbers(np.array(np.lib.format.open_memmap(path, "r")), shape)
+
+
+def read_integers(path: Path, *shape: int | None) -> np.ndarray:
+    """Like `read_array`, as int64, for whole numbers that are stored in any type."""
+    with reading(path):
+        return whole_numbers(np.atleast_1d(read_array(path, *shape)), "value")
 
 
 def read_archived(path: Path, key: str, *shape: int | None) -> np.ndarray:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.datasets.arrays import read_array
+from bench.datasets.arrays import read_array, read_integers
 from bench.datasets.colors import unit_colors
 from bench.errors import UserError
 
@@ -22,7 +22,7 @@ def read_cloud(coordinates: Path, colors: Path) -> tuple[np.ndarray, np.ndarray]
 
 def read_column(path: Path, count: int) -> np.ndarray:
     """One number for each point, stored as (N,) or as (N, 1)."""
-    column = read_array(path).ravel()
+    column = read_integers(path).ravel()
     if len(column) != count:
         raise UserError(f"{path} has {len(column)} values for {count} points. Export it again.")
-    return column.astype(np.int64)
+    return column

@@ -11,6 +11,7 @@ from bench import limits
 from bench.errors import UserError
 from bench.files import read_text, reading
 from bench.geometry.scene import Detections
+from bench.metrics.integers import whole_numbers
 from bench.metrics.mask_ap import MaskAP
 
 NYU40_IDS = {
@@ -84,9 +85,9 @@ def _read_column(path: Path) -> np.ndarray:
             if digits.max(initial=0) <= 9:
                 return digits
         column = np.loadtxt(io.StringIO(content.decode("utf-8-sig")), ndmin=1)
-        if column.ndim != 1 or not (column % 1 == 0).all():
+        if column.ndim != 1:
             raise ValueError("each line must hold one whole number")
-        return column.astype(np.int64)
+        return whole_numbers(column, "value")
 
 
 def write_scene(

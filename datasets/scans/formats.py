@@ -10,6 +10,7 @@ from bench.datasets.colors import any_colors, unit_colors
 from bench.datasets.number_rows import mapped_bytes, parse_numbers
 from bench.datasets.scans.raw import (
     RawScan,
+    as_integers_if_whole,
     check_first_column,
     extra,
     from_named,
@@ -113,7 +114,7 @@ def read_e57(path: Path) -> RawScan:
             colors = None
             if "colorRed" in fields:
                 colors = np.column_stack([fields[f"color{c}"] for c in ("Red", "Green", "Blue")])
-                colors = any_colors(colors.astype(np.int64) if (colors % 1 == 0).all() else colors)
+                colors = any_colors(as_integers_if_whole(colors))
             parts.append(RawScan(np.column_stack([fields[f"cartesian{a}"] for a in "XYZ"]), colors))
     return joined(parts)
 

@@ -7,8 +7,9 @@ import numpy as np
 
 from bench import limits
 from bench.datasets.number_rows import mapped_bytes, parse_numbers
-from bench.datasets.scans.raw import RawScan, from_named
+from bench.datasets.scans.raw import RawScan, color_columns, from_named, position_columns
 from bench.geometry.dispatch import kernel
+from bench.metrics.integers import whole_numbers
 
 _TYPES = {
     "char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4",
@@ -78,13 +79,11 @@ def _read_text(content: np.ndarray, start: int, elements: list[_Element], _: boo
         text = content[bounds[own[0]] : bounds[own[-1] + 1]] if len(own) else content[:0]
         if element.name == "vertex":
             rows = parse_numbers(text, len(element.types), own[0] + 1 if len(own) else 0)
-            kinds = {
-                name: np.int64 if kind.kind in "iu" else np.float64
-                for name, kind in element.types.items()
-            }
-            columns = {
-                name: rows[:, k].astype(kind) for k, (name, kind) in enumerate(kinds.items())
-            }
+            names = list(element.types)
+            columns = dict(zip(names, rows.T, strict=True))
+            for k in (position_columns(names) or []) + (color_columns(names) or []):
+                if element.types[name := names[k]].kind in "iu":
+                    columns[name] = whole_numbers(columns[name], f"the {name} of vertex")
         elif element.name == "face" and (skip := element.index_property) >= 0:
             for number, line in zip(
                 own + 1, filter(bytes.strip, text.tobytes().split(b"\n")), strict=False
@@ -93,7 +92,8 @@ def _read_text(content: np.ndarray, start: int, elements: list[_Element], _: boo
                 if not length.isdigit() or len(corners) < int(length):
                     raise ValueError(f"line {number}: the face is cut short")
                 faces += [(corners[0], corners[k - 1], corners[k]) for k in range(2, int(length))]
-    return columns, np.array(faces, "S").astype(np.int64).reshape(-1, 3)
+    triangles = np.array(faces, "S").astype(np.float64).reshape(-1, 3)
+    return columns, whole_numbers(triangles, "a corner of triangle")
 
 
 def _read_binary(

@@ -9,6 +9,7 @@ import numpy as np
 
 from bench.datasets.colors import any_colors
 from bench.errors import UserError
+from bench.metrics.integers import whole_numbers
 
 _POSITIONS = (
     ("x", "y", "z"),
@@ -78,6 +79,12 @@ def from_named(columns: Any, names: Sequence[str]) -> RawScan:
         for chosen in (position, color_columns(names))
     )
     return RawScan(np.asarray(points), None if colors is None else any_colors(colors))
+
+
+def as_integers_if_whole(colors: np.ndarray) -> np.ndarray:
+    if not (np.isfinite(colors) & (colors == np.round(colors))).all():
+        return colors
+    return whole_numbers(colors, "the colour of point")
 
 
 def check_first_column(rows: np.ndarray, remedy: str) -> None:

@@ -61,8 +61,8 @@ def read_text_scan(path: Path) -> RawScan:
         return RawScan(rows[:, position], None, None, notes, before.units)
     colors = rows[:, color]
     # Written as whole numbers, even a colour of at most 1 has eight bits.
-    if all(sample[0][k].isdigit() for k in color) and (colors % 1 == 0).all():
-        colors = colors.astype(np.int32)
+    if all(sample[0][k].isdigit() for k in color):
+        colors = raw.as_integers_if_whole(colors)
     return RawScan(rows[:, position], any_colors(colors), units=before.units)
 
 
