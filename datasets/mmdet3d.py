@@ -1,9 +1,10 @@
 """What the three datasets share in MMDetection3D's layout: info pickles and `.bin` files."""
 
 import pickle
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path, PurePosixPath
 from typing import Any, ClassVar
 
@@ -12,11 +13,15 @@ import numpy as np
 from bench import limits
 from bench.datasets.cache import stamp
 from bench.datasets.layout import Layout
+from bench.datasets.stored_classes import other_classes
 from bench.files import reading
 from bench.geometry.scene import GroundTruth, shaped
+from bench.names import folded
 
 _SUBSAMPLED = 50_000
 _POINT_BYTES = 24
+_SPELLINGS = {"showercurtrain": "showercurtain", "garbagebin": "otherfurniture"}
+"""MMDetection3D's names for two of ScanNet's classes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,10 +31,26 @@ class Info:
     """With the yaw as it is stored."""
     alignment: np.ndarray | None
     list_form: bool
+    renumbered: bool
+    """Whether the file gives one of these classes another id than the usual one."""
+    ignored: int
+    """How many boxes it marks as of no class."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Stored:
+    """A scene as its info file has it."""
+
+    boxes: Sequence[Any]
+    ids: Sequence[Any]
+    names: Mapping[int, str]
+    alignment: np.ndarray | None
 
 
 class MMDetection3DLayout(Layout):
     prefix: ClassVar[str]
+    stored_classes: ClassVar[tuple[str, ...]]
+    """Those that have boxes, in the order of MMDetection3D's ids. An `Info`'s labels index them."""
 
     def __init__(self, root: Path, settings: Any) -> None:
         super().__init__(root, settings)
@@ -39,7 +60,7 @@ class MMDetection3DLayout(Layout):
     @property
     def infos(self) -> Mapping[str, Info]:
         """Not stored on the layout, which is sent to worker processes with every scene."""
-        return _read_infos(self._info_files, self._state)
+        return _read_infos(self._info_files, self.stored_classes, self._state)
 
     def ids(self) -> Sequence[str]:
         return [id for id in self.infos if self._file("points", id).is_file()]
@@ -47,6 +68,15 @@ class MMDetection3DLayout(Layout):
     def sources(self, scene_id: str) -> Sequence[Path]:
         masks = self._mask_files(scene_id) if self.has_masks(scene_id) else []
         return self.infos[scene_id].file, self._file("points", scene_id), *masks
+
+    def variant(self) -> Mapping[str, Any]:
+        renumbered = any(info.renumbered for info in self.infos.values())
+        return {"points": self.points} | ({"class_ids": "the file's own"} if renumbered else {})
+
+    def remarks(self, ids: Sequence[str]) -> Sequence[str]:
+        if not (ignored := sum(self.infos[id].ignored for id in ids)):
+            return ()
+        return [f"Boxes that the infos in {self.root} give the class -1 are left out: {ignored}."]
 
     @cached_property
     def points(self) -> str:
@@ -81,7 +111,9 @@ class MMDetection3DLayout(Layout):
 
 
 @lru_cache(maxsize=2)
-def _read_infos(files: tuple[Path, ...], state: str) -> Mapping[str, Info]:
+def _read_infos(
+    files: tuple[Path, ...], classes: tuple[str, ...], state: str
+) -> Mapping[str, Info]:
     infos: dict[str, Info] = {}
     for path in files:
         # A damaged pickle can raise anything.
@@ -90,14 +122,15 @@ def _read_infos(files: tuple[Path, ...], state: str) -> Mapping[str, Info]:
             path.open("rb") as file,
         ):
             content = _ArraysOnly(file).load()
-            if isinstance(content, list):
-                infos |= {_id(each["pts_path"]): _from_list(each, path) for each in content}
+            if list_form := isinstance(content, list):
+                scenes = {_id(each["pts_path"]): _from_list(each) for each in content}
             else:
-                scenes = content["data_list"]
-                infos |= {
-                    _id(each["lidar_points"]["lidar_path"]): _from_dict(each, path)
-                    for each in scenes
+                names = _class_names(content.get("metainfo") or {})
+                scenes = {
+                    _id(each["lidar_points"]["lidar_path"]): _from_dict(each, names)
+                    for each in content["data_list"]
                 }
+            infos |= _matched(scenes, classes, path, list_form)
     return infos
 
 
@@ -105,24 +138,55 @@ def _id(points_path: str) -> str:
     return PurePosixPath(points_path.replace("\\", "/")).stem
 
 
-def _from_list(scene: Any, file: Path) -> Info:
+def _class_names(metainfo: Any) -> dict[int, str]:
+    """By id. Empty for a file that names none."""
+    keys = "categories", "classes", "CLASSES"
+    listed = next((metainfo[key] for key in keys if key in metainfo), ())
+    if isinstance(listed, dict):
+        return {id: name for name, id in listed.items() if id >= 0}
+    return dict(enumerate(listed))
+
+
+def _from_list(scene: Any) -> _Stored:
     labels = scene.get("annos", {})
-    rows = (
-        zip(labels["gt_boxes_upright_depth"], labels["class"], strict=True)
-        if labels.get("gt_num")
-        else ()
-    )
-    return Info(file, _truth(list(rows)), _matrix(labels), list_form=True)
+    if not labels.get("gt_num"):
+        return _Stored([], [], {}, _matrix(labels))
+    ids, names = labels["class"], labels.get("name", ())
+    named = dict(zip(ids, names, strict=True)) if len(names) == len(ids) else {}
+    return _Stored(labels["gt_boxes_upright_depth"], ids, named, _matrix(labels))
 
 
-def _from_dict(scene: Any, file: Path) -> Info:
-    rows = [(each["bbox_3d"], each["bbox_label_3d"]) for each in scene.get("instances", ())]
-    return Info(file, _truth(rows), _matrix(scene), list_form=False)
+def _from_dict(scene: Any, names: Mapping[int, str]) -> _Stored:
+    objects = scene.get("instances", ())
+    boxes, ids = ([each[key] for each in objects] for key in ("bbox_3d", "bbox_label_3d"))
+    return _Stored(boxes, ids, names, _matrix(scene))
 
 
-def _truth(rows: list[tuple[Any, Any]]) -> GroundTruth:
-    boxes = [[*box, 0] if len(box) == 6 else box for box, label in rows if label >= 0]
-    return GroundTruth(np.array(boxes), np.array([label for _, label in rows if label >= 0]))
+def _matched(
+    scenes: Mapping[str, _Stored], classes: Sequence[str], file: Path, list_form: bool
+) -> dict[str, Info]:
+    """A class is known by its name, and by its id only in a file that names none."""
+    labels = {_plain(name): label for label, name in enumerate(classes)}
+    usual = dict(enumerate(classes))
+    infos = {}
+    for scene_id, scene in scenes.items():
+        kept = [(box, id) for box, id in zip(scene.boxes, scene.ids, strict=True) if not id < 0]
+        names = [(scene.names or usual).get(id) or f"{id:g}" for _, id in kept]
+        if any(_plain(name) not in labels for name in names):
+            named = {*names, *(name for each in scenes.values() for name in each.names.values())}
+            raise other_classes(sorted(n for n in named if _plain(n) not in labels), classes)
+        boxes = [[*box, 0] if len(box) == 6 else box for box, _ in kept]
+        truth = GroundTruth(np.array(boxes), np.array([labels[_plain(name)] for name in names]))
+        renumbered = truth.labels.tolist() != [id for _, id in kept]
+        ignored = len(scene.ids) - len(kept)
+        infos[scene_id] = Info(file, truth, scene.alignment, list_form, renumbered, ignored)
+    return infos
+
+
+@cache
+def _plain(name: str) -> str:
+    letters = re.sub("[ _-]", "", folded(name))
+    return _SPELLINGS.get(letters, letters)
 
 
 def _matrix(holder: Any) -> np.ndarray | None:

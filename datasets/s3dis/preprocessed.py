@@ -22,17 +22,19 @@ _SAME_FACE = 0.002
 
 class MMDetection3D(MMDetection3DLayout):
     prefix = "s3dis"
+    stored_classes = CLASSES[_TABLE - _WINDOW :]
 
     @cached_property
     def masked(self) -> bool:
         return any(map(self.has_masks, self.ids()))
 
     def variant(self) -> Mapping[str, Any]:
-        facts = {"release": self.settings.release or "not recorded", "points": self.points}
+        facts = {"release": self.settings.release or "not recorded", **super().variant()}
         return facts if self.masked else facts | {"labels": "five classes"}
 
     def remarks(self, ids: Sequence[str]) -> Sequence[str]:
-        return () if self.masked else [f"{self.root} has no masks, so no windows or doors."]
+        unmasked = [] if self.masked else [f"{self.root} has no masks, so no windows or doors."]
+        return *super().remarks(ids), *unmasked
 
     def read(self, scene_id: str) -> Scene:
         cloud, stored = self.read_cloud(scene_id), self.infos[scene_id].truth

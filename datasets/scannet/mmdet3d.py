@@ -9,14 +9,15 @@ from bench.datasets.mmdet3d import MMDetection3DLayout
 from bench.datasets.scannet.scans import aligned, official_split
 from bench.errors import UserError
 from bench.geometry.scene import Scene
-from bench.metrics.mask_files import benchmark_labels
+from bench.metrics.mask_files import NYU40_IDS, benchmark_labels
 
 
 class MMDetection3D(MMDetection3DLayout):
     prefix = "scannet"
+    stored_classes = tuple(NYU40_IDS)
 
     def variant(self) -> Mapping[str, Any]:
-        return {"aligned": self.settings.aligned, "points": self.points}
+        return {"aligned": self.settings.aligned, **super().variant()}
 
     def read(self, scene_id: str) -> Scene:
         info, cloud = self.infos[scene_id], self.read_cloud(scene_id)

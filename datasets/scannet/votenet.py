@@ -4,14 +4,16 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from bench.datasets.arrays import read_array
+from bench.datasets.arrays import read_array, read_integers
 from bench.datasets.colors import unit_colors
 from bench.datasets.instances import masked_instances, owners_of_boxes
 from bench.datasets.layout import Layout
 from bench.datasets.scannet.scans import SCAN_ID
+from bench.datasets.stored_classes import check_class_ids
 from bench.errors import UserError
+from bench.files import reading
 from bench.geometry.scene import GroundTruth, Scene
-from bench.metrics.mask_files import benchmark_labels
+from bench.metrics.mask_files import NYU40_IDS, benchmark_labels
 
 
 class VoteNetLayout(Layout):
@@ -38,11 +40,10 @@ class VoteNetLayout(Layout):
     def read(self, scene_id: str) -> Scene:
         vertex_file, box_file, *label_files = self.sources(scene_id)
         vertices, rows = read_array(vertex_file, None, 6), read_array(box_file, None, 7)
-        instances, categories = (read_array(path, len(vertices)) for path in label_files)
-        labels = benchmark_labels(rows[:, 6])
-        boxes = GroundTruth(rows[labels >= 0] * [1, 1, 1, 1, 1, 1, 0], labels[labels >= 0])
-        seen = masked_instances(
-            vertices[:, :3], instances.astype(int) - 1, benchmark_labels(categories)
-        )
+        instances, categories = (read_integers(path, len(vertices)) for path in label_files)
+        with reading(box_file):
+            check_class_ids(rows[:, 6], NYU40_IDS.values())
+        boxes = GroundTruth(rows * [1, 1, 1, 1, 1, 1, 0], benchmark_labels(rows[:, 6]))
+        seen = masked_instances(vertices[:, :3], instances - 1, benchmark_labels(categories))
         truth = owners_of_boxes(seen, boxes)
         return Scene(scene_id, vertices[:, :3], unit_colors(vertices[:, 3:]), truth)

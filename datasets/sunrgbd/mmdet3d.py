@@ -1,6 +1,7 @@
 """SUN RGB-D as MMDetection3D prepares it. Its infos record neither label version nor yaw sign."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from bench.datasets.label_fit import lead
 from bench.datasets.mmdet3d import MMDetection3DLayout
 from bench.datasets.sunrgbd.metadata import CLASSES
 from bench.errors import UserError
@@ -18,10 +20,21 @@ _LAST_VALIDATION_FRAME = "005050"
 _LABEL_FOLDERS = {"v2": "sunrgbd_trainval/label", "v1": "sunrgbd_trainval/label_v1"}
 _SIGNS = {"counterclockwise": 1, "clockwise": -1}
 _FRAMES_COMPARED = 200
+_CLEAR_LEAD = 15
+_MIRRORED = np.array([1] * 6 + [-1])
+
+
+@dataclass(frozen=True)
+class _Conventions:
+    labels: str
+    yaw: str
+    found: Mapping[str, str]
+    """For the protocol, a yaw that only the points show to differ from MMDetection3D's own."""
 
 
 class MMDetection3D(MMDetection3DLayout):
     prefix = "sunrgbd"
+    stored_classes = CLASSES
 
     def stored_split(self, scene_id: str) -> str:
         name = self.infos[scene_id].file.stem
@@ -30,8 +43,7 @@ class MMDetection3D(MMDetection3DLayout):
         return "val" if scene_id <= _LAST_VALIDATION_FRAME else "train"
 
     def variant(self) -> Mapping[str, Any]:
-        labels, _ = self._conventions
-        return {"labels": labels, "points": self.points}
+        return {"labels": self._conventions.labels, **super().variant(), **self._conventions.found}
 
     def sources(self, scene_id: str) -> Sequence[Path]:
         texts = (self.root / folder / f"{scene_id}.txt" for folder in _LABEL_FOLDERS.values())
@@ -39,12 +51,12 @@ class MMDetection3D(MMDetection3DLayout):
 
     def read(self, scene_id: str) -> Scene:
         cloud, stored = self.read_cloud(scene_id), self.infos[scene_id].truth
-        boxes = stored.boxes * np.array([1] * 6 + [_SIGNS[self._conventions[1]]])
+        boxes = stored.boxes * np.array([1] * 6 + [_SIGNS[self._conventions.yaw]])
         return Scene(scene_id, cloud[:, :3], cloud[:, 3:], GroundTruth(boxes, stored.labels))
 
     @cached_property
-    def _conventions(self) -> tuple[str, str]:
-        """The label version and the way that yaw turns: as set, or as the text labels show."""
+    def _conventions(self) -> _Conventions:
+        """As set, or as the text labels show, or for the yaw as the points do."""
         if self.settings.labels == "v2_complete":
             raise UserError("dataset.labels=v2_complete needs SUN RGB-D as downloaded.")
         fitting = [each for each in product(_LABEL_FOLDERS, _SIGNS) if self._fits(*each)]
@@ -59,6 +71,9 @@ class MMDetection3D(MMDetection3DLayout):
                     f"labels show {' or '.join(sorted(shown))}. Leave that setting out."
                 )
         yaw = stated[1] or (signs.pop() if len(signs) == 1 else None)
+        found = {}
+        if yaw is None and (yaw := self._yaw_by_points()) == "clockwise":
+            found["stored_yaw"] = yaw
         if yaw is None and any(info.list_form for info in self.infos.values()):
             raise UserError(
                 f"The infos in {self.root} do not say which way their yaw turns. Give `--set "
@@ -66,7 +81,17 @@ class MMDetection3D(MMDetection3DLayout):
                 "`--set dataset.stored_yaw=counterclockwise` if 1.0.0rc0 or later did."
             )
         labels = stated[0] or (versions.pop() if len(versions) == 1 else "not recorded")
-        return labels, yaw or "counterclockwise"
+        return _Conventions(labels, yaw or "counterclockwise", found)
+
+    def _yaw_by_points(self) -> str | None:
+        """The way that leaves clearly more boxes fuller than their mirror images, if one does."""
+        votes = 0
+        for id in self.ids()[:_FRAMES_COMPARED]:
+            boxes = self.infos[id].truth.boxes
+            votes += lead(self.read_cloud(id)[:, :3], boxes, boxes * _MIRRORED, 1.2)
+            if abs(votes) >= _CLEAR_LEAD:
+                return "counterclockwise" if votes > 0 else "clockwise"
+        return None
 
     def _fits(self, version: str, yaw: str) -> bool:
         folder = self.root / _LABEL_FOLDERS[version]

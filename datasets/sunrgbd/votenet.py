@@ -6,7 +6,10 @@ from typing import Any
 
 from bench.datasets.arrays import read_archived, read_array
 from bench.datasets.layout import Layout
+from bench.datasets.stored_classes import check_class_ids
+from bench.datasets.sunrgbd.metadata import CLASSES
 from bench.errors import UserError
+from bench.files import reading
 from bench.geometry.scene import GroundTruth, Scene
 
 _PREFIX = "sunrgbd_pc_bbox_votes_50k_"
@@ -45,6 +48,8 @@ class VoteNetLayout(Layout):
     def read(self, scene_id: str) -> Scene:
         cloud_file, box_file = self.sources(scene_id)
         cloud, rows = read_archived(cloud_file, "pc", None, 6), read_array(box_file, None, 8)
+        with reading(box_file):
+            check_class_ids(rows[:, 7], range(len(CLASSES)))
         truth = GroundTruth(rows[:, :7] * [1, 1, 1, 2, 2, 2, -1], rows[:, 7])
         return Scene(scene_id, cloud[:, :3], cloud[:, 3:], truth)
 
