@@ -6,15 +6,17 @@ from pathlib import Path
 from typing import Any
 
 from bench.datasets.dataset import Dataset
+from bench.datasets.label_fit import likelier_reading
 from bench.datasets.labelcloud import CLASSES_FILE, read_labelcloud
 from bench.datasets.scans.reader import READERS, ScanOptions, read_scan
 from bench.datasets.splits import split_files
 from bench.digests import derived_seed
 from bench.errors import UserError
 from bench.geometry.boxes import moved, points_in_boxes
-from bench.geometry.coordinates import Units, Up
+from bench.geometry.coordinates import Coordinates, Units, Up
 from bench.geometry.scene import GroundTruth, Scene
 from bench.metrics.box_files import read_boxes
+from bench.metrics.intervals import room_of
 from bench.metrics.named_boxes import BoxFile
 from bench.names import Names, folded
 from bench.settings import setting
@@ -71,11 +73,12 @@ class Folder(Dataset):
             return {"train": ids, "val": []}
         if self._has_list("train"):
             return {"train": [], "val": ids}
-        # By name alone, so that adding scans moves no other.
-        draws = {id: derived_seed(folded(id)) / 2**56 for id in ids}
-        val = [id for id in ids if draws[id] < 1 / _ONE_IN]
-        if len(val) in (0, len(ids)):
-            val = sorted(ids, key=draws.__getitem__)[: len(ids) > 1]
+        # By the room's name alone, so that adding scans moves no other.
+        draws = {room: derived_seed(folded(room)) / 2**56 for room in map(room_of, ids)}
+        rooms = {room for room, draw in draws.items() if draw < 1 / _ONE_IN}
+        if len(rooms) in (0, len(draws)):
+            rooms = set(sorted(draws, key=draws.__getitem__)[: len(draws) > 1])
+        val = [id for id in ids if room_of(id) in rooms]
         return {"train": sorted(set(ids) - set(val)), "val": val}
 
     def remarks(self, ids: Sequence[str]) -> Sequence[str]:
@@ -83,8 +86,10 @@ class Folder(Dataset):
         if not (self._has_list("train") or self._has_list("val")):
             val = self.splits()["val"]
             remarks.append(
-                f"{self.root} has no splits/val.txt, so about a fifth of the scans, chosen by "
+                f"{self.root} has no splits/val.txt, so about a fifth of the rooms, chosen by "
                 f"name, are for validation: {_some(val)}."
+                if val
+                else f"All scans in {self.root} are of one room, so none is left for validation."
             )
         if self._unlabelled:
             remarks.append(f"Files without labels are left out: {_some(self._unlabelled)}.")
@@ -97,17 +102,26 @@ class Folder(Dataset):
         name = self._names[scene_id]
         return self._scans[name], *self._label_files[name]
 
+    def coordinates(self, scene_id: str) -> Coordinates:
+        """Those of the scan's own file, and of its labels."""
+        return self._options.coordinates(self._scans[self._names[scene_id]])
+
     def read(self, scene_id: str) -> Scene:
         name = self._names[scene_id]
         path, truth = self._scans[name], self._truths[name]
         scene = read_scan(path, self._options, scene_id)
-        boxes = moved(self._options.coordinates(path).standard_boxes(truth.boxes), -scene.origin)
-        if len(boxes) and not points_in_boxes(scene.points, boxes)[1].any():
+        coordinates = self.coordinates(scene_id)
+        boxes = moved(coordinates.standard_boxes(truth.boxes), -scene.origin)
+        astray = len(boxes) > 0 and not points_in_boxes(scene.points, boxes)[1].any()
+        reading = likelier_reading(scene, truth.boxes, coordinates, other_frames=astray)
+        hint = f"They would hold far more points if read as having {reading}." if reading else ""
+        if astray:
             raise UserError(
                 f"None of the boxes of {path} holds a point. Labels must have the scan's own "
-                "coordinates and units."
+                f"coordinates and units. {hint}".strip()
             )
-        return replace(scene, truth=GroundTruth(boxes, truth.labels))
+        notes = [f"Check the labels of {path}. {hint}"] if hint else []
+        return replace(scene, truth=GroundTruth(boxes, truth.labels), notes=(*scene.notes, *notes))
 
     def _has_list(self, split: str) -> bool:
         return split in split_files(self.root)

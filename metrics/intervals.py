@@ -50,10 +50,14 @@ class Measured:
         )
 
 
+def room_of(id: str) -> str:
+    """The name of a scene's room. ScanNet scans a room several times, under one prefix."""
+    return id[:9].lower() if re.fullmatch(r"scene\d{4}_\d\d", id, re.IGNORECASE) else id
+
+
 def rooms_of(ids: Sequence[str]) -> np.ndarray:
-    """A number for each scene's room. ScanNet scans a room several times, under one prefix."""
-    names = [id[:9] if re.fullmatch(r"scene\d{4}_\d\d", id) else id for id in ids]
-    return np.unique(names, return_inverse=True)[1]
+    """A number for each scene's room."""
+    return np.unique(list(map(room_of, ids)), return_inverse=True)[1]
 
 
 def room_draws(rooms: int, resamples: int = RESAMPLES) -> np.ndarray:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from bench.data import open_splits
+from bench.datasets.folder import Folder, FolderSettings
 from bench.geometry.boxes import points_in_boxes
 from tests.damage import assert_survives
 
@@ -199,3 +200,29 @@ def test_the_real_labelcloud_box_holds_its_cart(real_data):
 def test_any_damage_to_labelclouds_files_gives_one_message(bench):
     write_labelcloud(1)
     assert_survives(bench, min(Path("labels").iterdir()), DATA, 30)
+
+
+def default_split(names):
+    for name in names:
+        np.savetxt(f"scans/{name}.xyz", POINTS)
+    Path("labels.csv").write_text("".join(f"{name},desk,1,1,0.5,1,1,1\n" for name in names))
+    return Folder(Path(), FolderSettings()).splits()
+
+
+def test_the_scans_of_a_room_stay_on_one_side_as_others_are_added():
+    held_out = {}
+    for rooms, scans in (2, 3), (20, 1), (20, 3), (40, 3):
+        split = default_split([f"scene{k:04}_{n:02}" for k in range(rooms) for n in range(scans)])
+        train, val = ({int(id[5:9]) for id in split[name]} for name in ("train", "val"))
+        assert (bool(train and val), train & val) == (True, set())
+        held_out[rooms, scans] = val & set(range(20))
+    assert held_out[20, 1] == held_out[20, 3] == held_out[40, 3]
+
+
+def test_other_names_are_split_one_by_one():
+    assert default_split([f"office_{k:02}" for k in range(20)])["val"] == ["office_00", "office_12"]
+
+
+def test_scans_of_one_room_leave_none_for_validation(bench):
+    assert default_split(["scene0001_00", "scene0001_01"])["val"] == []
+    assert "are of one room" in bench(*DATA).err
