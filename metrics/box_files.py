@@ -11,9 +11,9 @@ import numpy as np
 from bench.digests import digest
 from bench.errors import UserError
 from bench.files import read_json, reading, write_json
-from bench.geometry.scene import Detections, GroundTruth
+from bench.geometry.scene import Detections, GroundTruth, shaped
 from bench.metrics.box_tables import read_table, write_table
-from bench.metrics.named_boxes import BoxFile, NamedBoxes
+from bench.metrics.named_boxes import CENTRE_AND_SIZES, BoxFile, NamedBoxes
 
 _TABLES = ".csv", ".tsv"
 
@@ -30,6 +30,8 @@ def write_boxes(file: BoxFile) -> None:
         write_table(file)
         return
     head = {"classes": file.classes, "units": file.units, "up": file.up, **file.about}
+    if any(len(_like_degrees(scene)) for scene in file.scenes.values()):
+        head["angles"] = "radians"
     scenes = {id: _as_json(scene) for id, scene in file.scenes.items()}
     write_json(
         file.path,
@@ -86,7 +88,34 @@ def _read_json(path: Path) -> BoxFile:
             raise UserError(f"{path}, scene {id!r}: {str(error).rstrip('.')}.") from error
     file = BoxFile(path, scenes, classes, content.get("units"), content.get("up"))
     sealed = replace(file, about={key: content.get(key) for key in ("protocol", "subsets")})
-    return sealed if "digest" in content and content["digest"] == _seal(sealed) else file
+    if "digest" in content and content["digest"] == _seal(sealed):
+        return sealed
+    return replace(file, scenes=_in_radians(file, content.get("angles")))
+
+
+def _in_radians(file: BoxFile, angles: object) -> Mapping[str, NamedBoxes]:
+    if angles == "degrees":
+        factors = np.array([1] * 6 + [np.pi / 180])
+        return {id: replace(each, boxes=each.boxes * factors) for id, each in file.scenes.items()}
+    if angles not in (None, "radians"):
+        raise UserError(f'{file.path} needs "angles" to be "radians" or "degrees".')
+    # A run's own files are in radians, whatever its method predicted.
+    if not (angles or file.path.with_name("matches.npz").exists()):
+        for id, scene in file.scenes.items():
+            if len(yaws := _like_degrees(scene)):
+                raise UserError(
+                    f"{file.path}, scene {id!r}: a yaw of {yaws[0]:g} is not in radians. For "
+                    'degrees, add "angles": "degrees" beside "scenes", and otherwise "angles": '
+                    '"radians".'
+                )
+    return file.scenes
+
+
+def _like_degrees(scene: NamedBoxes) -> np.ndarray:
+    """Those of its yaws. A detector's radians often run somewhat over a full turn."""
+    yaws = scene.boxes[:, 6]
+    beyond = yaws[np.abs(yaws) > 2 * np.pi]
+    return beyond[(np.abs(beyond) > 4 * np.pi) | (beyond % 0.5 == 0)]
 
 
 def _from_json(scene: Any) -> NamedBoxes:
@@ -99,7 +128,10 @@ def _from_json(scene: Any) -> NamedBoxes:
         raise ValueError('"uncertainty" must be an object of named lists')
     scores = _numbers(scene, "scores") if "scores" in scene else None
     uncertainty = {name: _numbers(kinds, name) for name in kinds}
-    return NamedBoxes(_numbers(scene, "boxes"), _list(scene, "labels"), scores, uncertainty)
+    boxes = shaped(_numbers(scene, "boxes"), (None, 7), "boxes")
+    if (negative := (boxes[:, 3:6] < 0).any(1)).any():
+        raise ValueError(f"boxes[{negative.argmax()}] has a negative size. {CENTRE_AND_SIZES}")
+    return NamedBoxes(boxes, _list(scene, "labels"), scores, uncertainty)
 
 
 def _list(scene: Any, key: str) -> list[Any]:

@@ -5,6 +5,7 @@ import io
 import math
 import re
 from collections.abc import Sequence
+from itertools import islice, product
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,7 @@ from bench.dialects import (
 from bench.errors import UserError
 from bench.files import read_text, reading, write_text
 from bench.geometry.coordinates import METRES
-from bench.metrics.named_boxes import BoxFile, NamedBoxes
+from bench.metrics.named_boxes import CENTRE_AND_SIZES, BoxFile, NamedBoxes
 from bench.names import folded
 
 _BOX = "cx", "cy", "cz", "dx", "dy", "dz"
@@ -39,6 +40,10 @@ _ALIASES = {
 }
 _KNOWN = {*_IN_ORDER, "degrees", "units", "up"}
 _TURNS = re.compile("yaw|rot|angle|head|orient|theta|azim|bearing|^(r[xyz]|q[wxyz]|phi|psi)$")
+_NO_NAME = re.compile(r"# .*|[-=`]{3,}")
+_UNCERTAINTY = "_uncertainty"
+_FULL_TURN = 2 * math.pi + 0.01
+_SAMPLED = 200
 
 
 def write_table(file: BoxFile) -> None:
@@ -47,14 +52,15 @@ def write_table(file: BoxFile) -> None:
     kinds = list(
         dict.fromkeys(name for scene in file.scenes.values() for name in scene.uncertainty)
     )
-    header = [*_IN_ORDER[: 9 + scored], *(f"{name}_uncertainty" for name in kinds), "units", "up"]
+    header = [*_IN_ORDER[: 9 + scored], *(name + _UNCERTAINTY for name in kinds), "units", "up"]
     frame = [file.coordinates.units, file.coordinates.up]
     rows: list[list[object]] = [list(map(as_text, header))]
     for id, scene in file.scenes.items():
         extras = [scene.scores] * scored + [scene.uncertainty.get(name) for name in kinds]
         for k, (name, box) in enumerate(zip(scene.names, scene.boxes.tolist(), strict=True)):
             more = ["" if values is None else float(values[k]) for values in extras]
-            rows.append([as_text(id), as_text(name), *box, *more, *frame])
+            yaw = box[6] if abs(box[6]) <= _FULL_TURN else box[6] % math.tau
+            rows.append([as_text(id), as_text(name), *box[:6], yaw, *more, *frame])
         if not scene.names:
             rows.append([as_text(id), *[""] * (len(header) - 3), *frame])
     text = io.StringIO()
@@ -64,9 +70,9 @@ def write_table(file: BoxFile) -> None:
 
 def read_table(path: Path) -> BoxFile:
     lines = read_text(path).split("\n")
-    dialect = Dialect.of(lines)
-    rows = [(number, dialect.split(line)) for number, line in enumerate(lines, 1)]
-    rows = [(number, fields) for number, fields in rows if any(fields)]
+    with reading(path):
+        dialect = _dialect(lines)
+        rows = [(number, fields) for number, fields in dialect.rows(lines) if _is_row(fields)]
     columns, start = _columns(path, [fields for _, fields in rows])
     scenes: dict[str, tuple[list[str], list[list[float]]]] = {}
     spellings: dict[str, str] = {}
@@ -102,6 +108,22 @@ def read_table(path: Path) -> BoxFile:
     return BoxFile(path, named, None, units, up)
 
 
+def _is_row(fields: Sequence[str]) -> bool:
+    """A comment, a rule or a code fence would pass for the name of a scan without boxes."""
+    return any(fields[1:]) or (any(fields) and not _NO_NAME.fullmatch(fields[0]))
+
+
+def _dialect(lines: Sequence[str]) -> Dialect:
+    """A header shows the separator even where scans have no boxes, and so no numbers."""
+    # Spaces come last, because they may also follow each of the others.
+    for line, separator in product(lines[:_SAMPLED], ";\t, "):
+        split = Dialect(separator).split
+        if set(_REQUIRED) <= set(map(_meaning, split(line))):
+            boxes = (each for each in lines if sum(map(is_number, split(each))) >= len(_BOX))
+            return Dialect.of(list(islice(boxes, _SAMPLED)), separator)
+    return Dialect.of(lines)
+
+
 def _columns(path: Path, rows: Sequence[Sequence[str]]) -> tuple[list[str], int]:
     """What each column holds, and where the boxes start. Titles may come before a header."""
     start = next(
@@ -121,7 +143,8 @@ def _columns(path: Path, rows: Sequence[Sequence[str]]) -> tuple[list[str], int]
         return list(_IN_ORDER[:width]), start
     columns = header[0]
     # An angle in a column that we do not know must not be silently read as 0.
-    unclear = [name for name in columns if name not in _KNOWN and _TURNS.search(name)]
+    others = [name for name in columns if name not in _KNOWN and not name.endswith(_UNCERTAINTY)]
+    unclear = list(filter(_TURNS.search, others))
     unclear += [name for name in _KNOWN if columns.count(name) > 1] + ["yaw"] * (
         {"yaw", "degrees"} <= set(columns)
     )
@@ -149,8 +172,8 @@ def _numbers(row: dict[str, str], dialect: Dialect) -> list[float]:
     if not math.isfinite(sum(box) + yaw + degrees + score):
         raise ValueError("a number is not finite")
     if min(box[3:]) < 0:
-        raise ValueError("a size is negative")
-    if abs(yaw) > 2 * math.pi + 0.01:
+        raise ValueError(f"a size is negative. {CENTRE_AND_SIZES}")
+    if abs(yaw) > _FULL_TURN:
         raise ValueError(
             f"a yaw of {yaw:g} is not in radians. For degrees, name the column yaw_degrees"
         )

@@ -14,6 +14,8 @@ from bench.geometry.coordinates import Coordinates
 from bench.geometry.scene import Detections, GroundTruth
 from bench.names import Names, folded
 
+CENTRE_AND_SIZES = "A box is its centre and its full sizes, not two corners"
+
 
 @dataclass(frozen=True, eq=False)
 class NamedBoxes:
