@@ -1,7 +1,7 @@
 """Scores anyone's predictions from files."""
 
 import logging
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,11 +10,13 @@ import numpy as np
 
 from bench.digests import digest
 from bench.errors import UserError
+from bench.geometry.coordinates import Coordinates
 from bench.geometry.scene import Detections, GroundTruth, Scene
 from bench.metrics import mask_files
 from bench.metrics.box_ap import box_scores
 from bench.metrics.box_files import read_boxes
 from bench.metrics.mask_ap import MaskAP
+from bench.metrics.misreadings import Source, misreading, overlap
 from bench.metrics.named_boxes import BoxFile
 from bench.metrics.scores import Scores, Subsets
 from bench.names import Names
@@ -23,6 +25,9 @@ from bench.progress import track
 T = TypeVar("T")
 
 log = logging.getLogger(__name__)
+
+_FLAT_DETECTIONS = 0.1
+"""The share without volume that a detector may give by itself."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +60,9 @@ def score_boxes(pred: Path | str, gt: Path | str, row: Row | None = None) -> Sco
         "official": None,
         "classes": classes,
     }
-    return _score_boxes(predictions, protocol, truths, labels.about.get("subsets", {}), row)
+    _note_flat_boxes(labels, 0)
+    subsets, source = labels.about.get("subsets", {}), Source(str(gt), labels.coordinates)
+    return _score_boxes(predictions, protocol, truths, subsets, source, row)
 
 
 def score_boxes_on(
@@ -66,12 +73,21 @@ def score_boxes_on(
     settings: Mapping[str, object] | None = None,
     row: Row | None = None,
 ) -> Scores:
-    """Box AP of a `pred.json` against a dataset's split."""
+    """Box AP of a `pred.json` against a dataset's split.
+
+    Where the file does not state its units or up axis, they are those of the dataset's scans.
+    """
     from bench.data import open_splits
+    from bench.datasets.folder import Folder
 
     predictions, [opened] = read_boxes(Path(pred)), open_splits(data, root, split, settings)
+    dataset, truths, source = opened.dataset, opened.truths(), None
+    if isinstance(dataset, Folder):
+        frames = {id: dataset.coordinates(id) for id in truths}
+        predictions = _as_the_scans(predictions, frames, dataset.classes, truths)
+        source = Source(f"the ground truth in {dataset.root}", Coordinates(), frame_is_certain=True)
     return _score_boxes(
-        predictions, opened.protocol(), opened.truths(), opened.dataset.subsets, row, opened.scene
+        predictions, opened.protocol(), truths, dataset.subsets, source, row, opened.scene
     )
 
 
@@ -98,6 +114,7 @@ def _score_boxes(
     protocol: dict[str, Any],
     truths: Mapping[str, GroundTruth],
     subsets: Subsets,
+    labels: Source | None,
     row: Row | None,
     load_scene: Callable[[str], Scene] | None = None,
 ) -> Scores:
@@ -108,7 +125,12 @@ def _score_boxes(
             f"{pred} lacks {missing} of {len(truths)} scenes. Their objects count as missed."
         )
     found = {id: found.get(id, Detections.empty()) for id in truths}
-    scores = box_scores(classes, list(truths.values()), list(found.values()), subsets)
+    objects, detections = list(truths.values()), list(found.values())
+    scores = box_scores(classes, objects, detections, subsets)
+    _note_flat_boxes(predictions, _FLAT_DETECTIONS)
+    source = Source(str(pred), predictions.coordinates)
+    if notice := misreading(classes, objects, detections, scores["mAP50"] or 0, source, labels):
+        log.warning(notice)
     if row is None:
         return scores
 
@@ -144,6 +166,49 @@ def _score_boxes(
     finish(folder, {"format": FORMAT, **identity, "protocol": protocol, "box": scores, **unknown})
     log.info(f"Kept as {folder}")
     return scores
+
+
+def _as_the_scans(
+    predictions: BoxFile,
+    frames: Mapping[str, Coordinates],
+    classes: Sequence[str],
+    truths: Mapping[str, GroundTruth],
+) -> BoxFile:
+    """Takes the scans' coordinates for any that it leaves unsaid, unless ours fit better."""
+    scenes = _by_known_scene(predictions.path, predictions.scenes, truths)
+    own = {
+        id: Coordinates(predictions.units or frames[id].units, predictions.up or frames[id].up)
+        for id in scenes
+    }
+    if set(own.values()) <= {predictions.coordinates}:
+        return predictions
+    # One folder can hold scans with either up axis.
+    usual = next(iter(own.values()))
+    alike = {
+        id: replace(scene, boxes=usual.own_boxes(own[id].standard_boxes(scene.boxes)))
+        if own[id] != usual
+        else scene
+        for id, scene in scenes.items()
+    }
+    theirs = replace(predictions, scenes=alike, units=usual.units, up=usual.up)
+    ours = replace(predictions, scenes=scenes)
+    if overlap(truths, ours.detections(classes)) <= overlap(truths, theirs.detections(classes)):
+        return theirs
+    log.warning(
+        f"{ours.path} is read in {ours.coordinates.units} with {ours.coordinates.up} up, which "
+        'fits the labels better than the scans\' own coordinates. Give it "units" and "up".'
+    )
+    return ours
+
+
+def _note_flat_boxes(file: BoxFile, tolerated_share: float) -> None:
+    flat = {id: int((each.boxes[:, 3:6] == 0).any(1).sum()) for id, each in file.scenes.items()}
+    count, total = sum(flat.values()), sum(len(each.names) for each in file.scenes.values())
+    if count > tolerated_share * total:
+        log.warning(
+            f"{count} of the {total} boxes in {file.path} have a size of zero, as in scene "
+            f"{max(flat, key=flat.__getitem__)!r}. A box without volume matches nothing."
+        )
 
 
 def _only(predictions: BoxFile, classes: Names) -> BoxFile:
