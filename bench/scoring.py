@@ -124,7 +124,7 @@ def _score_boxes(
         log.warning(
             f"{pred} lacks {missing} of {len(truths)} scenes. Their objects count as missed."
         )
-    found = {id: found.get(id, Detections.empty()) for id in truths}
+    found = dict.fromkeys(truths, Detections.empty()) | found
     objects, detections = list(truths.values()), list(found.values())
     scores = box_scores(classes, objects, detections, subsets)
     _note_flat_boxes(predictions, _FLAT_DETECTIONS)
@@ -202,12 +202,13 @@ def _as_the_scans(
 
 
 def _note_flat_boxes(file: BoxFile, tolerated_share: float) -> None:
-    flat = {id: int((each.boxes[:, 3:6] == 0).any(1).sum()) for id, each in file.scenes.items()}
-    count, total = sum(flat.values()), sum(len(each.names) for each in file.scenes.values())
-    if count > tolerated_share * total:
+    sizes = {id: scene.boxes[:, 3:6] for id, scene in file.scenes.items()}
+    flat = (np.concatenate([np.zeros((0, 3)), *sizes.values()]) == 0).any(1)
+    if flat.sum() > tolerated_share * len(flat):
+        first = next(id for id, own in sizes.items() if not own.all())
         log.warning(
-            f"{count} of the {total} boxes in {file.path} have a size of zero, as in scene "
-            f"{max(flat, key=flat.__getitem__)!r}. A box without volume matches nothing."
+            f"{flat.sum()} of the {len(flat)} boxes in {file.path} have a size of zero, as in scene "
+            f"{first!r}. A box without volume matches nothing."
         )
 
 

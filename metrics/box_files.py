@@ -129,8 +129,9 @@ def _from_json(scene: Any) -> NamedBoxes:
     scores = _numbers(scene, "scores") if "scores" in scene else None
     uncertainty = {name: _numbers(kinds, name) for name in kinds}
     boxes = shaped(_numbers(scene, "boxes"), (None, 7), "boxes")
-    if (negative := (boxes[:, 3:6] < 0).any(1)).any():
-        raise ValueError(f"boxes[{negative.argmax()}] has a negative size. {CENTRE_AND_SIZES}")
+    if boxes[:, 3:6].min(initial=0) < 0:
+        row = boxes[:, 3:6].min(1).argmin()
+        raise ValueError(f"boxes[{row}] has a negative size. {CENTRE_AND_SIZES}")
     return NamedBoxes(boxes, _list(scene, "labels"), scores, uncertainty)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import TypeVar
 
 import numpy as np
@@ -20,6 +21,7 @@ _COST_OF_A_DEPARTURE = 0.02
 """In mean IoU, so that the simplest of the conventions that fit is named."""
 # Among hundreds of conventions, one fits a few boxes by chance, but not exactly.
 _FEWEST_GAINED, _EXACT = 5, 0.98
+_OVERFLOWING = 1e50
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class _Rereading:
     of_truth: bool
     convention: Convention
     fit: float = 0
+    """The sample's mean IoU, less the cost of the departures."""
 
     @property
     def departures(self) -> list[str]:
@@ -63,6 +66,10 @@ def misreading(
     """
     if not _far_better(1, map50) or not (sample := _sample(truths, found)):
         return None
+    truths, found = _spread(truths, _SCENES_SCORED), _spread(found, _SCENES_SCORED)
+    compared: Iterator[GroundTruth | Detections] = chain(truths, found, *sample)
+    if any(np.abs(each.boxes).max(initial=0) > _OVERFLOWING for each in compared):
+        return None
     suspects = [(predictions, False), *([(labels, True)] if labels else [])]
     candidates = [each for suspect in suspects for each in _best_rereading(sample, *suspect)]
     if not candidates:
@@ -70,7 +77,6 @@ def misreading(
     # Some mistakes, such as a negated yaw, look the same whichever file makes them.
     top = max(each.fit for each in candidates)
     best, *alike = (each for each in candidates if each.fit > top - _COST_OF_A_DEPARTURE / 2)
-    truths, found = _spread(truths, _SCENES_SCORED), _spread(found, _SCENES_SCORED)
     before = box_scores(classes, truths, found)["mAP50"] or 0
     pair = (best.applied(truths), found) if best.of_truth else (truths, best.applied(found))
     after = box_scores(classes, *pair)["mAP50"] or 0

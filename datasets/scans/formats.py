@@ -25,7 +25,12 @@ def read_obj(path: Path) -> RawScan:
     from trimesh.resolvers import FilePathResolver
 
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        loaded = load_obj(file, FilePathResolver(str(path)))
+        try:
+            loaded = load_obj(file, FilePathResolver(str(path)))
+        except ValueError as error:
+            raise ValueError(
+                f"each `v` line needs numbers, and each `f` line whole numbers ({error})"
+            ) from error
     parts = []
     for part in loaded["geometry"].values() if "geometry" in loaded else [loaded]:
         points, faces, own = part["vertices"], part.get("faces"), part.get("vertex_colors")

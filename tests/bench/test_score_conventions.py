@@ -91,6 +91,13 @@ def test_a_weak_detector_gets_no_hint(noise, bench):
     assert (done.status, done.err) == (0, "")
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_boxes_near_the_largest_float_are_only_scored(bench):
+    write("gt.json", rooms())
+    write("pred.json", rooms(), lambda boxes: boxes * ([1e307] * 6 + [1]))
+    assert bench(*SCORE).json["mAP25"] == 0
+
+
 def test_predictions_are_questioned_against_a_dataset(bench):
     few = "--split", "test", "--set", "dataset.rooms=2"
     bench("data", "demo", *few, "--boxes", "pred.json")

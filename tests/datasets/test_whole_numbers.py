@@ -30,6 +30,12 @@ def test_a_plys_integers_are_checked_where_they_are_used(value):
     assert read_raw(write_ply(label=value)).points[1].tolist() == [1, 0, 0]
 
 
+def test_a_huge_index_in_an_obj_is_named():
+    Path("a.obj").write_text("v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 1e30\n")
+    with pytest.raises(UserError, match="each `f` line whole numbers"):
+        read_raw(Path("a.obj"))
+
+
 def test_a_huge_colour_in_a_text_scan_is_named():
     Path("a.xyz").write_text("x y z r g b\n0 0 0 1 2 3\n1 1 1 1e30 2 3\n")
     with pytest.raises(UserError, match=r"the colour of point 2 is 1e\+30"):
