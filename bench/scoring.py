@@ -207,8 +207,8 @@ def _note_flat_boxes(file: BoxFile, tolerated_share: float) -> None:
     if flat.sum() > tolerated_share * len(flat):
         first = next(id for id, own in sizes.items() if not own.all())
         log.warning(
-            f"{flat.sum()} of the {len(flat)} boxes in {file.path} have a size of zero, as in scene "
-            f"{first!r}. A box without volume matches nothing."
+            f"{flat.sum()} of the {len(flat)} boxes in {file.path} have a size of zero, as in "
+            f"scene {first!r}. A box without volume matches nothing."
         )
 
 
