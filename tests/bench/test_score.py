@@ -93,8 +93,8 @@ def test_missing_files_and_options_are_named(bench):
 
 def test_a_datasets_own_boxes_score_one(bench):
     few = "--split", "test", "--set", "dataset.rooms=2"
-    assert bench("data", "demo", *few, "--boxes", "pred.json").status == 0
-    content = json.loads(Path("pred.json").read_text())
+    assert bench("data", "demo", *few, "--boxes", "own.json").status == 0
+    content = json.loads(Path("own.json").read_text())
     for scene in content["scenes"].values():
         scene["scores"] = [1] * len(scene["boxes"])
     write("pred.json", content)
