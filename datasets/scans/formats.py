@@ -10,6 +10,7 @@ from bench.datasets.colors import any_colors, unit_colors
 from bench.datasets.number_rows import mapped_bytes, parse_numbers
 from bench.datasets.scans.raw import (
     RawScan,
+    as_integers_if_whole,
     check_first_column,
     extra,
     from_named,
@@ -24,7 +25,12 @@ def read_obj(path: Path) -> RawScan:
     from trimesh.resolvers import FilePathResolver
 
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        loaded = load_obj(file, FilePathResolver(str(path)))
+        try:
+            loaded = load_obj(file, FilePathResolver(str(path)))
+        except ValueError as error:
+            raise ValueError(
+                f"each `v` line needs numbers, and each `f` line whole numbers ({error})"
+            ) from error
     parts = []
     for part in loaded["geometry"].values() if "geometry" in loaded else [loaded]:
         points, faces, own = part["vertices"], part.get("faces"), part.get("vertex_colors")
@@ -113,7 +119,7 @@ def read_e57(path: Path) -> RawScan:
             colors = None
             if "colorRed" in fields:
                 colors = np.column_stack([fields[f"color{c}"] for c in ("Red", "Green", "Blue")])
-                colors = any_colors(colors.astype(np.int64) if (colors % 1 == 0).all() else colors)
+                colors = any_colors(as_integers_if_whole(colors))
             parts.append(RawScan(np.column_stack([fields[f"cartesian{a}"] for a in "XYZ"]), colors))
     return joined(parts)
 
