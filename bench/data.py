@@ -84,8 +84,6 @@ def export_boxes(path: Path, splits: Sequence[Split]) -> None:
     first = splits[0]
     about = {"protocol": first.protocol(), "subsets": first.dataset.subsets}
     dataset = first.dataset
-    if user_path(path).suffix.lower() not in (".json", ".csv", ".tsv"):
-        raise UserError(f"The output {path} must end in .json or .csv.")
     ids = (id for own in dataset.splits().values() for id in own)
     outputs.spare_inputs(path, (source for id in ids for source in dataset.sources(id)))
     with outputs.output(path, "exported labels") as draft:

@@ -77,13 +77,17 @@ def detect_in_frame(detector: Detector, scene: Scene, seed: int, square: bool) -
     return Outcome(scene, found, time.perf_counter() - start)
 
 
-def detect_split(detector: Detector, split: Split, seed: int) -> Iterator[Outcome]:
-    """Matches classes by name, and drops detections of classes that the split lacks."""
+def detect_split(
+    detector: Detector, split: Split, seed: int, any_yaw: bool = False
+) -> Iterator[Outcome]:
+    """Matches classes by name, and drops detections of classes that the split lacks.
+
+    A model that needs square walls gets them if the dataset's boxes have a yaw, or with `any_yaw`.
+    """
+    square = detector.task.square and (any_yaw or split.dataset.oriented)
     renumbered = np.array(places(detector.task.classes, split.dataset.classes))
     for scene in split:
-        outcome = detect_in_frame(
-            detector, scene, seed, detector.task.square and split.dataset.oriented
-        )
+        outcome = detect_in_frame(detector, scene, seed, square)
         found = replace(outcome.detections, labels=renumbered[outcome.detections.labels])
         yield replace(outcome, detections=found[found.labels >= 0])
 

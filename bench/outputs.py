@@ -1,6 +1,6 @@
 """The rule for files that the user names: only an unedited output of the same kind is replaced.
 
-An output ends in a seal, which is a digest of its kind and its content. A table has no place for
+An output holds a seal, which is a digest of its kind and its content. A table has no place for
 one, so its seal is kept in the cache.
 """
 
@@ -14,15 +14,13 @@ from bench.digests import content_digest
 from bench.errors import UserError
 from bench.files import cache_folder, reading, replacing, user_path, writing
 
-_COMMENT = "<!-- scanbench {} -->\n"
-_ENDINGS = {
-    ".html": _COMMENT,
-    ".md": "\n" + _COMMENT,
-    ".tex": "% scanbench {}\n",
-    ".json": ', "made_by": "scanbench {}"}}\n',
+_SEALED = {
+    ".html": "{body}<!-- scanbench {seal} -->\n",
+    ".md": "{body}\n<!-- scanbench {seal} -->\n",
+    ".tex": "% scanbench {seal} {body}",
+    ".json": '{body}, "made_by": "scanbench {seal}"}\n',
 }
-"""By suffix. JSON's takes the place of the closing brace."""
-_SEAL_BYTES = 16
+"""By suffix. LaTeX's body begins with a comment, and JSON's lacks its closing brace."""
 
 
 def checked(path: Path | str, kind: str) -> Path:
@@ -57,9 +55,9 @@ def output(path: Path | str, kind: str) -> Iterator[Path]:
         except UserError as error:
             raise UserError(str(error).replace(str(draft), str(target))) from error
         content, suffix = draft.read_bytes(), target.suffix.lower()
-        if suffix in _ENDINGS:
+        if suffix in _SEALED:
             body = content.rstrip()[:-1] if suffix == ".json" else content
-            draft.write_bytes(body + _ending(suffix, content_digest(kind.encode(), body)))
+            draft.write_bytes(body.join(_wrapping(suffix, kind, body)))
         else:
             # Without the note, the file is only refused the next time.
             with suppress(UserError), writing(note := _note(kind, content)):
@@ -78,14 +76,17 @@ def _is_free(target: Path, kind: str) -> bool:
         content, suffix = target.read_bytes(), target.suffix.lower()
     if not content:
         return True
-    if suffix not in _ENDINGS:
+    if suffix not in _SEALED:
         return _note(kind, content).exists()
-    body = content[: -len(_ending(suffix, "0" * _SEAL_BYTES))]
-    return content == body + _ending(suffix, content_digest(kind.encode(), body))
+    before, after = map(len, _wrapping(suffix, kind, b""))
+    body = content[before : len(content) - after]
+    return content == body.join(_wrapping(suffix, kind, body))
 
 
-def _ending(suffix: str, seal: str) -> bytes:
-    return _ENDINGS[suffix].format(seal).encode()
+def _wrapping(suffix: str, kind: str, body: bytes) -> list[bytes]:
+    """What goes before and after `body`. Their lengths do not depend on it."""
+    sealed = _SEALED[suffix].replace("{seal}", content_digest(kind.encode(), body))
+    return sealed.encode().split(b"{body}")
 
 
 def _note(kind: str, content: bytes) -> Path:

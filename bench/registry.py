@@ -5,7 +5,7 @@ import inspect
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.metadata import Distribution, EntryPoint, entry_points
 from pathlib import Path
@@ -26,7 +26,7 @@ class Plugin:
     cls: Any
     file: Path | None = None
     """Where it came from, if it is not installed."""
-    package: Distribution | None = None
+    package: Distribution | None = field(default=None, compare=False)
 
     @cached_property
     def code(self) -> Code:
@@ -93,8 +93,8 @@ def _entry(kind: Kind, name: str, allow_file: bool) -> EntryPoint:
     matches = {entry.value: entry for entry in entries if entry.name == name}
     if not matches:
         option = "--method" if kind == "method" else "--data"
-        remedy = f"Install the package that has it or, if it lives in a file, give {option}"
-        hint = "" if allow_file else f" {remedy} path/to/file.py:{name}."
+        remedy = f" Install the package that has it or, for a file, give {option} file.py:Class."
+        hint = "" if allow_file else remedy
         raise UserError(unknown(kind, name, (entry.name for entry in entries)) + hint)
     if len(matches) > 1:
         owners = " and ".join(sorted(map(provider, matches.values())))

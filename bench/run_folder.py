@@ -150,8 +150,9 @@ class RunFolder:
             data = replace(
                 TrainingData(task, *facts), earlier_scenes=stored.get("earlier_scenes", {}), **later
             )
-        # Of earlier runs, it is known only for the bundled model and those that began from it.
-        square = stored.get("square", not task.oriented and "synthetic" in data.seen())
+        # Earlier runs do not say. The bundled model's rooms are square, as are aligned ScanNet's.
+        known = "synthetic" in data.seen() or data.protocol.get("aligned")
+        square = stored.get("square", known and not task.oriented)
         return replace(data, task=replace(task, square=bool(square)))
 
     def trained_config(self) -> Mapping[str, Any]:

@@ -140,9 +140,10 @@ def _score_boxes(
     from bench.reports.stored import FORMAT, run_path, write_scored
 
     folder = run_path(row.out, protocol["dataset"], row.name, row.seed)
-    if any((folder / name).exists() for name in ("results.json", "config.yaml")):
+    if any(folder.glob("[!.]*")):
         raise UserError(
-            f"{folder} holds a run. Choose another --name or --seed, or delete that folder."
+            f"{folder} holds a run, or other files. Choose another --name or --seed, or delete "
+            "that folder."
         )
     if not (truths and classes):
         raise UserError(

@@ -1,6 +1,5 @@
 """Mask files for the ScanNet benchmark's server."""
 
-import logging
 from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,8 +10,6 @@ from bench.files import user_path, writing
 from bench.metrics import mask_files
 from bench.progress import track
 from bench.trained import open_on_split
-
-log = logging.getLogger(__name__)
 
 
 def write_submission(
@@ -36,17 +33,14 @@ def write_submission(
             "A submission needs ScanNet with every vertex of each scan: as downloaded, or in "
             "MMDetection3D's or Pointcept's layout. Give it with --data scannet and --root."
         )
-    if split == "test" and protocol.get("aligned"):
-        log.warning(
-            "Test scans come without an alignment, so they are read as scanned. A model for them "
-            "is best trained with `--set dataset.aligned=false`."
-        )
+    # Test scans come without an alignment. Only masks are written, so boxes may turn.
+    as_scanned = split == "test" or not protocol.get("aligned")
     with writing(target):
         target.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(".partial", ".", target.parent) as scratch:
             partial = Path(scratch, "submission")
             partial.mkdir()
-            outcomes = detect_split(detector, scans, config.settings.seed)
+            outcomes = detect_split(detector, scans, config.settings.seed, as_scanned)
             for each in track(outcomes, "Writing masks", len(scans)):
                 scene, found = each.scene, each.detections
                 mask_files.write_scene(

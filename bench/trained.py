@@ -107,7 +107,7 @@ def _configured(folder: RunFolder, method: str | None, data: str | None) -> Conf
     name = read_config(folder.config).get("method")
     if not method and name not in [entry.name for entry in registry.installed("method")]:
         stored = folder.read_training_data()
-        if stored.method_file:
+        if stored.method_file and str(name).isidentifier():
             raise UserError(
                 f"The method of {folder.path} came from a file. Get that file from the run's "
                 f"author, and give --method path/to/{stored.method_file[0]}:{name}."

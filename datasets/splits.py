@@ -19,6 +19,7 @@ from bench.digests import content_digest, digest
 from bench.errors import UserError, unknown
 from bench.files import read_text, replacing
 from bench.geometry.scene import GroundTruth, Scene
+from bench.metrics.intervals import room_of
 from bench.names import Names
 
 log = logging.getLogger(__name__)
@@ -124,7 +125,7 @@ def split_ids(dataset: Dataset) -> dict[str, list[str]]:
     """Scene ids by split. `splits/<name>.txt` in the root replaces or adds a split.
 
     A scene listed for one official split leaves the others that have no file, so that choosing
-    validation scenes from the training split does not leak them.
+    validation scenes from the training split does not leak them. So do its room's other scans.
     """
     official = dataset.splits()
     found = Names("scene", (id for ids in official.values() for id in ids))
@@ -132,9 +133,9 @@ def split_ids(dataset: Dataset) -> dict[str, list[str]]:
     listed = {name: _read_list(path, found) for name, path in files.items()}
     # Beside official splits, a list of another name is only a selection from them.
     exclusive = official if dataset.official_sizes else listed
-    taken = {id for name in exclusive for id in listed.get(name, ())}
+    taken = {room_of(id) for name in exclusive for id in listed.get(name, ())}
     splits = {
-        name: [id for id in ids if id not in taken] for name, ids in official.items()
+        name: [id for id in ids if room_of(id) not in taken] for name, ids in official.items()
     } | listed
     placed = {id for ids in splits.values() for id in ids}
     left = [id for ids in official.values() for id in ids if id not in placed]

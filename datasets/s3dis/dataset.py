@@ -31,5 +31,9 @@ class S3DIS(LayoutDataset):
         "and unzip it, so that there is Area_1/<room>/Annotations/ and so on."
     )
 
+    def fold(self, scene_id: str) -> str:
+        """Its area."""
+        return scene_id.split("_")[1]
+
     def official_split(self, scene_id: str) -> str:
         return "val" if scene_id.startswith("Area_5_") else "train"

@@ -91,7 +91,9 @@ def test_a_scan_or_labels_are_never_overwritten(bench):
     shutil.copy(f"{RUN}/gt.json", "boxes.json")
     for out in "room.csv", "boxes.json":
         before = Path(out).read_bytes()
-        assert bench(*DETECT, "room.csv", "--out", out).refused("does not hold detections")
+        assert bench(*DETECT, "room.csv", "--out", out).refused(
+            "not an unedited file of detections"
+        )
         assert Path(out).read_bytes() == before
 
 

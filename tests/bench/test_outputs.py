@@ -98,6 +98,13 @@ def test_a_run_does_not_start_among_other_files(bench):
     assert (folder / "config.yaml").read_text() == "mine"
 
 
+def test_kept_scores_do_not_replace_the_predictions_that_lie_there(bench):
+    (folder := Path("runs/demo_frames/it/seed0")).mkdir(parents=True)
+    pred = shutil.copy("run/pred.json", folder)
+    done = bench("score", "--pred", pred, "--gt", "run/gt.json", "--out", "runs", "--name", "it")
+    assert done.refused("other files")
+
+
 @pytest.mark.slow
 def test_a_grid_writes_its_page_beside_one_that_is_not_its_own(bench):
     (page := Path("runs/demo/report.html")).parent.mkdir(parents=True)

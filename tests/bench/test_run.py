@@ -97,7 +97,7 @@ def test_scenes_without_objects_or_points_train_and_score(preset, bench):
 
 @pytest.mark.parametrize("preset", ["paper", "quick"])
 def test_training_runs_under_mixed_precision(preset, bench, monkeypatch):
-    monkeypatch.setattr("bench.machine.has_fast_bfloat16", lambda _: True)
+    monkeypatch.setattr("bench.training.has_fast_bfloat16", lambda _: True)
     # On CUDA the convolution returns half precision, which the layers after it must take.
     monkeypatch.setattr(
         "bench.methods.blocks.table_conv.table_conv",
@@ -188,9 +188,10 @@ def test_an_evaluation_of_other_scenes_is_not_overwritten(bench):
     method = "--method", f"{PLUGINS}:Constant"
     bench("run", *method, "--data", "s3dis", "--name", "it")
     Path("data/s3dis/splits").mkdir()
-    for scene, status in ("Area_5_b_1", 0), ("Area_5_b_1", 0), ("Area_5_c_1", 2):
+    for scene, kept in ("Area_5_b_1", 1), ("Area_5_b_1", 1), ("Area_5_c_1", 2):
         Path("data/s3dis/splits/val.txt").write_text(scene)
-        assert bench("eval", folder("it", "s3dis"), *method).status == status
+        assert bench("eval", folder("it", "s3dis"), *method).status == 0
+        assert len(list(folder("it", "s3dis").glob("evals/*/results.json"))) == kept
 
 
 def test_a_stored_run_never_imports_a_file(bench):

@@ -93,6 +93,17 @@ def test_area_5_trains_only_when_another_whole_area_takes_its_place(listed, area
     assert any("in no split" in each for each in notices()) == (5 not in areas)
 
 
+def test_a_listed_scans_room_does_not_train(bench):
+    scan_folder("a")
+    names = {"s0": "scene0001_00", "s1": "scene0001_01", "s2": "scene0002_00"}
+    for old, new in names.items():
+        Path(f"a/{old}.npy").rename(f"a/{new}.npy")
+        for file in Path("a/labels.csv"), Path("a/splits/val.txt"):
+            file.write_text(file.read_text().replace(old, new))
+    train, val = ([entry.id for entry in each.entries] for each in open_splits("folder", "a"))
+    assert (train, val) == (["scene0002_00"], ["scene0001_00"])
+
+
 def test_a_subset_that_names_no_class_is_refused_before_training(bench, monkeypatch):
     monkeypatch.setattr(Demo, "subsets", {"seats": ["chair", "sofas"]})
     assert bench(*PLAIN, *FEW).refused("'seats'", "Did you mean 'sofa'")
