@@ -1,7 +1,9 @@
 const PALETTE = {{ palette | tojson }};
 const EDGES = [[0, 1], [2, 3], [4, 5], [6, 7], [0, 2], [1, 3], [4, 6], [5, 7], [0, 4], [1, 5], [2, 6], [3, 7]];
 const FONT = {family: "system-ui, sans-serif", size: 13, color: "#1f2933"};
-const PLOT = {responsive: true, displayModeBar: "hover", displaylogo: false};
+// Plotly's own choice of buttons has one that uploads the scene to its cloud.
+const BUTTONS = [["toImage"], ["zoom3d", "pan3d", "orbitRotation", "tableRotation"], ["resetCameraLastSave3d"]];
+const PLOT = {responsive: true, displayModeBar: "hover", displaylogo: false, showSendToCloud: false};
 
 const byId = (id) => document.getElementById(id);
 const unpack = (text, Type) => new Type(Uint8Array.from(atob(text), (c) => c.charCodeAt(0)).buffer);
@@ -66,7 +68,7 @@ function showScenes(scenes) {
       font: FONT, margin: {l: 0, r: 0, t: 0, b: 0}, uirevision: byId("scene").value, showlegend: true,
       legend: {x: 1, xanchor: "right", y: 0.92, bgcolor: "rgba(255,255,255,0.8)"},
       scene: {aspectmode: "data", xaxis: hidden, yaxis: hidden, zaxis: hidden, camera: {eye: {x: 0.5, y: -1.1, z: 2.0}, center: {x: 0, y: -0.12, z: -0.1}}},
-    }, PLOT);
+    }, {...PLOT, modeBarButtons: BUTTONS});
   }
   function open() {
     const scene = current();
