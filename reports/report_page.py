@@ -1,6 +1,6 @@
 """The page of one run or of a comparison."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,9 @@ _POINTS = 30_000
 _BOOKKEEPING = "steps", "seconds"
 
 
-def write_report(path: Path, boards: Sequence[Board]) -> None:
+def write_report(
+    path: Path, boards: Sequence[Board], with_scenes: Callable[[Board], bool] = lambda _: True
+) -> None:
     sections, charts = [], []
     for board in boards:
         methods = [method_charts(entry) for entry in board.entries]
@@ -36,7 +38,11 @@ def write_report(path: Path, boards: Sequence[Board]) -> None:
             }
         )
     share = max(1, _MOST_SCENES // len(boards))
-    views = [view for board in boards for view in telling_views(board, len(boards) > 1)[:share]]
+    views = [
+        view
+        for board in filter(with_scenes, boards)
+        for view in telling_views(board, len(boards) > 1)[:share]
+    ]
     data = {
         "boards": charts,
         "recalls": diagnosis.RECALLS.round(2).tolist(),

@@ -1,5 +1,9 @@
-"""Publishes a comparison to Weights & Biases."""
+"""Starts runs in Weights & Biases, and publishes a comparison there."""
 
+import logging
+import os
+import secrets
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,9 +20,30 @@ from bench.reports.leaderboard import numbers
 from bench.reports.report_page import telling_views, write_report
 from bench.reports.scene_view import MIN_SCORE, View, layer_color
 
+log = logging.getLogger(__name__)
+
+GENERATED = frozenset({"demo", "demo_frames", "demo_objects", "synthetic"})
+"""The datasets whose scenes show nobody's rooms."""
+_SECONDS_TO_UPLOAD = 600
+# By itself, the client records the command line, host, paths, git remote, packages and console.
+_DISCREET: dict[str, Any] = {
+    "console": "off",
+    "disable_code": True,
+    "disable_git": True,
+    "host": "",
+    "save_code": False,
+    "x_disable_machine_info": True,
+    "x_disable_meta": True,
+    "x_disable_stats": True,
+    "x_save_requirements": False,
+}
+
 
 def require_login(project: str) -> None:
-    """Also refuses a name that W&B would."""
+    """Also refuses a name that W&B would. An outage is no reason to refuse."""
+    # A caller who has imported the client has chosen its settings.
+    if "wandb" not in sys.modules:
+        os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
     import wandb
 
     try:
@@ -27,10 +52,13 @@ def require_login(project: str) -> None:
         raise UserError(
             f"{error}. --wandb takes a project's name; a team goes in WANDB_ENTITY."
         ) from error
-    if wandb.setup().settings.mode not in ("online", "shared"):
+    # Within a run of the caller's, `wandb.login` only warns and returns False.
+    if not is_online() or wandb.run is not None:
         return
     try:
-        known = wandb.login(prompt=False)
+        known = wandb.login(prompt=False, verify=False)
+    except wandb.errors.CommError:
+        return
     except wandb.Error as error:
         raise UserError(
             f"W&B refused the login ({error}). Run `wandb login`, or set WANDB_MODE=offline."
@@ -39,23 +67,59 @@ def require_login(project: str) -> None:
         raise UserError("--wandb needs a login. Run `wandb login`, or set WANDB_MODE=offline.")
 
 
-def publish(boards: Sequence[Board], project: str) -> None:
-    """One W&B run with the tables, curves and scenes, the page, and the results as an artifact."""
+def is_online() -> bool:
     import wandb
 
+    return wandb.setup().settings.mode in ("online", "run", "shared")
+
+
+def start_run(project: str, seconds: float, id: str | None = None, **options: Any) -> Any:
+    """A W&B run beside any that the caller has. `options` are those of `wandb.init`.
+
+    Starting and finishing each raise after `seconds`. With `id` it continues that run, or raises
+    `wandb.errors.UsageError` if the server has none.
+    """
+    import wandb
+
+    settings = wandb.Settings(
+        init_timeout=seconds, finish_timeout=seconds, finish_timeout_raises=True, **_DISCREET
+    )
+    if is_online():
+        options["resume"] = "must" if id else "allow"
+    return wandb.init(
+        project=project,
+        # Left to itself, the client would take the caller's WANDB_RUN_ID.
+        id=id or secrets.token_hex(8),
+        reinit="create_new",
+        settings=settings,
+        **options,
+    )
+
+
+def publish(boards: Sequence[Board], project: str, points: bool = False) -> None:
+    """One W&B run with the tables, curves and scenes, the page, and the results as an artifact.
+
+    Scenes of data that is not generated go only with `points`.
+    """
+    import wandb
+
+    def with_scenes(board: Board) -> bool:
+        return points or board.protocol["dataset"] in GENERATED
+
+    if not all(map(with_scenes, boards)):
+        log.info("The scenes of your data stay on this machine. --wandb-points sends them too.")
     try:
         with (
             TemporaryDirectory() as scratch,
-            wandb.init(
-                project=project, name="comparison", job_type="comparison", reinit="create_new"
-            ) as run,
+            start_run(project, _SECONDS_TO_UPLOAD, name="comparison", job_type="comparison") as run,
         ):
-            write_report(page := Path(scratch, "report.html"), boards)
+            write_report(page := Path(scratch, "report.html"), boards, with_scenes)
             media: dict[str, Any] = {"page": wandb.Html(page.read_text("utf-8"), inject=False)}
             artifact = wandb.Artifact("comparison", "results")
             artifact.add_file(str(page))
             for k, board in enumerate(boards, 1):
-                media |= {f"protocol {k}/{name}": each for name, each in _media(board).items()}
+                own = _charts(board) | (_scenes(board) if with_scenes(board) else {})
+                media |= {f"protocol {k}/{name}": each for name, each in own.items()}
                 for place, entry in enumerate(board.entries, 1):
                     for each in entry.runs:
                         name = f"protocol{k}/method{place}/seed{each.results['seed']}.json"
@@ -68,7 +132,7 @@ def publish(boards: Sequence[Board], project: str) -> None:
         ) from error
 
 
-def _media(board: Board) -> dict[str, Any]:
+def _charts(board: Board) -> dict[str, Any]:
     import wandb
 
     rows, methods = list(numbers(board)), [method_charts(entry) for entry in board.entries]
@@ -98,9 +162,16 @@ def _media(board: Board) -> dict[str, Any]:
         media[f"precision at {threshold}"] = wandb.plot.line_series(
             RECALLS.tolist(), curves, names, title, "recall"
         )
-    for k, view in enumerate(telling_views(board), 1):
-        media[f"scene {k}"] = wandb.Object3D(_cloud(view), caption=view.name)
     return media
+
+
+def _scenes(board: Board) -> dict[str, Any]:
+    import wandb
+
+    return {
+        f"scene {k}": wandb.Object3D(_cloud(view), caption=view.name)
+        for k, view in enumerate(telling_views(board), 1)
+    }
 
 
 def _cloud(view: View) -> dict[str, Any]:

@@ -57,17 +57,22 @@ def compare(
     baseline: Annotated[str | None, Option(help="Compare with it. [default: the leader]")] = None,
     out: Annotated[Path, Option(help="An .html, .md, .csv or .tex file.")] = Path("report.html"),
     wandb: Wandb = None,
+    wandb_points: Annotated[
+        bool, Option("--wandb-points", help="Send W&B points and boxes of your own scenes too.")
+    ] = False,
 ) -> None:
     """Rank finished runs, with intervals and a diagnosis."""
     from bench.reports.documents import checked_document
     from bench.reports.stored import find_results
 
+    if wandb_points and not wandb:
+        raise UserError("--wandb-points needs --wandb PROJECT.")
     boards = show_comparison(find_results(runs), baseline, checked_document(out))
     if wandb:
         from bench.reports.wandb_export import publish, require_login
 
         require_login(wandb)
-        publish(boards, wandb)
+        publish(boards, wandb, wandb_points)
 
 
 def show_comparison(results: list["Result"], baseline: str | None, out: Path) -> list["Board"]:

@@ -1,19 +1,23 @@
 """With the real client in offline mode, by reading back what it wrote."""
 
 import json
+import socket
 import struct
+import subprocess
+import sys
 from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import wandb
 from wandb.proto.wandb_internal_pb2 import Record
 
-from bench import running
+from bench import registry, running
 from bench.geometry.boxes import corners
 from bench.reports.stored import Result
+from bench.reports.wandb_export import GENERATED
+from tests.datasets.trees import s3dis_room
 
 pytestmark = pytest.mark.slow
 
@@ -111,19 +115,73 @@ def test_a_disabled_client_does_not_count_as_having_the_run(bench, monkeypatch):
     assert len(of_kind(records("runs/demo/it/seed0"), "history")) > 0
 
 
-def test_without_the_option_nothing_is_written_and_a_missing_login_stops_the_start(
-    bench, monkeypatch
-):
+def test_without_the_option_nothing_is_written_and_a_wrong_name_stops_the_start(bench):
     bench(*TWO_STAGE, "--name", "quiet")
     assert not list(Path().rglob("wandb*"))
     assert bench(*TWO_STAGE, "--wandb", "team/project").refused("WANDB_ENTITY")
-    # Stand-ins, so that the client itself never leaves offline mode.
-    monkeypatch.setattr(
-        wandb, "setup", lambda: SimpleNamespace(settings=SimpleNamespace(mode="online"))
-    )
-    monkeypatch.setattr(wandb, "login", lambda prompt: prompt)
-    assert bench(*TRACKED, "loud").refused("wandb login", "WANDB_MODE=offline")
-    assert not Path("runs/demo/loud").exists()
+
+
+def test_a_run_of_the_callers_is_left_alone(bench):
+    wandb.teardown()
+    with wandb.init(project="theirs") as theirs:
+        assert bench(*TRACKED, "it").status == 0
+        assert bench("compare", "runs", "--wandb", "trial").status == 0
+        assert wandb.run is theirs
+        theirs.log({"own": 1})
+        assert [key for key in dict(theirs.summary) if not key.startswith("_")] == ["own"]
+    assert of_kind(records("runs/demo/it/seed0"), "history")
+
+
+def test_nothing_is_recorded_of_the_machine_or_the_command(bench, monkeypatch):
+    for step in "init", "remote add origin https://example.invalid/private-remote":
+        subprocess.run(["git", *step.split()], check=True, capture_output=True)
+    wandb.teardown()
+    monkeypatch.setattr(socket, "gethostname", lambda: "private-host")
+    monkeypatch.setattr(sys, "argv", ["bench", "private-argument"])
+    assert bench(*TRACKED, "it").status == 0
+    assert bench("compare", "runs", "--wandb", "trial").status == 0
+    for folder in Path("runs/demo/it/seed0"), Path():
+        found = records(folder)
+        kinds = {each.WhichOneof("record_type") for each in found}
+        assert "history" in kinds
+        assert not kinds & {"environment", "output", "output_raw", "stats"}
+        [files] = folder.glob("wandb/offline-run-*/files")
+        assert {each.name for each in files.iterdir()} <= {"media"}
+        # An artifact's record tells the client where its files lie.
+        sent = [str(each) for each in found if not each.HasField("artifact")]
+        sent += [each.read_text("utf-8") for each in files.rglob("*.*")]
+        for secret in "private-host", "private-remote", "private-argument", str(Path.cwd()):
+            assert not [text[:300] for text in sent if secret in text]
+
+
+@pytest.mark.parametrize("asked", [False, True])
+def test_scenes_that_are_not_generated_go_only_when_asked_for(asked, bench):
+    for area in 1, 5:
+        s3dis_room(Path("data/s3dis"), area, "a_1", {"chair_1": b"0 0 0 1 1 1\n1 1 1 1 1 1\n"})
+    bench("run", "--method", f"{PLUGINS}:Plain", "--data", "s3dis", "--device", "cpu")
+    bench(*TWO_STAGE)
+    assert bench("compare", "runs", "--wandb-points").refused("--wandb PROJECT")
+    wandb.teardown()
+    done = bench("compare", "runs", "--wandb", "trial", *["--wandb-points"] * asked)
+    assert (done.status, "--wandb-points" in done.err) == (0, not asked)
+
+    def shown(page):
+        data = Path(page).read_text("utf-8").partition('type="application/json">')[2]
+        return {each["name"][:4] for each in json.JSONDecoder().raw_decode(data)[0]["scenes"]}
+
+    found, expected = records("."), {"val_", "Area"} if asked else {"val_"}
+    [logged] = (values(each.item) for each in of_kind(found, "history"))
+    assert {text[:4] for key, text in logged.items() if key.endswith(".caption")} == expected
+    [files] = Path("wandb").glob("offline-run-*/files")
+    entries = (entry for each in of_kind(found, "artifact") for entry in each.manifest.contents)
+    [stored] = (entry.local_path for entry in entries if entry.path == "report.html")
+    assert shown(files / logged["page.path"]) == shown(stored) == expected
+    assert shown("report.html") == {"val_", "Area"}
+
+
+def test_the_generated_datasets_are_the_built_in_ones_without_files():
+    built_in = (each for each in registry.installed("dataset") if each.dist.name == "scanbench")
+    assert {each.name for each in built_in if each.load().generated} == GENERATED
 
 
 def test_a_comparison_has_tables_curves_scenes_the_page_and_an_artifact(bench):
