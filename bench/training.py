@@ -13,6 +13,7 @@ from pytorch_lightning.strategies import DDPStrategy
 from bench.checkpoint import Checkpoint
 from bench.geometry.precision import full_precision, has_fast_bfloat16
 from bench.methods.detector import Detector, Stage
+from bench.private_names import require_private
 from bench.ranks import LOST, Ranks
 from bench.run_folder import load_weights
 from bench.stage_module import Job, StageModule
@@ -83,6 +84,7 @@ def _fit(job: Job, module: StageModule) -> None:
         use_distributed_sampler=False,
         plugins=[_Started(job.ranks)],
     )
+    require_private("pytorch-lightning", trainer, "_signal_connector.register_signal_handlers")
     # Lightning's SIGTERM handler would exchange messages between the processes out of turn.
     trainer._signal_connector.register_signal_handlers = module.stop.listen  # type: ignore[method-assign]
     try:

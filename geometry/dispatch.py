@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numba
 import numpy as np
+
+from bench.geometry.kernel_cache import keep_on_disk
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -15,11 +16,15 @@ if TYPE_CHECKING:
 Array = TypeVar("Array", np.ndarray, "Tensor")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_compile = partial(numba.njit, cache=True, nogil=True, error_model="numpy")
+
+def _compile(function: Function, **options: bool) -> Function:
+    compiled = numba.njit(function, nogil=True, error_model="numpy", **options)
+    keep_on_disk(compiled)
+    return compiled
 
 
 def kernel(function: Function) -> Function:
-    """Compiles `function` for the CPU on its first call, and keeps the result on disk."""
+    """Compiles `function` for the CPU on its first call, and keeps the result on disk if it can."""
     return _compile(function)
 
 
