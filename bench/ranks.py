@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import torch
 from torch import distributed
 
-from bench import machine
+from bench import machine, slurm
 from bench.errors import Echo, UserError
 from bench.progress import console
 
@@ -22,6 +22,10 @@ log = logging.getLogger(__name__)
 RENDEZVOUS = "BENCH_RENDEZVOUS"
 """The variable that says where the processes meet, if not at MASTER_ADDR."""
 LOST = "Another process of this run stopped. The same command resumes."
+_NETWORK_REMEDY = (
+    "Check that all have started and can reach MASTER_ADDR. Where a machine's name resolves to "
+    "loopback, set GLOO_SOCKET_IFNAME to the network interface that joins them, such as eth0."
+)
 # Some wait while another prepares a whole dataset.
 _PATIENCE = timedelta(days=2)
 
@@ -95,19 +99,13 @@ def launched() -> Ranks:
     get = os.environ.get
     if "RANK" in os.environ and "WORLD_SIZE" in os.environ:
         place = get("RANK"), get("WORLD_SIZE"), get("LOCAL_RANK")
-    elif "SLURM_PROCID" in os.environ and not _in_slurm_shell():
+    elif slurm.is_task():
         tasks = get("SLURM_STEP_NUM_TASKS") or get("SLURM_NTASKS")
         place = get("SLURM_PROCID"), tasks, get("SLURM_LOCALID")
     else:
         return ALONE
     rank, size, local = (int(each or 0) for each in place)
     return Ranks(rank, size, local) if size > 1 else ALONE
-
-
-def _in_slurm_shell() -> bool:
-    """A job script or an interactive shell has a task's variables, but no task runs beside it."""
-    in_script = os.environ.get("ENVIRONMENT") == "BATCH" and "SLURM_STEP_ID" not in os.environ
-    return in_script or "SLURM_PTY_PORT" in os.environ
 
 
 def join(device: torch.device) -> Ranks:
@@ -121,20 +119,22 @@ def join(device: torch.device) -> Ranks:
             raise place.fault(f"This machine has {gpus} GPUs. Start one process for each.")
         # SLURM may show each task only its own GPU.
         torch.cuda.set_device(place.local % gpus)
-    if not distributed.is_initialized():
-        log.info(f"Waiting for all {place.size} processes.")
-        backend = "nccl" if device.type == "cuda" else "gloo"
-        try:
+    try:
+        if not distributed.is_initialized():
+            log.info(f"Waiting for all {place.size} processes.")
+            backend = "nccl" if device.type == "cuda" else "gloo"
             distributed.init_process_group(
                 backend, _meeting_point(), world_size=place.size, rank=place.rank
             )
-        except (RuntimeError, ValueError) as error:
-            cause = str(error).splitlines()[0].rstrip(".")
-            raise UserError(
-                f"The {place.size} processes of this run cannot meet: {cause}."
-            ) from error
-        atexit.register(leave)
-    group = distributed.new_group(backend="gloo", timeout=_PATIENCE)
+            atexit.register(leave)
+        group = distributed.new_group(backend="gloo", timeout=_PATIENCE)
+    except (RuntimeError, ValueError) as error:
+        cause = str(error).partition("\n")[0].rstrip(".")
+        # A ValueError is about the variables, and names the one that is missing.
+        remedy = "" if isinstance(error, ValueError) else f" {_NETWORK_REMEDY}"
+        raise UserError(
+            f"The {place.size} processes of this run cannot meet: {cause}.{remedy}"
+        ) from error
     return Ranks(place.rank, place.size, place.local, group)
 
 

@@ -1,21 +1,29 @@
 """Runs shared by two CPU processes."""
 
 import json
+import os
+import pickle
 import signal
 import socket
+import subprocess
+import sys
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 import torch
 
-from bench import ranks, registry
+from bench import ranks, registry, running, slurm, training
+from bench.config import configure
 from bench.datasets.demo import Demo
 from bench.settings import flattened
+from bench.stage_module import StageModule
 from tests.bench.runs import (
     BENCH,
     FEW,
     PLAIN,
+    PLUGINS,
     TWO_STAGE,
     ended,
     folder,
@@ -48,6 +56,8 @@ def test_two_processes_train_the_weights_of_one_and_share_every_scene(launcher, 
     if launcher == "srun":
         step = {"SLURM_JOB_ID": "7", "SLURM_STEP_ID": "0", "SLURM_STEP_NUM_TASKS": "2"}
         step["SLURM_STEP_NODELIST"] = "127.0.0.[1-2]"
+        # As from an interactive shell.
+        step["SLURM_PTY_PORT"] = "1"
         del meeting["MASTER_ADDR"]
         tasks = [step | {"SLURM_PROCID": rank, "SLURM_LOCALID": "0"} for rank in "01"]
         processes = [
@@ -149,24 +159,82 @@ def test_when_the_leader_is_killed_the_other_goes_too_and_one_device_resumes(ben
     assert results("it")["stages"]["second"]["steps"] == 60
 
 
-@pytest.mark.parametrize(
-    ("variables", "size"),
-    [
-        ("SLURM_NTASKS=4 SLURM_PROCID=0 ENVIRONMENT=BATCH", 1),
-        ("SLURM_NTASKS=4", 1),
-        ("SLURM_PROCID=0 SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=4 SLURM_PTY_PORT=1", 1),
-        ("SLURM_NTASKS=4 SLURM_PROCID=0 SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=1", 1),
-        ("SLURM_PROCID=3 ENVIRONMENT=BATCH SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=4", 4),
-        ("SLURM_PROCID=1 SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=2 RANK=5 WORLD_SIZE=8", 8),
-    ],
-    ids=["job script", "salloc", "srun --pty", "one task", "srun", "torchrun under srun"],
-)
+FIRST_OF_FOUR = "SLURM_PROCID=0 SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=4"
+FROM_A_SHELL = f"{FIRST_OF_FOUR} SLURM_PTY_PORT=1"
+STARTS = {
+    "job script": ("SLURM_NTASKS=4 SLURM_PROCID=0 ENVIRONMENT=BATCH", False, 1),
+    "salloc": ("SLURM_NTASKS=4", True, 1),
+    "salloc's step": (f"{FROM_A_SHELL} SLURM_STEP_ID=4294967290", False, 1),
+    "srun --pty bash": (FROM_A_SHELL, True, 1),
+    "srun --pty bench": (f"{FROM_A_SHELL} SLURM_TASK_PID={os.getpid()}", True, 4),
+    "one task": (f"{FIRST_OF_FOUR} SLURM_NTASKS=4 SLURM_STEP_NUM_TASKS=1", False, 1),
+    "srun": (f"{FIRST_OF_FOUR} ENVIRONMENT=BATCH", False, 4),
+    "srun from a shell": (FROM_A_SHELL, False, 4),
+    "its last task": (f"{FROM_A_SHELL} SLURM_PROCID=3", False, 4),
+    "srun in a job from a shell": (f"{FROM_A_SHELL} ENVIRONMENT=BATCH", False, 4),
+    "torchrun under srun": (f"{FIRST_OF_FOUR} RANK=5 WORLD_SIZE=8", False, 8),
+}
+
+
+@pytest.mark.parametrize(("variables", "terminal", "size"), STARTS.values(), ids=list(STARTS))
 def test_only_processes_that_were_started_together_wait_for_each_other(
-    variables, size, monkeypatch
+    variables, terminal, size, monkeypatch
 ):
+    monkeypatch.setattr(slurm, "_has_terminal", lambda: terminal)
     for each in variables.split():
         monkeypatch.setenv(*each.split("="))
     assert ranks.launched().size == size
+
+
+def test_a_shell_is_known_by_its_terminal_whatever_its_streams():
+    probe = "from bench import slurm; raise SystemExit(10 + slurm.is_task())"
+    command = ["env", *FROM_A_SHELL.split(), sys.executable, "-c", probe]
+    on_terminal = (
+        "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))"
+    )
+    redirected = "sh", "-c", '"$@" </dev/null >/dev/null 2>&1', "sh", *command
+    detached = {"stdin": subprocess.DEVNULL, "start_new_session": True}
+    assert subprocess.call([sys.executable, "-c", on_terminal, *redirected], **detached) == 10
+    assert subprocess.call(redirected, **detached) == 11
+
+
+@pytest.mark.parametrize(("task", "size"), [("slurm_script", 1), ("wrapper.sh", 4)])
+def test_a_job_script_is_alone_though_it_inherits_a_step(task, size, tmp_path, monkeypatch):
+    (tmp_path / task).write_text("print(flush=True); input()")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, tmp_path / task], **pipes) as process:
+        process.stdout.readline()
+        for each in f"{FIRST_OF_FOUR} ENVIRONMENT=BATCH SLURM_TASK_PID={process.pid}".split():
+            monkeypatch.setenv(*each.split("="))
+        place = ranks.launched()
+        process.communicate(b"\n")
+    assert place.size == size
+
+
+def test_a_group_that_cannot_connect_names_the_variable_for_its_interface(bench, monkeypatch):
+    def refuse(**_):
+        raise RuntimeError("Gloo connectFullMesh failed with 127.0.1.1: Connection refused")
+
+    monkeypatch.setenv("RANK", "0")
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    monkeypatch.setattr(torch.distributed, "is_initialized", lambda: True)
+    monkeypatch.setattr(torch.distributed, "new_group", refuse)
+    assert bench(*TWO_STAGE).refused("Connection refused", "GLOO_SOCKET_IFNAME")
+
+
+def test_the_batches_of_a_shared_run_reach_a_worker_that_is_not_forked(tmp_path, monkeypatch):
+    jobs = []
+    monkeypatch.setattr(training, "train", lambda job, state, _: jobs.append((job, state)))
+    config = configure(f"{PLUGINS}:Plain", "demo", None, {"dataset.rooms": 3})
+    running.train_stages(config, ["only"], out=tmp_path, device="cpu")
+    [(job, state)] = jobs
+    group = torch.distributed.ProcessGroup(1, 2)
+    with pytest.raises(TypeError, match="pickle"):
+        pickle.dumps(group)
+    second = replace(job, ranks=ranks.Ranks(1, 2, 1, group))
+    batches = StageModule(second, job.detector.stages()[0], state).batches
+    copy = pickle.loads(pickle.dumps(batches))
+    assert [scene.id for scene in copy[0]] == batches.ids(0)[1::2] != []
 
 
 def test_what_the_started_processes_cannot_do_is_refused(bench, monkeypatch):
