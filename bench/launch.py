@@ -27,7 +27,9 @@ def status_of(arguments: Sequence[str]) -> int:
         try:
             return process.wait()
         except KeyboardInterrupt:
-            process.terminate()
+            # On Windows this would kill it, and the console has given it the Ctrl-C already.
+            if sys.platform != "win32":
+                process.terminate()
             process.wait()
             raise
 
@@ -36,6 +38,8 @@ def check_devices(count: int, device: str) -> None:
     if (started := ranks.launched().size) > 1:
         if started % count:
             raise UserError(f"{started} processes were started, not {count}. Leave out --devices.")
+    elif count > 1 and sys.platform == "win32":
+        raise UserError("On Windows a run has one device. Leave out --devices, or use WSL.")
     elif machine.choose_device(device).type == "cuda" and count > torch.cuda.device_count():
         raise UserError(f"Give --devices {torch.cuda.device_count()}: there are no more GPUs here.")
 

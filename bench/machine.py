@@ -4,8 +4,8 @@ import ctypes
 import logging
 import os
 import platform
-import resource
 import sys
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -51,7 +51,9 @@ def gpu_fault() -> str | None:
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def processes() -> int:
@@ -78,11 +80,20 @@ def synchronize(device: torch.device) -> None:
 
 
 def peak_memory_gb(device: torch.device) -> float:
-    """Of the GPU if `device` is one, else of this process."""
+    """Of the GPU if `device` is one, else of this process. 0 where the system does not tell."""
     if device.type == "cuda":
         return torch.cuda.max_memory_allocated(device) / 1e9
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
+    with suppress(ImportError):
+        import resource
+
+        unit = 1 if sys.platform == "darwin" else 1024
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
+    # Windows has no `resource`.
+    with suppress(ImportError, AttributeError):
+        import psutil
+
+        return psutil.Process().memory_info().peak_wset / 1e9
+    return 0.0
 
 
 def environment(device: torch.device) -> dict[str, Any]:
