@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Any
 
+import cloudpickle
 import torch
 from torch.utils.data import DataLoader
 
@@ -67,6 +68,13 @@ class Loader(DataLoader[Any]):
 class _Packing:
     batches: Any
     slots: list[mmap.mmap]
+
+    def __getstate__(self) -> bytes:
+        """A worker that is not forked cannot import a dataset that was named by its file."""
+        return cloudpickle.dumps(vars(self))
+
+    def __setstate__(self, state: bytes) -> None:
+        vars(self).update(pickle.loads(state))
 
     def __getitem__(self, step: int) -> object:
         batch = self.batches[step]

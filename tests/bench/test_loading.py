@@ -14,6 +14,7 @@ from bench.errors import UserError
 from bench.geometry.scene import GroundTruth, Scene
 from bench.loader import Loader
 from tests.bench.runs import PLAIN
+from tests.bench.test_plugin_files import cubes
 
 ROOM = Demo(Path(), Demo.defaults).read("val_0000")
 BATCHES = [
@@ -29,6 +30,12 @@ def arrays(scene):
     return [scene.id, scene.points, scene.colors, scene.origin, *truth]
 
 
+def spawn_workers(monkeypatch):
+    monkeypatch.setattr("bench.loader.sys", SimpleNamespace(platform="win32"))
+    for name in "Process", "Queue", "Event":
+        monkeypatch.setattr(f"torch.multiprocessing.{name}", getattr(get_context("spawn"), name))
+
+
 def received(batches, workers):
     loader = Loader(batches, range(len(batches)), workers)
     return [loader.received(each, pinned=False) for each in loader]
@@ -39,15 +46,19 @@ def test_a_batch_arrives_whole(way, monkeypatch):
     if way == "too large for a slot":
         monkeypatch.setattr("bench.loader._SLOT_BYTES", 4096)
     if way == "spawned":
-        monkeypatch.setattr("bench.loader.sys", SimpleNamespace(platform="win32"))
-        monkeypatch.setattr("torch.multiprocessing.Process", get_context("spawn").Process)
-        monkeypatch.setattr("torch.multiprocessing.Queue", get_context("spawn").Queue)
-        monkeypatch.setattr("torch.multiprocessing.Event", get_context("spawn").Event)
+        spawn_workers(monkeypatch)
     *batches, error = received([*BATCHES, UserError("no such scene")], int(way != "no worker"))
     assert str(error) == "no such scene"
     for sent, batch in zip(BATCHES, batches, strict=True):
         np.testing.assert_equal(list(map(arrays, batch)), list(map(arrays, sent)))
         assert all(scene.points.flags.writeable for scene in batch)
+
+
+@pytest.mark.slow
+def test_spawned_workers_load_a_dataset_from_a_file(bench, monkeypatch):
+    spawn_workers(monkeypatch)
+    done = bench(*PLAIN, "--data", *cubes(), "--workers", 1)
+    assert (done.status, "Results are in" in done.out) == (0, True), done.err
 
 
 def test_slots_are_used_again_but_no_batch_is_overwritten_however_slow_the_training():

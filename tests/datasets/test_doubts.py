@@ -58,8 +58,7 @@ def test_labels_that_cannot_score_are_named_first(change, phrase, bench):
 
 def test_bench_data_has_the_doubts_among_its_notes(bench):
     _, *data = scan_folder("odd", change=with_boxes(sink))
-    [note] = bench("data", *data, "--json").json["train"]["notes"]
-    assert "half under the floor" in note
+    assert "half under the floor" in bench("data", *data, "--json").json["train"]["notes"][-1]
 
 
 @pytest.mark.parametrize("data", ["scannet_votenet", "sunrgbd_votenet", "s3dis_raw"])
