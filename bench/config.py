@@ -1,6 +1,7 @@
 """Everything that decides a run's result, from presets, files and `--set`."""
 
 import json
+import logging
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import MISSING, asdict, dataclass, field, is_dataclass, replace
@@ -18,11 +19,14 @@ from bench.files import read_text, reading, unique_keys, user_path
 from bench.registry import Plugin
 from bench.settings import flattened, setting, updated, walk
 
+log = logging.getLogger(__name__)
+
 PRETRAINED = "pretrained"
 """Stands for the bundled model where a run's weights are asked for."""
 BUNDLED = Path(__file__).with_name(PRETRAINED)
 _NAMES = "method", "preset", "data"
 _COMPLETE = "complete"
+"""In a file, the number of its settings. Once read, whether it has them all."""
 _SCHEDULING = (
     "epochs",
     "min_steps",
@@ -114,7 +118,8 @@ class Config:
         return self._names() | {_COMPLETE: True} | asdict(self.settings)
 
     def to_yaml(self) -> str:
-        return yaml.dump(self.as_stored(), Dumper=_Dumper, sort_keys=False)
+        stored = self.as_stored() | {_COMPLETE: len(list(walk(self.settings)))}
+        return yaml.dump(stored, Dumper=_Dumper, sort_keys=False)
 
     def require_storable(self) -> None:
         """A run whose settings do not come back from its file could never be opened again."""
@@ -218,8 +223,11 @@ def nested(flat: Mapping[str, object]) -> dict[str, Any]:
 
 def read_config(path: Path) -> dict[str, Any]:
     """A run's own file has every setting, even if it is from before files said so."""
+    content = read_yaml(path)
+    settings = {key: content[key] for key in content if key not in (*_NAMES, _COMPLETE)}
+    counted = content.get(_COMPLETE) == str(len(list(flattened(settings))))
     in_run = path.name == "config.yaml" and path.with_name("task.json").is_file()
-    return ({_COMPLETE: True} if in_run else {}) | read_yaml(path)
+    return content | {_COMPLETE: counted or in_run}
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
@@ -260,7 +268,7 @@ def _inherited(settings: Settings, source: Mapping[str, Any], run: object) -> Se
 def is_schedule(name: str) -> bool:
     """Whether the setting only says how long and how fast a stage learns."""
     group, _, leaf = name.rpartition(".")
-    return group.endswith(".schedule") or leaf in _SCHEDULING
+    return group.endswith(".schedule") or (group == "model" and leaf in _SCHEDULING)
 
 
 def _applied(settings: Settings, stored: Mapping[str, object], file: object) -> Settings:
@@ -272,7 +280,7 @@ def _applied(settings: Settings, stored: Mapping[str, object], file: object) -> 
 
 
 def _is_complete(stored: Mapping[str, object]) -> bool:
-    return str(stored.get(_COMPLETE)).lower() == "true"
+    return stored.get(_COMPLETE) is True
 
 
 def _later_settings(settings: Settings, stored: Mapping[str, object]) -> dict[str, Any]:
@@ -288,6 +296,10 @@ def _later_settings(settings: Settings, stored: Mapping[str, object]) -> dict[st
     release = max((since[name] for name in known if name in given), default=1)
     missing = [name for name in known if name not in given]
     if not complete and any(since[name] <= release for name in missing):
+        if stored.keys() >= {"model", "seed", "augment", "train"} and len(missing) < len(known) / 2:
+            log.warning(
+                f"These are not in the file, and take today's preset's values: {', '.join(missing)}."
+            )
         return {}
     return nested(
         {name: known[name].default for name in missing if known[name].default is not MISSING}

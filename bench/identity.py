@@ -31,9 +31,8 @@ def claim(folder: RunFolder, config: Config, data: TrainingData) -> None:
         raise UserError(f"{folder.path} holds results that are no training run's. {_REMEDY}")
     _require_same_settings(folder, config)
     stored = folder.read_training_data()
-    if stored.digest != data.digest or set(differing_keys(stored.protocol, data.protocol)) - {
-        "scans"
-    }:
+    other_protocol = set(differing_keys(stored.protocol, data.protocol)) - {"scans"}
+    if other_protocol or stored.digest != data.digest:
         raise UserError(f"{folder.path} holds a run on other scenes or labels. {_REMEDY}")
     if stored.scans not in (None, data.scans):
         raise UserError(f"{folder.path} holds a run on other points, colours or labels. {_REMEDY}")

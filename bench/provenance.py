@@ -1,13 +1,15 @@
 """Which code a method is: its package, its commit, and a digest of its source."""
 
 import ast
-import importlib.util
 import json
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import partial
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.metadata import Distribution
+from importlib.util import decode_source, find_spec, resolve_name
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +17,7 @@ from bench import __version__
 from bench.digests import digest
 
 Code = Mapping[str, Any]
-"""`package`, `version`, `commit` and `source`. Each but the last may be None."""
+"""`package`, `version`, `commit` and `source`. Each may be None."""
 
 _OURS = "scanbench"
 
@@ -33,7 +35,7 @@ def same_code(a: Code | None, b: Code | None) -> bool | None:
 
     Between releases, a built-in method's source changes while its presets stay what they were.
     """
-    if not (a and b):
+    if not (a and b and a["source"] and b["source"]):
         return None
     if a["source"] == b["source"]:
         return True
@@ -48,26 +50,23 @@ def followed_by(earlier: Code | None, code: Code) -> Code:
     return {**code, "source": "+".join(sources)}
 
 
-def source_of(cls: type) -> str:
+def source_of(cls: type) -> str | None:
     """A digest of the file of `cls`, and of each file that it imports, directly or not.
 
-    Libraries are left out: scanbench, and whatever else is installed as a copy.
+    Libraries are left out: scanbench, and whatever else is installed as a copy. A class without
+    a file, as in a notebook, has none.
     """
+    if not (file := _file_of(cls)):
+        return None
     texts: dict[Path, str] = {}
     own = cls.__module__.partition(".")[0]
-    pending = (
-        [(file, sys.modules[cls.__module__].__package__ or "")] if (file := _file_of(cls)) else []
-    )
+    pending = [(file, sys.modules[cls.__module__].__package__ or "")]
     while pending:
         path, package = pending.pop()
-        if path not in texts:
-            texts[path] = importlib.util.decode_source(path.read_bytes())
+        if path.suffix == ".py" and path not in texts:
+            texts[path] = decode_source(path.read_bytes())
             specs = (spec for name in _imports(texts[path], package) for spec in _specs(name, own))
-            pending += [
-                (Path(s.origin), s.parent or "")
-                for s in specs
-                if s.origin and s.origin.endswith(".py")
-            ]
+            pending += [(Path(each.origin), each.parent or "") for each in specs if each.origin]
     return digest(sorted(texts.values()))
 
 
@@ -78,15 +77,16 @@ def _file_of(cls: type) -> Path | None:
 
 def _imports(text: str, package: str) -> set[str]:
     """Every name that could be a module, within functions too."""
-    names = set()
-    for node in ast.walk(ast.parse(text)):
-        if isinstance(node, ast.Import):
-            names |= {alias.name for alias in node.names}
-        elif isinstance(node, ast.ImportFrom) and node.level <= len(package.split(".")) * bool(
-            package
-        ):
-            base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
-            names |= {f"{base}.{alias.name}" for alias in node.names}
+    names: set[str] = set()
+    # A file or a line that cannot be imported is one that never is.
+    with suppress(SyntaxError):
+        for node in ast.walk(ast.parse(text)):
+            if isinstance(node, ast.Import):
+                names |= {alias.name for alias in node.names}
+            elif isinstance(node, ast.ImportFrom):
+                with suppress(ImportError):
+                    base = resolve_name("." * node.level + (node.module or ""), package)
+                    names |= {f"{base}.{alias.name}" for alias in node.names}
     return names
 
 
@@ -95,11 +95,7 @@ def _specs(name: str, own: str) -> Iterator[ModuleSpec]:
     top, *inner = name.split(".")
     if top != own and (top == "bench" or top in sys.stdlib_module_names):
         return
-    spec = (
-        getattr(sys.modules[top], "__spec__", None)
-        if top in sys.modules
-        else importlib.util.find_spec(top)
-    )
+    spec = getattr(sys.modules[top], "__spec__", None) if top in sys.modules else find_spec(top)
     if spec is None or (top != own and _is_installed(spec)):
         return
     while spec:
@@ -122,13 +118,9 @@ def _installed_commit(package: Distribution | None) -> str | None:
 def _checked_out_commit(file: Path) -> str | None:
     """Only if git tracks the file, since an environment can lie within some other repository."""
     git = "git", "-C", str(file.resolve().parent)
+    ask = partial(subprocess.run, capture_output=True, check=True, text=True)
     try:
-        subprocess.run(
-            [*git, "ls-files", "--error-unmatch", "--", file.name], capture_output=True, check=True
-        )
-        head = subprocess.run(
-            [*git, "rev-parse", "HEAD"], capture_output=True, check=True, text=True
-        )
+        ask([*git, "ls-files", "--error-unmatch", "--", file.name])
+        return ask([*git, "rev-parse", "HEAD"]).stdout.strip()
     except (OSError, subprocess.CalledProcessError):
         return None
-    return head.stdout.strip()

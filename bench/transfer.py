@@ -24,22 +24,16 @@ def carried_over(detector: Detector, config: Config, source: RunFolder) -> dict[
     stored, own = source.read_weights(), detector.state_dict()
     theirs, classes = source.read_training_data().task, detector.task.classes
     # Under our spelling of their classes.
-    found = places(theirs.classes, classes)
-    renamed = [
-        classes[k] if k >= 0 else name for name, k in zip(theirs.classes, found, strict=True)
-    ]
+    found = zip(theirs.classes, places(theirs.classes, classes), strict=True)
+    renamed = [classes[place] if place >= 0 else name for name, place in found]
     theirs = replace(theirs, classes=tuple(renamed))
 
     changes = config.changes(read_config(source.config), source.config)
-    settings = updated(
-        config.settings,
-        nested({name: old for name, old, _ in changes if name.startswith("model.")}),
-    )
-    earlier = _built(config, settings.model, theirs)
-    as_then, as_now = (
-        earlier.state_dict(),
-        _built(config, config.settings.model, theirs).state_dict(),
-    )
+    then = {name: old for name, old, _ in changes if name.startswith("model.")}
+    model = updated(config.settings, nested(then)).model
+    earlier = _built(config, model, theirs)
+    as_then = earlier.state_dict()
+    as_now = _built(config, config.settings.model, theirs).state_dict()
     buffers = dict(detector.named_buffers())
     names = [
         name
@@ -49,7 +43,7 @@ def carried_over(detector: Detector, config: Config, source: RunFolder) -> dict[
     if renamed == list(classes):
         return {name: stored[name] for name in names if stored[name].shape == own[name].shape}
 
-    wider = _built(config, settings.model, replace(theirs, classes=(*renamed, ""))).state_dict()
+    wider = _built(config, model, replace(theirs, classes=(*renamed, ""))).state_dict()
     old_rows, new_rows, taken = _rows(earlier), _rows(detector), {}
     for name in names:
         old, new, layer = stored[name], own[name], name.rpartition(".")[0]
@@ -81,10 +75,8 @@ def _merged(
     """`new`, with the rows of `old` that have the same labels. None if that cannot be done."""
     old, merged = old.movedim(axis, 0), new.clone().movedim(axis, 0)
     shared = [label for label in labels if label in old_labels]
-    if not shared or (old.shape, len(merged)) != (
-        (len(old_labels), *merged.shape[1:]),
-        len(labels),
-    ):
+    labelled = len(old) == len(old_labels) and len(merged) == len(labels)
+    if not (shared and labelled and old.shape[1:] == merged.shape[1:]):
         return None
     merged[list(map(labels.index, shared))] = old[list(map(old_labels.index, shared))]
     return merged.movedim(0, axis)

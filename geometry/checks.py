@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import product
 from typing import Any
 
@@ -264,9 +265,15 @@ def _wall_heading(device: torch.device) -> None:
     require_close("headings", wall_headings(join(device, *walls)), yaws, 0.02)
 
 
+@cache
+def _noise(device: torch.device) -> Tensor:
+    """A prime number of values, so that repeating them follows no layer's width."""
+    return upload(_rng().normal(size=4099), device, torch.float32)
+
+
 def check_variant(operator: Operator, arguments: Sequence[Any]) -> None:
     """Compares the kernel with its fallback, on random values in the shapes of `arguments`."""
-    noise = upload(_rng().normal(size=4099), arguments[0].device, arguments[0].dtype)
+    noise = _noise(arguments[0].device).to(arguments[0].dtype)
     given = [
         noise.repeat(each.numel() // len(noise) + 1)[: each.numel()].view(each.shape)
         if isinstance(each, Tensor) and each.is_floating_point()

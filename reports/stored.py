@@ -22,7 +22,7 @@ from bench.schema import MAYBE_NUMBER, NUMBER, check_layout
 log = logging.getLogger(__name__)
 
 FORMAT = 1
-CODE = {"package": (str, NoneType), "version": (str, NoneType), "source": str}
+CODE = {"package": (str, NoneType), "version": (str, NoneType), "source": (str, NoneType)}
 _RESULTS = {
     "name": str,
     "method": str,

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -245,7 +246,7 @@ def test_a_setting_added_without_since_takes_its_plain_default_in_a_stored_run(
         copy = shutil.copy(file, "copy.yaml")
         assert configure("mine.py:Net", file=copy).settings.model.gain == 1
     else:
-        file.write_text(file.read_text().replace("complete: true\n", ""))
+        file.write_text(re.sub(r"complete: \d+\n", "", file.read_text()))
     assert bench("eval", folder("it"), "--method", "mine.py:Net", "--json").json["edited"] == {}
     assert side(folder("it") / "evals/demo-val") == 1
 
@@ -266,6 +267,14 @@ def test_a_setting_that_cannot_be_stored_is_refused_before_training(setting, ben
     write_method("mine.py", setting=f"weights: {setting}", value=value)
     assert bench("run", "--method", "mine.py:Net", *FEW).refused("model.weights cannot be stored")
     assert not Path("runs").exists()
+
+
+def test_lines_removed_from_a_copy_take_the_presets_values_with_a_notice(notices, tmp_path):
+    config = configure("tr3d", "demo", "quick")
+    (file := tmp_path / "copy.yaml").write_text(config.to_yaml().replace("  square: true\n", ""))
+    assert configure(file=file) == config
+    [notice] = notices()
+    assert "model.square" in notice
 
 
 def test_a_shared_run_names_the_file_that_it_needs(bench):
