@@ -1,5 +1,6 @@
 """Classes are matched by name between a model and a dataset."""
 
+import re
 from collections.abc import Sequence
 from difflib import get_close_matches
 
@@ -7,10 +8,10 @@ from bench.names import folded
 
 
 def places(names: Sequence[str], among: Sequence[str]) -> list[int]:
-    """The index of each name, or −1. Case, and spaces against underscores, do not count."""
+    """The index of each name, or −1. Case, spaces, hyphens and underscores do not count."""
     exact = {name: k for k, name in enumerate(among)}
-    alike = {_plain(name): k for name, k in exact.items() if name not in names}
-    return [exact[name] if name in exact else alike.pop(_plain(name), -1) for name in names]
+    alike = {letters_of(name): k for name, k in exact.items() if name not in names}
+    return [exact[name] if name in exact else alike.pop(letters_of(name), -1) for name in names]
 
 
 def unknown_classes(model: Sequence[str], dataset: Sequence[str]) -> dict[str, str | None]:
@@ -21,5 +22,5 @@ def unknown_classes(model: Sequence[str], dataset: Sequence[str]) -> dict[str, s
     return {name: next(iter(get_close_matches(name, spare, 1, 0.55)), None) for name in lacking}
 
 
-def _plain(name: str) -> str:
-    return folded(name.replace("_", " "))
+def letters_of(name: str) -> str:
+    return re.sub("[ _-]", "", folded(name))

@@ -176,8 +176,8 @@ def configure(
     if named["data"] not in ("", data_plugin.name):
         stored["dataset"] = asdict(values.dataset)
     if source.get("preset") == preset:
-        values = _inherited(values, source, given["train.init"])
-    if source and given["train.init"] == PRETRAINED:
+        values = _inherited(values, source, method_plugin, given["train.init"])
+    if source and source == read_config(BUNDLED / "config.yaml"):
         values = updated(values, _FINE_TUNING)
     values = _applied(values, stored, file)
     return Config(method_plugin, preset, data_plugin, updated(values, nested(settings or {})))
@@ -254,14 +254,25 @@ def _initial_config(given: Mapping[str, object]) -> dict[str, Any]:
     return read_config(file) if file.is_file() else {}
 
 
-def _inherited(settings: Settings, source: Mapping[str, Any], run: object) -> Settings:
-    """Weights need the settings that they were trained and tested with, but not the schedules."""
+def _inherited(
+    settings: Settings, source: Mapping[str, Any], method: Plugin, run: object
+) -> Settings:
+    """Weights need the settings that they were trained and tested with.
+
+    What only followed the source's dataset follows the new one. Of the schedules, only a lower
+    rate is taken: a model that was fine-tuned gently would be lost at the preset's.
+    """
+    recipe = method.cls.recipes.get((source["preset"], str(source.get("data"))), {})
+    plain = updated(replace(settings, model=method.cls.presets[source["preset"]]), nested(recipe))
     theirs = _applied(
-        settings, {key: source[key] for key in (_COMPLETE, "model") if key in source}, run
+        plain, {key: source[key] for key in (_COMPLETE, "model") if key in source}, run
     )
-    carried = {
-        name: value for name, value, _ in walk(theirs.model, "model.") if not is_schedule(name)
-    }
+    rows = zip(*(walk(each.model, "model.") for each in (theirs, plain, settings)), strict=True)
+    carried = {}
+    for (name, value, _), (_, usual, _), (_, own, _) in rows:
+        gentler = is_schedule(name) and name.endswith(".learning_rate") and 0 < value < own
+        if gentler or (value != usual and not is_schedule(name)):
+            carried[name] = value
     return updated(settings, nested(carried))
 
 
@@ -296,14 +307,12 @@ def _later_settings(settings: Settings, stored: Mapping[str, object]) -> dict[st
     release = max((since[name] for name in known if name in given), default=1)
     missing = [name for name in known if name not in given]
     if not complete and any(since[name] <= release for name in missing):
-        if stored.keys() >= {"model", "seed", "augment", "train"} and len(missing) < len(known) / 2:
-            log.warning(
-                f"These are not in the file, and take today's preset's values: {', '.join(missing)}."
-            )
+        if stored.keys() >= {"model", "seed", "augment", "train"} and 2 * len(missing) < len(known):
+            log.warning(f"The file lacks these, which take the preset's: {', '.join(missing)}.")
         return {}
-    return nested(
-        {name: known[name].default for name in missing if known[name].default is not MISSING}
-    )
+    if unsettled := [name for name in missing if known[name].default is MISSING]:
+        raise UserError(f"it is from before {unsettled[0]}, which has no default. Give it one.")
+    return nested({name: known[name].default for name in missing})
 
 
 def _defaults(method: Plugin, preset: str, data: Plugin) -> Settings:

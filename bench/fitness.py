@@ -4,19 +4,29 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from bench.class_names import unknown_classes
 from bench.datasets.splits import Split
 from bench.methods.detector import Detector
+from bench.run_folder import RunFolder, TrainingData
 
 
-def doubts(detector: Detector, training: Split, scored: Split) -> Iterator[str]:
-    trained_on = {entry.digest for entry in training.entries if entry.point_count}
-    if seen := [entry.id for entry in scored.entries if entry.digest in trained_on]:
+def obstacles(
+    detector: Detector, data: TrainingData, scored: Split, source: RunFolder | None
+) -> Iterator[str]:
+    """`source` is the run that gives the first weights."""
+    if not detector.stages():
+        return
+    if seen := data.seen_among(scored):
         yield (
             f"{len(seen)} of the {len(scored)} validation scans, such as {seen[0]}, are in "
-            "training too, so the scores will be too high."
+            "training too, or their rooms are. So the scores will be too high."
         )
-    task = detector.task
-    if not (detector.stages() and detector.resolution):
+    task, known = detector.task, source.read_training_data().task.classes if source else ()
+    wanted = np.concatenate([truth.labels for truth in scored.truths().values()])
+    absent = [task.classes[label] for label in np.setdiff1d(wanted, task.labels)]
+    if unlearnt := list(unknown_classes(known, absent)):
+        yield f"These classes have no training box, and will score 0: {', '.join(unlearnt)}."
+    if not detector.resolution:
         return
     cell, setting = detector.resolution
     sides = {

@@ -12,6 +12,7 @@ from bench.errors import UserError
 from bench.files import write_text
 from bench.provenance import followed_by, same_code
 from bench.reports.protocols import differing_keys
+from bench.reports.stored import holds_run_files
 from bench.run_folder import RunFolder, TrainingData
 
 log = logging.getLogger(__name__)
@@ -22,7 +23,7 @@ _REMEDY = "Choose another --name or --out, or delete that folder."
 def claim(folder: RunFolder, config: Config, data: TrainingData) -> None:
     """Starts the run in `folder`, unless another run is there."""
     if not any(path.exists() for path in (folder.results, folder.checkpoint, folder.model)):
-        if not folder.task.exists() and any(folder.path.glob("[!.]*")):
+        if not folder.task.exists() and holds_run_files(folder.path):
             raise UserError(f"{folder.path} holds files that are no run's. {_REMEDY}")
         folder.write_training_data(data)
         write_text(folder.config, config.to_yaml())
@@ -87,7 +88,8 @@ def edits(folder: RunFolder, config: Config) -> dict[str, Any]:
         {name: value for name, value in results["overrides"].items() if name.startswith("model.")}
     )
     changes = config.changes(then.as_stored(), folder.results)
-    return {name: own for name, _, own in changes if name.startswith("model.")}
+    seed = {"seed": config.settings.seed} if config.settings.seed != results["seed"] else {}
+    return seed | {name: own for name, _, own in changes if name.startswith("model.")}
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from bench.errors import UserError, unknown
 from bench.files import reading
 from bench.methods.detector import Detector
 from bench.run_folder import RunFolder, TrainingData
+from bench.settings import flattened
 from bench.transfer import carried_over
 
 log = logging.getLogger(__name__)
@@ -32,11 +33,11 @@ def initial_run(config: Config) -> RunFolder | None:
             f"Leave out --init, or give it a run of {config.method.name}."
         )
     if train.stages is not None:
-        _require_same_settings(config, source, train.stages)
+        _require_kept_settings(config, source, train.stages)
     return source
 
 
-def _require_same_settings(config: Config, source: RunFolder, learning: Sequence[str]) -> None:
+def _require_kept_settings(config: Config, source: RunFolder, learning: Sequence[str]) -> None:
     """Weights mean nothing under another voxel size or radius, although their shapes would fit."""
     free = tuple(f"model.{stage}." for stage in learning)
     for name, theirs, own in config.changes(read_config(source.config), source.config):
@@ -104,4 +105,13 @@ def with_history(data: TrainingData, source: RunFolder) -> TrainingData:
     """Scenes that the first weights saw count as trained on."""
     with reading(source.model):
         weights = digest(source.model.read_bytes())
-    return replace(data, init=weights, earlier_scenes=source.read_training_data().seen())
+    earlier, config = source.read_training_data(), flattened(source.trained_config())
+    marks = {
+        name: sorted({*earlier.marks.get(name, ()), *data.marks.get(name, ())})
+        for name in sorted({*earlier.marks, *data.marks})
+        if name in earlier.marks or name not in earlier.seen()
+    }
+    settings = [(name, value) for name, value in config if name not in ("seed", "train.init")]
+    code = earlier.code and earlier.code["source"]
+    lineage = digest(settings, earlier.digest, earlier.scans, code, earlier.lineage)
+    return replace(data, init=weights, earlier_scenes=earlier.seen(), marks=marks, lineage=lineage)

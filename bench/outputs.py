@@ -18,6 +18,7 @@ _SEALED = {
     ".html": "{body}<!-- scanbench {seal} -->\n",
     ".md": "{body}\n<!-- scanbench {seal} -->\n",
     ".tex": "% scanbench {seal} {body}",
+    ".png": "{body}scanbench {seal}",
     ".json": '{body}, "made_by": "scanbench {seal}"}\n',
 }
 """By suffix. LaTeX's body begins with a comment, and JSON's lacks its closing brace."""

@@ -29,8 +29,8 @@ def score_into(
 ) -> dict[str, Any]:
     """Writes the boxes, matches and scenes, and returns the results for the caller to complete."""
     seed, classes, truths = config.settings.seed, split.dataset.classes, split.truths()
-    if seen := len(truths.keys() & data.seen().get(split.data, ())):
-        log.warning(f"{seen} of the {len(split)} scored scenes were trained on.")
+    if seen := len(data.seen_among(split)):
+        log.warning(f"{seen} of the {len(split)} scored scenes, or their rooms, were trained on.")
     # A stage's measure compares label numbers, which only the same class list gives a meaning.
     stages = detector.stages() if tuple(classes) == tuple(detector.task.classes) else ()
     measures = {stage.name: measure_stage(detector, stage, split, seed) for stage in stages}
@@ -56,6 +56,7 @@ def score_into(
         "trained_on": data.protocol["dataset"],
         "training_data": data.digest,
         **({"training_scans": data.scans["train"]} if data.scans else {}),
+        "lineage": data.lineage,
         "generated": split.scans is None,
         "method_file": data.method_file,
         "code": data.code and followed_by(data.code, config.method.code),

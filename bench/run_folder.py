@@ -15,9 +15,11 @@ from torch import Tensor
 
 from bench import limits
 from bench.config import BUNDLED, model_folder, read_config
+from bench.datasets.splits import Split
 from bench.errors import UserError
 from bench.files import reading, remove_partial_files, replacing, write_json
 from bench.methods.detector import Detector, Task
+from bench.metrics.intervals import room_of
 from bench.provenance import Code
 from bench.reports.stored import CODE, FORMAT, Result, read_versioned
 from bench.schema import NUMBER
@@ -34,6 +36,8 @@ _TASK = {
     "code?": CODE,
     "scans?": {"train": (str, NoneType), "val": (str, NoneType)},
     "config?": dict,
+    "marks?": {str: [str]},
+    "lineage?": str,
 }
 
 
@@ -52,11 +56,31 @@ class TrainingData:
     """The digest of the weights that training began from, if they were another run's."""
     earlier_scenes: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """By dataset, the scenes that those weights had seen."""
+    # Runs from before 0.3 lack the rest.
     code: Code | None = None
     scans: Mapping[str, str | None] | None = None
     """The `content` of each split."""
     config: Mapping[str, Any] | None = None
-    """As the run began, whatever has been done to its file. These three came with 0.3."""
+    """As the run began, whatever has been done to its file."""
+    marks: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """By dataset, the `Entry.marks` of all scenes in `seen`. Absent where some are not known."""
+    lineage: str | None = None
+    """A digest of how the first weights were trained, apart from their seed."""
+
+    def seen_among(self, split: Split) -> list[str]:
+        """The scenes of `split` that have shaped the weights, or whose rooms have.
+
+        Names decide only where they can be trusted, or where there is nothing else to go by.
+        """
+        marks = {mark for own in self.marks.values() for mark in own}
+        rooms = set(map(room_of, self.seen().get(split.data, ())))
+        by_name = split.dataset.official_sizes or split.data not in self.marks
+        return [
+            entry.id
+            for entry in split.entries
+            if not marks.isdisjoint(entry.marks)
+            or (room_of(entry.id) in rooms and (by_name or room_of(entry.id) != entry.id))
+        ]
 
     def seen(self) -> dict[str, list[str]]:
         """By dataset, every scene that has shaped the weights."""
@@ -145,13 +169,13 @@ class RunFolder:
             task = Task(tuple(stored["classes"]), stored["oriented"], sizes, labels)
             facts = (stored[key] for key in ("scenes", "protocol", "digest", "method_file"))
             later: dict[str, Any] = {
-                key: stored.get(key) for key in ("init", "code", "scans", "config")
+                key: stored.get(key) for key in ("init", "code", "scans", "config", "lineage")
             }
-            data = replace(
-                TrainingData(task, *facts), earlier_scenes=stored.get("earlier_scenes", {}), **later
-            )
-        # Earlier runs do not say. The bundled model's rooms are square, as are aligned ScanNet's.
-        known = "synthetic" in data.seen() or data.protocol.get("aligned")
+            later |= {key: stored.get(key) or {} for key in ("earlier_scenes", "marks")}
+            data = replace(TrainingData(task, *facts), **later)
+        # Earlier runs do not say. Generated rooms are square, as are aligned datasets'.
+        aligned = data.protocol.get("aligned") or data.protocol.get("release") == "v1.2_aligned"
+        known = aligned or data.seen().keys() & {"demo", "synthetic"}
         square = stored.get("square", known and not task.oriented)
         return replace(data, task=replace(task, square=bool(square)))
 
@@ -174,6 +198,8 @@ class RunFolder:
             "code": data.code,
             "scans": data.scans,
             "config": data.config,
+            "marks": data.marks,
+            "lineage": data.lineage,
             "scenes": list(data.scenes),
             "labels": task.labels.tolist(),
             "sizes": task.sizes.tolist(),

@@ -18,7 +18,7 @@ from bench.datasets.splits import Split, open_split
 from bench.digests import derived_seed, digest, source_digest
 from bench.errors import UserError
 from bench.evaluation import Evaluation, evaluate
-from bench.fitness import doubts
+from bench.fitness import obstacles
 from bench.identity import claim
 from bench.initial_weights import initial_run, initialise, learning_stages, with_history
 from bench.methods.blocks.squaring import are_square
@@ -147,14 +147,14 @@ class _Plan:
         )
         data = _training_data(config, training, scored)
         detector = _build(config, data.task)
-        for doubt in doubts(detector, training, scored):
-            log.warning(doubt)
         stages, start = learning_stages(config, detector), Checkpoint()
         if source:
             start, data = (
                 initialise(detector, config, source, stages),
                 with_history(data, source),
             )
+        for obstacle in obstacles(detector, data, scored, source):
+            log.warning(obstacle)
         if workers is None:
             # On the CPU, training itself needs every core.
             spare = machine.cores() // machine.processes() - 1
@@ -220,7 +220,10 @@ def _training_data(config: Config, training: Split, scored: Split) -> TrainingDa
     source = [file.name, source_digest(config.method.cls)] if file else None
     data = TrainingData(task, list(training.truths()), scored.protocol(), digest(labelled), source)
     scans = {split.name: split.content for split in (training, scored)}
-    return replace(data, code=config.method.code, scans=scans, config=config.as_stored())
+    marks = {training.data: sorted({mark for entry in training.entries for mark in entry.marks})}
+    return replace(
+        data, code=config.method.code, scans=scans, config=config.as_stored(), marks=marks
+    )
 
 
 def _build(config: Config, task: Task) -> Detector:

@@ -137,10 +137,10 @@ def _score_boxes(
     from bench.metrics.diagnosis import telling_scenes
     from bench.reports.report_page import finish
     from bench.reports.samples import Sample, write_samples
-    from bench.reports.stored import FORMAT, run_path, write_scored
+    from bench.reports.stored import FORMAT, holds_run_files, run_path, write_scored
 
     folder = run_path(row.out, protocol["dataset"], row.name, row.seed)
-    if any(folder.glob("[!.]*")):
+    if holds_run_files(folder):
         raise UserError(
             f"{folder} holds a run, or other files. Choose another --name or --seed, or delete "
             "that folder."
@@ -162,6 +162,8 @@ def _score_boxes(
         "preset": None,
         "overrides": {},
         "seed": row.seed,
+        # A dataset's protocol lacks the digest only if its scenes are from our own generators.
+        "generated": bool(load_scene) and "scans" not in protocol,
     }
     unknown: dict[str, Any] = {"mask": None, "stages": {}, "timing": {}, "environment": None}
     finish(folder, {"format": FORMAT, **identity, "protocol": protocol, "box": scores, **unknown})

@@ -61,23 +61,19 @@ def evaluate_run(
         )
     with reading(folder.model):
         weights = content_digest(folder.model.read_bytes())
-    facts = (
-        scored.protocol(),
-        scored.content,
-        scored.dataset.settings,
-        config.settings.model,
-        config.settings.seed,
-    )
-    identity = digest(*facts, weights, config.method.code["source"], detector.device.type)
+    data_facts = scored.protocol(), scored.content, scored.dataset.settings
+    model_facts = weights, config.settings.model, config.settings.seed, config.method.code["source"]
+    identity = digest(*data_facts, *model_facts, detector.device.type)
+    # An edited model is another row of a comparison, and never another seed.
+    name = own.get("name", config.default_name) + f"-{digest(edited)[:6]}" * bool(edited)
     home = Path("runs", PRETRAINED) if folder.is_bundled else folder.path
-    with evaluation_folder(
-        home / "evals" / folder_name(f"{scored.data}-{split}"), identity
-    ) as target:
+    plain = home / "evals" / folder_name(f"{scored.data}-{split}")
+    with evaluation_folder(plain, identity) as target:
         evaluation = evaluate(detector, scored, config.settings.seed)
-        name, trained_on = own.get("name", config.default_name), folder.read_training_data()
+        trained_on = folder.read_training_data()
         results = score_into(detector, config, name, scored, trained_on, target.path, evaluation)
-        results |= {key: own[key] for key in ("overrides", "preset_version") if own}
-        results["overrides"] |= {name: value for name, value in edited.items() if name != "seed"}
+        results |= {key: own[key] for key in ("overrides", "preset_version", "seed") if own}
+        results["overrides"] |= {key: value for key, value in edited.items() if key != "seed"}
         results |= {"evaluation": identity, "edited": edited, "unknown_classes": list(lacking)}
         return finish(target.path, results)
 

@@ -50,9 +50,22 @@ class Entry:
     """Its height in the coordinates of the source."""
     digest: str
     """Of its points, colours and instance labels."""
+    version: str
+    """A digest of its boxes too, since another command may parse the scene again."""
+
+    @property
+    def marks(self) -> list[str]:
+        """Digests by which it is known under any name: of its points, and of its boxes."""
+        boxes = [content_digest(_whole(self.truth.boxes, 2**13))] if self.truth else []
+        return [self.digest][: self.point_count] + boxes
 
     def load(self) -> Scene:
         with opened_archive(self.path, limits.FILE_BYTES) as stored:
+            if json.loads(stored["head"].item())["version"] != self.version:
+                raise UserError(
+                    f"The files of scene {self.id} changed while this command was running. Repeat "
+                    "it once they stay as they are."
+                )
             truth = self.truth
             if truth is not None:
                 boxes = moved(truth.boxes, -self.origin)
@@ -115,7 +128,7 @@ def _end_with(parent: int) -> None:
 
 
 def _scan_digest(scene: Scene) -> str:
-    """Coarser than float32's last bit, in which processors differ."""
+    """Of rounded values, so that a few last bits, in which processors differ, seldom show."""
     parts = [scene.origin.round() + 0, _whole(scene.points, 2**13), _whole(scene.colors, 255)]
     if scene.truth is not None and (instances := scene.truth.instances) is not None:
         # Layouts list the objects in different orders, so each goes by its first point.
@@ -154,17 +167,8 @@ def _entry(scene_id: str, path: Path, stamp: str) -> Entry | None:
         return None
     truth = GroundTruth(**head["truth"]) if head["truth"] else None
     origin, notes = np.array(head["origin"]), tuple(head["notes"])
-    return Entry(
-        scene_id,
-        path,
-        head["points"],
-        truth,
-        has_instances,
-        origin,
-        notes,
-        head["floor"],
-        head["digest"],
-    )
+    facts = (head[key] for key in ("floor", "digest", "version"))
+    return Entry(scene_id, path, head["points"], truth, has_instances, origin, notes, *facts)
 
 
 @lru_cache(maxsize=1)
@@ -199,6 +203,7 @@ def _parse(pickled: bytes, call: UUID, scene_id: str, path: Path, stamp: str) ->
         head["truth"] = {"boxes": boxes.tolist(), "labels": truth.labels.tolist()}
         if truth.instances is not None:
             arrays["instances"] = truth.instances.astype(np.min_scalar_type(-len(truth) - 1))
+    head["version"] = digest(head["digest"], head["truth"])
     with replacing(path) as partial:
         np.savez(partial, allow_pickle=False, head=json.dumps(head), **arrays)
     entry = _entry(scene_id, path, stamp)

@@ -1,7 +1,6 @@
 """What the three datasets share in MMDetection3D's layout: info pickles and `.bin` files."""
 
 import pickle
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
@@ -11,12 +10,12 @@ from typing import Any, ClassVar
 import numpy as np
 
 from bench import limits
+from bench.class_names import letters_of
 from bench.datasets.cache import stamp
 from bench.datasets.layout import Layout
 from bench.datasets.stored_classes import other_classes
 from bench.files import reading
 from bench.geometry.scene import GroundTruth, shaped
-from bench.names import folded
 
 _SUBSAMPLED = 50_000
 _POINT_BYTES = 24
@@ -185,7 +184,7 @@ def _matched(
 
 @cache
 def _plain(name: str) -> str:
-    letters = re.sub("[ _-]", "", folded(name))
+    letters = letters_of(name)
     return _SPELLINGS.get(letters, letters)
 
 

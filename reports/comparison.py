@@ -1,5 +1,6 @@
 """Finished runs, grouped by protocol and by method, with their intervals."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,6 +16,8 @@ from bench.metrics.ranking import class_mean
 from bench.provenance import same_code
 from bench.reports.protocols import describe, differences, differing_keys
 from bench.reports.stored import Result
+
+log = logging.getLogger(__name__)
 
 _SAME_METHOD = "method", "preset", "preset_version", "overrides", "method_file", "training_data"
 
@@ -150,7 +153,7 @@ def compare(runs: Sequence[Result], baseline: str | None = None) -> list[Board]:
     groups.sort(key=len, reverse=True)
     boards: list[Board] = []
     for group in groups:
-        entries = _entries(group)
+        entries = _entries(_without_repeats(group))
         protocol = max((run.results["protocol"] for run in group), key=len)
         differing = differences(protocol, boards[0].protocol) if boards else ()
         boards.append(Board(protocol, entries, baseline, differing))
@@ -171,8 +174,22 @@ def _differing(a: dict[str, Any], b: dict[str, Any]) -> list[str]:
     """What is known to differ between two runs that would be seeds of one method."""
     keys = [key for key in _SAME_METHOD if a.get(key) != b.get(key)]
     keys += ["code"] * (same_code(a.get("code"), b.get("code")) is False)
-    scans = {each["training_scans"] for each in (a, b) if each.get("training_scans")}
-    return keys + ["training_scans"] * (len(scans) > 1)
+    recorded = {"training_scans": "training scans", "lineage": "first weights"}
+    return keys + [
+        word for key, word in recorded.items() if a.get(key) and b.get(key) and a[key] != b[key]
+    ]
+
+
+def _without_repeats(runs: Sequence[Result]) -> list[Result]:
+    """Of one run's evaluations with the same settings, as before and after an upgrade, the last."""
+    latest: dict[object, Result] = {}
+    for run in sorted(runs, key=lambda each: (each.folder / "results.json").stat().st_mtime_ns):
+        folder = run.folder.resolve()
+        key = (folder.parent, run.results["name"]) if folder.parent.name == "evals" else id(run)
+        if key in latest:
+            log.warning(f"{latest[key].folder} is left out: {run.folder} repeats it, and is newer.")
+        latest[key] = run
+    return [run for run in runs if run in latest.values()]
 
 
 def _entries(runs: Sequence[Result]) -> list[Entry]:

@@ -5,10 +5,13 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from bench.files import write_json, write_text
+from bench.outputs import checked, output
 from bench.reports.documents import markdown_table, markdown_text
 from bench.reports.figures import Panel, write_figure
 from bench.reports.leaderboard import Table, shown
 from bench.reports.stored import FORMAT
+
+_KIND = "findings"
 
 
 @dataclass(frozen=True)
@@ -44,12 +47,18 @@ class Findings:
 
     def write(self, folder: Path, title: str, about: Mapping[str, object]) -> None:
         """Writes `figure.png`, `study.md` and `study.json`."""
-        write_figure(folder / "figure.png", title, self.panels)
         tables = (block for sheet in self.sheets for block in markdown_table(sheet.as_table()))
         blocks = [f"# {markdown_text(title)}", *tables, "![The figure](figure.png)"]
-        write_text(folder / "study.md", "\n\n".join(blocks) + "\n")
         content = {"format": FORMAT, **about, "tables": list(map(asdict, self.sheets))}
-        write_json(folder / "study.json", content, indent=1)
+        figure, text, numbers = (output(path, _KIND) for path in checked_files(folder))
+        with figure as png, text as md, numbers as json:
+            write_figure(png, title, self.panels)
+            write_text(md, "\n\n".join(blocks) + "\n")
+            write_json(json, content, indent=1)
+
+
+def checked_files(folder: Path) -> list[Path]:
+    return [checked(folder / name, _KIND) for name in ("figure.png", "study.md", "study.json")]
 
 
 def series(rows: Iterable[Row], columns: Sequence[str]) -> dict[str, list[float | None]]:

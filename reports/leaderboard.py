@@ -121,7 +121,7 @@ def _caveats(board: Board, subset: str | None) -> Iterator[str]:
         yield f"With one seed, training noise was not measured: {', '.join(single)}."
     for entry in board.entries:
         if seen := entry.first.get("scenes_trained_on"):
-            yield f"{entry.name} was trained on {seen} of these scenes."
+            yield f"{entry.name} was trained on {seen} of these scenes, or on their rooms."
         record = entry.runs[0].record
         unseen = record.classes[np.setdiff1d(record.ranking.object_labels, record.ranking.labels)]
         if silent := [name for name in entry.classes(subset) if name in unseen]:

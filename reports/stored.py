@@ -22,6 +22,10 @@ from bench.schema import MAYBE_NUMBER, NUMBER, check_layout
 log = logging.getLogger(__name__)
 
 FORMAT = 1
+_RUN_FILES = (
+    *("config.yaml", "task.json", "model.safetensors", "checkpoint.pt", "log.csv"),
+    *("gt.json", "pred.json", "matches.npz", "scenes.npz", "results.json", "report.html"),
+)
 CODE = {"package": (str, NoneType), "version": (str, NoneType), "source": (str, NoneType)}
 _RESULTS = {
     "name": str,
@@ -43,6 +47,7 @@ _RESULTS = {
     "scenes_trained_on?": int,
     "code?": CODE,
     "training_scans?": str,
+    "lineage?": str,
     "timing": {str: NUMBER},
     "environment?": {"gpu": (str, NoneType), "cpu": str, "cores": int, "devices?": int},
 }
@@ -127,6 +132,11 @@ def write_scored(
     record = Record.of(classes, truths, found)
     record.save(folder / "matches.npz")
     return record
+
+
+def holds_run_files(folder: Path) -> bool:
+    """Whether it has a file of any name that a run writes. The user's own log may lie there."""
+    return any((folder / name).exists() for name in _RUN_FILES)
 
 
 def run_path(out: Path | str, data: str, name: str, seed: int) -> Path:

@@ -8,7 +8,7 @@ from bench.digests import digest
 from bench.errors import UserError, unknown
 from bench.files import user_path
 from bench.geometry.precision import full_precision
-from bench.reports.findings import Findings
+from bench.reports.findings import Findings, checked_files
 from bench.reports.protocols import describe
 from bench.reports.stored import run_path
 from bench.studies import anchors, cascade, classifier, masks
@@ -67,12 +67,15 @@ def run_study(
     config, protocol = lab.config(), lab.split.protocol()
     if config.settings.train.init or config.settings.train.stages:
         raise UserError("A study chooses train.init and train.stages itself. Leave them out.")
-    with full_precision():
-        findings, seed = experiment(lab), config.settings.seed
+    seed = config.settings.seed
     about = {"preset": config.preset, "overrides": config.overrides, "protocol": protocol}
     about |= {"objects": objects} if name == "classifier" else {}
+    about |= {"content": lab.split.content} if lab.split.content else {}
     label = f"{name}-{config.preset}-{digest(about)[:6]}"
     folder = run_path(user_path(out) / "studies", config.data.name, label, seed)
+    checked_files(folder)
+    with full_precision():
+        findings = experiment(lab)
     title = f"{name} on {describe(protocol)}"
     title += "" if name == "box-ceiling" else f", preset {config.preset}, seed {seed}"
     findings.write(folder, title, {"study": name, "seed": seed, **about})

@@ -70,6 +70,20 @@ def test_init_takes_the_runs_method_preset_and_settings_but_not_its_schedule():
     )
 
 
+def test_init_keeps_a_gentle_rate_and_takes_the_new_datasets_recipe(tmp_path):
+    def model(source, data):
+        (tmp_path / "config.yaml").write_text(source.to_yaml())
+        return configure(None, data, None, {"train.init": str(tmp_path)}).settings.model
+
+    fine_tuned = configure(None, "demo", None, {"train.init": "pretrained"})
+    assert model(fine_tuned, "demo").schedule.learning_rate == 2e-4
+    on_scannet = configure("tr3d", "scannet", "paper", {"model.views": 2})
+    expected = configure("tr3d", "sunrgbd", "paper", {"model.views": 2}).settings.model
+    assert model(on_scannet, "sunrgbd") == expected
+    copy = {"train.init": str(shutil.copytree(BUNDLED, tmp_path / "copy"))}
+    assert configure(None, "demo", None, copy).settings.model == fine_tuned.settings.model
+
+
 @pytest.mark.parametrize(
     ("run", "layers"),
     [

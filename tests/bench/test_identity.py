@@ -14,9 +14,11 @@ import pytest
 
 from bench import __version__, registry
 from bench.config import configure
+from bench.data import open_splits
+from bench.errors import UserError
 from bench.provenance import followed_by, same_code, source_of
 from tests.bench.runs import FEW, PLAIN, PLUGINS, RELEASED, folder, results
-from tests.bench.scans import scan_folder
+from tests.bench.scans import room, scan_folder
 from tests.bench.test_plugin_files import DATASET, side_of
 
 CHANGES = {
@@ -110,6 +112,49 @@ def test_an_unfinished_run_notices_a_training_scan_replaced_with_its_size_and_ti
     assert bench(*PLAIN, *data, "--name", "it").refused("other points")
     bench(*PLAIN, *data, "--name", "it", "--seed", 2)
     assert bench("compare", "runs").refused("differ in their training scans")
+
+
+def test_a_command_stops_if_its_scans_are_replaced_meanwhile(bench):
+    scan_folder("a")
+    [running] = open_splits("folder", "a", "train")
+    scan_folder("a", change=lambda scene: scene.thinned(9000) if scene.id.endswith("2") else scene)
+    open_splits("folder", "a", "train")
+    assert running[0].id == "s1"
+    with pytest.raises(UserError, match="scene s2 changed while"):
+        running[1]
+
+
+def test_a_scan_counts_as_trained_on_by_its_content_and_not_by_its_name(bench):
+    def seen(data):
+        evaluation = "eval", folder("it", "folder"), "--method", PLAIN[2], "--json"
+        return bench(*evaluation, *data).json["scenes_trained_on"]
+
+    bench(*PLAIN, *scan_folder("a"), "--name", "it")
+    assert seen(scan_folder("others", 3, 2, change=lambda _: room(7))) == 0
+    assert seen(scan_folder("renamed", change=lambda _: room(2))) == 1
+    assert seen(scan_folder("thinned", change=lambda _: room(2).thinned(9000))) == 1
+
+
+def test_runs_are_seeds_only_if_their_first_weights_were_trained_alike(bench):
+    data, other = scan_folder("a"), scan_folder("b", change=CHANGES["fewer points"])
+    for seed, (out, own) in enumerate([("A", data), ("A", data), ("B", other)]):
+        bench(*PLAIN, *own, "--out", out, "--name", "first", "--seed", seed)
+        bench(*PLAIN, *data, "--init", f"{out}/folder/first", "--name", "it", "--seed", seed)
+        done = bench("compare", "runs")
+        assert done.status == 0 if out == "A" else done.refused("differ in their first weights")
+
+
+def test_one_models_evaluations_compare_and_are_never_its_seeds(bench):
+    bench(*PLAIN, *FEW, "--name", "it")
+    evaluation, file = ("eval", folder("it"), "--method", PLAIN[2]), folder("it") / "config.yaml"
+    bench(*evaluation)
+    stored = folder("it") / "evals/demo-val/results.json"
+    stored.write_text(stored.read_text().replace('"evaluation"', '"was"'))
+    bench(*evaluation)
+    file.write_text(file.read_text().replace("seed: 0", "seed: 1"))
+    assert bench(*evaluation, "--json").json["seed"] == 0
+    done = bench("compare", folder("it") / "evals")
+    assert (done.status, "is newer" in done.err, "±" in done.out) == (0, True, False)
 
 
 def test_moving_or_copying_a_dataset_changes_nothing(bench):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from bench.detecting import detect_scans
 from bench.errors import UserError
@@ -95,7 +96,19 @@ def test_a_run_does_not_start_among_other_files(bench):
     (folder / "config.yaml").write_text("mine")
     done = bench("run", "--method", f"{PLUGINS}:Constant", *FEW, "--name", "it")
     assert done.refused("files that are no run's")
-    assert (folder / "config.yaml").read_text() == "mine"
+    (folder / "config.yaml").rename(folder / "train.log")
+    assert bench("run", "--method", f"{PLUGINS}:Constant", *FEW, "--name", "it").status == 0
+    assert (folder / "train.log").read_text() == "mine"
+
+
+def test_a_study_is_repeated_unless_its_text_has_been_edited(bench):
+    study = "study", "box-ceiling", *FEW
+    assert bench(*study).status == bench(*study).status == 0
+    [text] = Path("runs").rglob("study.md")
+    with Image.open(text.with_name("figure.png")) as figure:
+        figure.verify()
+    text.write_text(text.read_text() + "My conclusions.")
+    assert bench(*study).refused("study.md exists")
 
 
 def test_kept_scores_do_not_replace_the_predictions_that_lie_there(bench):

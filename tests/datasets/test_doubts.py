@@ -53,7 +53,7 @@ def test_labels_that_cannot_score_are_named_first(change, phrase, bench):
     run = "run", "--method", "tr3d", "--preset", "quick", "--epochs", 1, "train.validations=0"
     said = bench(*run, *scan_folder("odd", change=with_boxes(change))).err
     assert phrase in said.partition("Training:")[0]
-    assert "Note" not in bench(*run, *scan_folder("sound"), "--name", "sound").err
+    assert phrase not in bench(*run, *scan_folder("sound"), "--name", "sound").err
 
 
 def test_bench_data_has_the_doubts_among_its_notes(bench):
@@ -101,6 +101,18 @@ def test_a_listed_scans_room_does_not_train(bench):
             file.write_text(file.read_text().replace(old, new))
     train, val = ([entry.id for entry in each.entries] for each in open_splits("folder", "a"))
     assert (train, val) == (["scene0002_00"], ["scene0001_00"])
+    Path("a/splits/train.txt").write_text("scene0001_01")
+    said = bench(*PLAIN, "--data", "folder", "--root", "a").err
+    assert "or their rooms are" in said.partition("Training:")[0]
+    assert "or on their rooms" in bench("compare", "runs").out
+
+
+def test_a_class_without_a_training_box_is_named_unless_the_first_weights_know_it(bench):
+    data = scan_folder("a")
+    Path("a/labels.csv").write_text(Path("a/labels.csv").read_text() + "s0,crate,1,1,1,1,1,1,0\n")
+    notice = "no training box, and will score 0: "
+    assert "," in bench(*PLAIN, *data).err.partition(notice)[2].splitlines()[0]
+    assert f"{notice}crate." in bench("run", "--init", "pretrained", *data, "--epochs", 1).err
 
 
 def test_a_subset_that_names_no_class_is_refused_before_training(bench, monkeypatch):
