@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from threading import Thread
+from typing import Any
 from uuid import UUID, uuid4
 
 import filelock
@@ -29,6 +30,7 @@ from bench.progress import track
 from bench.provenance import source_of
 
 _FORMAT = 2
+_ZIP_END, _ZIP_END_BYTES = b"PK\x05\x06", 22
 # Below this, starting another process costs more than it saves.
 _SCENES_PER_PROCESS = 16
 _MOST_PROCESSES = 16
@@ -61,7 +63,7 @@ class Entry:
 
     def load(self) -> Scene:
         with opened_archive(self.path, limits.FILE_BYTES) as stored:
-            if json.loads(stored["head"].item())["version"] != self.version:
+            if stored["version"].item() != self.version:
                 raise UserError(
                     f"The files of scene {self.id} changed while this command was running. Repeat "
                     "it once they stay as they are."
@@ -158,17 +160,24 @@ def stamp(paths: Sequence[Path], *facts: object) -> str:
 
 
 def _entry(scene_id: str, path: Path, stamp: str) -> Entry | None:
-    try:
-        with opened_archive(path, limits.FILE_BYTES) as stored:
-            head, has_instances = json.loads(stored["head"].item()), "instances" in stored
-    except UserError:
-        return None
-    if head["stamp"] != stamp:
+    if (head := _read_head(path)) is None or head["stamp"] != stamp:
         return None
     truth = GroundTruth(**head["truth"]) if head["truth"] else None
     origin, notes = np.array(head["origin"]), tuple(head["notes"])
     facts = (head[key] for key in ("floor", "digest", "version"))
-    return Entry(scene_id, path, head["points"], truth, has_instances, origin, notes, *facts)
+    return Entry(scene_id, path, head["points"], truth, head["instances"], origin, notes, *facts)
+
+
+def _read_head(path: Path) -> dict[str, Any] | None:
+    """It is a line before the archive, since opening thousands of archives takes seconds."""
+    try:
+        with path.open("rb") as file:
+            checksum, _, text = file.readline().decode().rstrip().partition(" ")
+            file.seek(-_ZIP_END_BYTES, os.SEEK_END)
+            whole = file.read().startswith(_ZIP_END)
+    except (OSError, ValueError):
+        return None
+    return json.loads(text) if whole and checksum == digest(text) else None
 
 
 @lru_cache(maxsize=1)
@@ -204,8 +213,10 @@ def _parse(pickled: bytes, call: UUID, scene_id: str, path: Path, stamp: str) ->
         if truth.instances is not None:
             arrays["instances"] = truth.instances.astype(np.min_scalar_type(-len(truth) - 1))
     head["version"] = digest(head["digest"], head["truth"])
-    with replacing(path) as partial:
-        np.savez(partial, allow_pickle=False, head=json.dumps(head), **arrays)
+    text = json.dumps(head | {"instances": "instances" in arrays})
+    with replacing(path) as partial, partial.open("wb") as file:
+        file.write(f"{digest(text)} {text}\n".encode())
+        np.savez(file, allow_pickle=False, version=str(head["version"]), **arrays)
     entry = _entry(scene_id, path, stamp)
     assert entry is not None
     return entry

@@ -164,4 +164,5 @@ def test_two_processes_fill_one_cache(bench):
     command = *BENCH, "data", "demo", "--set", "dataset.rooms=8", "--json"
     first, second = map(ended, [start(*command, BENCH_CACHE="cache") for _ in range(2)])
     assert first.json == second.json == bench(*command[3:]).json
-    assert len([path for path in Path("cache").rglob("*") if path.is_file()]) == 24
+    files = [path for path in Path("cache").rglob("*") if path.is_file() and path.name != ".lock"]
+    assert len(files) == 24

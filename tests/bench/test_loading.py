@@ -13,7 +13,7 @@ from bench.datasets.demo import Demo
 from bench.errors import UserError
 from bench.geometry.scene import GroundTruth, Scene
 from bench.loader import Loader
-from tests.bench.runs import PLAIN
+from tests.bench.runs import PLAIN, PLUGINS
 from tests.bench.test_plugin_files import cubes
 
 ROOM = Demo(Path(), Demo.defaults).read("val_0000")
@@ -57,7 +57,7 @@ def test_a_batch_arrives_whole(way, monkeypatch):
 @pytest.mark.slow
 def test_spawned_workers_load_a_dataset_from_a_file(bench, monkeypatch):
     spawn_workers(monkeypatch)
-    done = bench(*PLAIN, "--data", *cubes(), "--workers", 1)
+    done = bench("run", "--method", f"{PLUGINS}:Averaged", "--data", *cubes(), "--workers", 1)
     assert (done.status, "Results are in" in done.out) == (0, True), done.err
 
 

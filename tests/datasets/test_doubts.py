@@ -3,6 +3,7 @@
 import os
 import signal
 import time
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,9 +12,11 @@ import pytest
 
 from bench.data import open_splits
 from bench.datasets.demo import Demo
+from bench.errors import UserError
 from bench.files import cache_folder
 from tests.bench.runs import BENCH, FEW, PLAIN, start
 from tests.bench.scans import scan_folder
+from tests.damage import versions
 from tests.datasets.trees import s3dis_room
 
 POINTS = np.column_stack([np.eye(3), np.full((3, 3), 128)])
@@ -119,6 +122,20 @@ def test_a_subset_that_names_no_class_is_refused_before_training(bench, monkeypa
     monkeypatch.setattr(Demo, "subsets", {"seats": ["chair", "sofas"]})
     assert bench(*PLAIN, *FEW).refused("'seats'", "Did you mean 'sofa'")
     assert not Path("runs").exists()
+
+
+def test_a_damaged_cache_entry_is_parsed_again_or_named(bench, monkeypatch):
+    monkeypatch.setenv("BENCH_CACHE", "cache")
+    scan_folder("a", change=lambda scene: scene.thinned(2000))
+    expected = open_splits("folder", "a", "val")[0][0]
+    [path] = Path("cache").glob("*/*.npz")
+    for _ in versions(path, 30):
+        with suppress(UserError):
+            scene = open_splits("folder", "a", "val")[0][0]
+            assert np.array_equal(scene.points, expected.points)
+            assert np.array_equal(scene.truth.boxes, expected.truth.boxes)
+    path.write_bytes(path.read_bytes()[:-100])
+    assert np.array_equal(open_splits("folder", "a", "val")[0][0].points, expected.points)
 
 
 def test_without_a_writable_home_the_cache_is_a_temporary_one(bench, monkeypatch):
