@@ -58,8 +58,7 @@ def markdown_table(table: Table) -> list[str]:
     rule = ["--:" if k in table.numeric else "---" for k in range(len(table.header))]
     header, *rows = (map(markdown_text, row) for row in (table.header, *table.rows))
     lines = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
-    notes = [markdown_text(" ".join(table.notes))] if table.notes else []
-    return [f"### {markdown_text(table.caption)}", lines, *notes]
+    return [f"### {markdown_text(table.caption)}", lines, *map(markdown_text, table.notes)]
 
 
 def markdown_text(words: str) -> str:
