@@ -172,7 +172,7 @@ class RunFolder:
                 key: stored.get(key) for key in ("init", "code", "scans", "config", "lineage")
             }
             later |= {key: stored.get(key) or {} for key in ("earlier_scenes", "marks")}
-            data = replace(TrainingData(task, *facts), **later)
+            data = TrainingData(task, *facts, **later)
         # Earlier runs do not say. Generated rooms are square, as are aligned datasets'.
         aligned = data.protocol.get("aligned") or data.protocol.get("release") == "v1.2_aligned"
         known = aligned or data.seen().keys() & {"demo", "synthetic"}

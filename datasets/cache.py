@@ -58,7 +58,7 @@ class Entry:
     @property
     def marks(self) -> list[str]:
         """Digests by which it is known under any name: of its points, and of its boxes."""
-        boxes = [content_digest(_whole(self.truth.boxes, 2**13))] if self.truth else []
+        boxes = [content_digest(rounded(self.truth.boxes))] if self.truth else []
         return [self.digest][: self.point_count] + boxes
 
     def load(self) -> Scene:
@@ -131,7 +131,7 @@ def _end_with(parent: int) -> None:
 
 def _scan_digest(scene: Scene) -> str:
     """Of rounded values, so that a few last bits, in which processors differ, seldom show."""
-    parts = [scene.origin.round() + 0, _whole(scene.points, 2**13), _whole(scene.colors, 255)]
+    parts = [scene.origin.round() + 0, rounded(scene.points), rounded(scene.colors, 255)]
     if scene.truth is not None and (instances := scene.truth.instances) is not None:
         # Layouts list the objects in different orders, so each goes by its first point.
         firsts = np.full(len(scene.truth) + 1, -1, np.int32)
@@ -141,7 +141,8 @@ def _scan_digest(scene: Scene) -> str:
     return content_digest(*parts)
 
 
-def _whole(values: np.ndarray | None, scale: int) -> np.ndarray:
+def rounded(values: np.ndarray | None, scale: int = 2**13) -> np.ndarray:
+    """For a digest, in whole steps: by default, of about a tenth of a millimetre."""
     if values is None:
         return np.zeros(0)
     scaled = np.multiply(values, np.float32(scale), order="C")

@@ -10,9 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
-
-from bench.datasets.cache import Entry, cached
+from bench.datasets.cache import Entry, cached, rounded
 from bench.datasets.dataset import Dataset
 from bench.datasets.doubts import doubts
 from bench.digests import content_digest, digest
@@ -116,7 +114,7 @@ class Split:
         parts = (
             part
             for _, truth in sorted(self.truths().items())
-            for part in (truth.labels.copy(), np.rint(truth.boxes * 2**13).ravel() + 0)
+            for part in (truth.labels.copy(), rounded(truth.boxes).ravel())
         )
         return self.scans and digest(self.scans, content_digest(*parts))
 
