@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from bench import machine, registry
+from bench import registry
 from bench.config import Config, Settings, Training
 from bench.datasets.dataset import Dataset
 from bench.datasets.demo import DemoFrames
+from bench.devices import machine
+from bench.engine.evaluation import detect_scene
 from bench.errors import UserError
-from bench.evaluation import detect_scene
 from bench.files import read_json
 from bench.geometry.boxes import axis_aligned
 from bench.geometry.scene import Detections, GroundTruth, Scene
@@ -24,8 +25,8 @@ from bench.methods.detector import Stage
 from bench.metrics.agreement import agree
 from bench.registry import Plugin
 from bench.reports.stored import Result
-from bench.run_folder import RunFolder
 from bench.running import run
+from bench.store.run_folder import RunFolder
 from bench.trained import load_model
 
 _EPOCHS = 2

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from bench import outputs, registry
+from bench import registry
 from bench.config import nested
 from bench.datasets.dataset import Dataset
 from bench.datasets.doubts import doubts
 from bench.datasets.splits import Split, open_split, split_ids
 from bench.errors import UserError, unknown
-from bench.files import user_path
-from bench.metrics.box_files import write_truths
+from bench.files import outputs, user_path
+from bench.metrics.formats.box_files import write_truths
 from bench.registry import Plugin
 from bench.settings import updated
 

@@ -6,18 +6,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from bench import outputs
 from bench.config import BUNDLED
-from bench.datasets.scans.reader import ScanOptions, check_format, read_scan
+from bench.datasets.formats.reader import ScanOptions, check_format, read_scan
+from bench.engine.tiling import detect_whole
 from bench.errors import UserError
-from bench.files import user_path
+from bench.files import outputs, user_path
 from bench.geometry.coordinates import Coordinates
 from bench.geometry.scene import Scene
-from bench.metrics.box_files import write_boxes
-from bench.metrics.named_boxes import BoxFile, NamedBoxes
+from bench.metrics.formats.box_files import write_boxes
+from bench.metrics.formats.named_boxes import BoxFile, NamedBoxes
 from bench.progress import track
 from bench.reports.scene_view import MIN_SCORE, PAGE_POINTS, View, class_layers, write_views
-from bench.tiling import detect_whole
 from bench.trained import load_detector
 
 log = logging.getLogger(__name__)

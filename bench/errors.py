@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from operator import attrgetter
 
 
 class UserError(Exception):
@@ -32,3 +33,17 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     choices = list(by_lower_case.values())
     listed = ", ".join(choices[:24]) + (", ..." if len(choices) > 24 else "")
     return f"Unknown {kind} {name!r}.{suggestion} Choices: {listed or 'none'}."
+
+
+def require_private(package: str, owner: object, name: str) -> None:
+    """Call it before replacing a library's private attribute, which a release may have renamed."""
+    try:
+        attrgetter(name)(owner)
+    except AttributeError as error:
+        from importlib.metadata import version
+
+        installed = version(package)
+        raise UserError(
+            f"{package} {installed} has no {name}, which scanbench needs. Upgrade scanbench, or "
+            f"run `pip install '{package}<{installed}'`."
+        ) from error

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
-from bench import launch, ranks
 from bench.config import configure
 from bench.data import open_dataset
 from bench.datasets.splits import open_split
+from bench.devices import launch, ranks
 from bench.errors import UserError
 from bench.reports.stored import Result, run_path
 from bench.reports.wandb_export import require_login

@@ -10,26 +10,26 @@ from typing import Any
 import numpy as np
 import torch
 
-from bench import machine
-from bench.checkpoint import Checkpoint
 from bench.config import Config
 from bench.data import open_dataset
 from bench.datasets.splits import Split, open_split
+from bench.devices import machine
+from bench.devices.ranks import ALONE, Ranks, join
 from bench.digests import derived_seed, digest, source_digest
+from bench.engine.evaluation import Evaluation, evaluate
+from bench.engine.fitness import obstacles
+from bench.engine.initial_weights import initial_run, initialise, learning_stages, with_history
+from bench.engine.results import score_into
+from bench.engine.tracking import Tracker
 from bench.errors import UserError
-from bench.evaluation import Evaluation, evaluate
-from bench.fitness import obstacles
-from bench.identity import claim
-from bench.initial_weights import initial_run, initialise, learning_stages, with_history
 from bench.methods.blocks.squaring import are_square
 from bench.methods.detector import Detector, Task
-from bench.ranks import ALONE, Ranks, join
 from bench.reports.report_page import finish, with_page
 from bench.reports.stored import Result, run_path
 from bench.reports.wandb_export import require_login
-from bench.results import score_into
-from bench.run_folder import RunFolder, TrainingData
-from bench.tracking import Tracker
+from bench.store.checkpoint import Checkpoint
+from bench.store.identity import claim
+from bench.store.run_folder import RunFolder, TrainingData
 
 log = logging.getLogger(__name__)
 
@@ -175,8 +175,8 @@ class _Plan:
         tracker: Tracker | None,
         ranks: Ranks,
     ) -> Checkpoint:
-        from bench.stage_module import Job
-        from bench.training import train
+        from bench.engine.stage_module import Job
+        from bench.engine.training import train
 
         with self.training.sharing_renewals() as training:
             job = Job(

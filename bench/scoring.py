@@ -10,16 +10,16 @@ import numpy as np
 
 from bench.digests import digest
 from bench.errors import UserError
+from bench.files.names import Names
 from bench.geometry.coordinates import Coordinates
 from bench.geometry.scene import Detections, GroundTruth, Scene
-from bench.metrics import mask_files
 from bench.metrics.box_ap import box_scores
-from bench.metrics.box_files import read_boxes
+from bench.metrics.formats import mask_files
+from bench.metrics.formats.box_files import read_boxes
+from bench.metrics.formats.named_boxes import BoxFile
 from bench.metrics.mask_ap import MaskAP
 from bench.metrics.misreadings import Source, misreading, overlap
-from bench.metrics.named_boxes import BoxFile
 from bench.metrics.scores import Scores, Subsets
-from bench.names import Names
 from bench.progress import track
 
 T = TypeVar("T")
@@ -136,8 +136,8 @@ def _score_boxes(
 
     from bench.metrics.diagnosis import telling_scenes
     from bench.reports.report_page import finish
-    from bench.reports.samples import Sample, write_samples
     from bench.reports.stored import FORMAT, holds_run_files, run_path, write_scored
+    from bench.results.samples import Sample, write_samples
 
     folder = run_path(row.out, protocol["dataset"], row.name, row.seed)
     if holds_run_files(folder):

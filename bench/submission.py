@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from bench.engine.evaluation import detect_split
 from bench.errors import UserError
-from bench.evaluation import detect_split
 from bench.files import user_path, writing
-from bench.metrics import mask_files
+from bench.metrics.formats import mask_files
 from bench.progress import track
 from bench.trained import open_on_split
 

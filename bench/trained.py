@@ -4,18 +4,19 @@ import logging
 from collections.abc import Mapping
 from pathlib import Path
 
-from bench import machine, registry
-from bench.class_names import places, unknown_classes
+from bench import registry
 from bench.config import PRETRAINED, Config, configure, read_config
 from bench.data import dataset_settings, open_dataset
 from bench.datasets.splits import Split, open_split
+from bench.devices import machine
 from bench.digests import content_digest, digest
+from bench.engine.evaluation import evaluate
 from bench.errors import UserError
-from bench.evaluation import evaluate
 from bench.files import reading
+from bench.files.class_names import places, unknown_classes
 from bench.methods.detector import Detector
 from bench.reports.stored import Result, folder_name
-from bench.run_folder import RunFolder
+from bench.store.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
 
@@ -42,9 +43,9 @@ def evaluate_run(
     one's name gets a suffix.
     """
     # Loading a detector should not wait for these.
-    from bench.identity import edits, evaluation_folder
+    from bench.engine.results import score_into
     from bench.reports.report_page import finish
-    from bench.results import score_into
+    from bench.store.identity import edits, evaluation_folder
 
     folder = RunFolder.finished(run)
     config, detector, scored = open_on_split(run, data, root, split, settings, method, device)

@@ -6,20 +6,20 @@ from pathlib import Path
 
 from bench import registry
 from bench.datasets.cache import cached
-from bench.datasets.labelcloud import read_labelcloud
-from bench.datasets.scans.raw import extra
-from bench.datasets.scans.reader import ScanOptions, read_scan
+from bench.datasets.formats.labelcloud import read_labelcloud
+from bench.datasets.formats.raw import extra
+from bench.datasets.formats.reader import ScanOptions, read_scan
 from bench.errors import UserError
 from bench.files import read_json, user_path
+from bench.files.names import Names
+from bench.files.outputs import output
 from bench.geometry.coordinates import Coordinates
 from bench.geometry.scene import Scene
-from bench.metrics.box_files import read_boxes
-from bench.metrics.named_boxes import BoxFile
-from bench.names import Names
-from bench.outputs import output
-from bench.reports.samples import read_samples
+from bench.metrics.formats.box_files import read_boxes
+from bench.metrics.formats.named_boxes import BoxFile
 from bench.reports.scene_view import MIN_SCORE, Layer, View, class_layers, write_views
 from bench.reports.window import show_window
+from bench.results.samples import read_samples
 from bench.settings import updated
 
 log = logging.getLogger(__name__)

@@ -18,12 +18,12 @@ import filelock
 import numpy as np
 
 from bench import limits
-from bench.archives import opened_archive
-from bench.datasets.colors import unit_colors
 from bench.datasets.dataset import Dataset
+from bench.datasets.formats.colors import unit_colors
 from bench.digests import content_digest, digest, source_digest
 from bench.errors import UserError
 from bench.files import cache_folder, reading, remove_partial_files, replacing, writing
+from bench.files.archives import opened_archive
 from bench.geometry.boxes import moved
 from bench.geometry.scene import GroundTruth, Scene
 from bench.progress import track

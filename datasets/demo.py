@@ -8,11 +8,11 @@ import numpy as np
 
 from bench.datasets.augmentation import CAMERA_FRAMES, SINGLE_OBJECTS
 from bench.datasets.dataset import Dataset
+from bench.datasets.generator.demo.frames import photograph
+from bench.datasets.generator.demo.layout import furnished_room
+from bench.datasets.generator.demo.objects import whole_object
+from bench.datasets.generator.demo.scanning import scan
 from bench.datasets.instances import single_object
-from bench.datasets.rooms.frames import photograph
-from bench.datasets.rooms.layout import furnished_room
-from bench.datasets.rooms.objects import whole_object
-from bench.datasets.rooms.scanning import scan
 from bench.geometry.scene import Scene
 from bench.settings import setting
 

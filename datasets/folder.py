@@ -6,19 +6,19 @@ from pathlib import Path
 from typing import Any
 
 from bench.datasets.dataset import Dataset
+from bench.datasets.formats.labelcloud import CLASSES_FILE, read_labelcloud
+from bench.datasets.formats.reader import READERS, ScanOptions, read_scan
 from bench.datasets.label_fit import likelier_reading
-from bench.datasets.labelcloud import CLASSES_FILE, read_labelcloud
-from bench.datasets.scans.reader import READERS, ScanOptions, read_scan
 from bench.datasets.splits import split_files
 from bench.digests import derived_seed
 from bench.errors import UserError
+from bench.files.names import Names, folded
 from bench.geometry.boxes import moved, points_in_boxes
 from bench.geometry.coordinates import Coordinates, Units, Up
 from bench.geometry.scene import GroundTruth, Scene
-from bench.metrics.box_files import read_boxes
+from bench.metrics.formats.box_files import read_boxes
+from bench.metrics.formats.named_boxes import BoxFile
 from bench.metrics.intervals import room_of
-from bench.metrics.named_boxes import BoxFile
-from bench.names import Names, folded
 from bench.settings import setting
 
 _SCAN_FOLDERS = ".", "scans", "pointclouds"

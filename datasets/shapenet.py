@@ -10,9 +10,9 @@ import numpy as np
 
 from bench.datasets.augmentation import SINGLE_OBJECTS
 from bench.datasets.dataset import Dataset
+from bench.datasets.formats.by_suffix import read_obj
+from bench.datasets.formats.raw import extra
 from bench.datasets.instances import single_object
-from bench.datasets.scans.formats import read_obj
-from bench.datasets.scans.raw import extra
 from bench.digests import derived_seed
 from bench.files import reading
 from bench.geometry.scene import Scene

@@ -16,9 +16,9 @@ from bench.datasets.doubts import doubts
 from bench.digests import content_digest, digest
 from bench.errors import UserError, unknown
 from bench.files import read_text, replacing
+from bench.files.names import Names
 from bench.geometry.scene import GroundTruth, Scene
 from bench.metrics.intervals import room_of
-from bench.names import Names
 
 log = logging.getLogger(__name__)
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from bench.datasets.augmentation import Augmentation
 from bench.datasets.demo import Demo, DemoSettings
-from bench.datasets.interiors.capture import capture
-from bench.datasets.interiors.plans import lived_in_room
+from bench.datasets.generator.synthetic.capture import capture
+from bench.datasets.generator.synthetic.plans import lived_in_room
 from bench.geometry.scene import Scene
-from bench.metrics.mask_files import NYU40_IDS
+from bench.metrics.formats.mask_files import NYU40_IDS
 from bench.settings import setting
 
 

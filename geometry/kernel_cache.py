@@ -10,7 +10,7 @@ from typing import Any
 from numba.core.caching import FunctionCache
 from numba.extending import is_jitted
 
-from bench.private_names import require_private
+from bench.errors import require_private
 
 _FAULTS = OSError, EOFError, pickle.UnpicklingError
 

@@ -6,9 +6,9 @@ from numba import prange
 from torch import Tensor
 from torch.nn import functional
 
+from bench.geometry.cpu.z_order import z_order
 from bench.geometry.dispatch import inlined, kernel, on_host, operator, parallel_kernel
 from bench.geometry.rows import summable
-from bench.geometry.z_order import z_order
 
 _LEAF = 32
 _QUERIES = 128

@@ -6,8 +6,8 @@ from numba import prange
 from numba.cpython.unsafe.numbers import trailing_zeros
 from torch import Tensor
 
+from bench.geometry.cpu.z_order import z_order
 from bench.geometry.dispatch import kernel, on_host, operator, parallel_kernel
-from bench.geometry.z_order import z_order
 
 _BLOCK = 256
 _CENTRES = 32

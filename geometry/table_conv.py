@@ -9,7 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from bench.geometry import dispatch, table_conv_cpu, table_conv_torch
+from bench.geometry import dispatch, table_conv_torch
+from bench.geometry.cpu import table_conv as table_conv_cpu
 from bench.geometry.dispatch import Operator
 
 

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.archives import opened_archive
 from bench.files import replacing
+from bench.files.archives import opened_archive
 from bench.geometry.boxes import Boxes
 from bench.geometry.iou import box_iou
 from bench.geometry.scene import Detections, GroundTruth
 from bench.metrics.box_ap import match_boxes
-from bench.metrics.named_boxes import NamedBoxes
+from bench.metrics.formats.named_boxes import NamedBoxes
 from bench.metrics.ranking import Ranking, by_class
 
 _BOXES_KEPT = 100

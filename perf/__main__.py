@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 
-from bench import machine
+from bench.devices import machine
 from bench.errors import UserError
 from bench.files import write_json
 from perf import commands, detectors, inputs, loading, operators, scoring, training

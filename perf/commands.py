@@ -11,9 +11,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import torch
 
-from bench.metrics.box_files import write_detections, write_truths
-from bench.metrics.mask_files import NYU40_IDS
-from bench.untrained import REALISTIC
+from bench.doctor.untrained import REALISTIC
+from bench.metrics.formats.box_files import write_detections, write_truths
+from bench.metrics.formats.mask_files import NYU40_IDS
 from perf import inputs
 from perf.timing import Timing
 

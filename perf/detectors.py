@@ -6,9 +6,9 @@ from functools import partial
 
 import torch
 
+from bench.doctor.untrained import REALISTIC, untrained
 from bench.geometry.scene import Scene
 from bench.methods.detector import Detector
-from bench.untrained import REALISTIC, untrained
 from perf.timing import Case
 
 

@@ -10,8 +10,8 @@ from typing import Any
 import torch
 from torch.utils.data import DataLoader
 
+from bench.engine.loader import Loader
 from bench.geometry.transfers import can_pin
-from bench.loader import Loader
 from perf import inputs
 from perf.timing import Timing
 

@@ -13,14 +13,14 @@ import trimesh
 from bench.config import PRETRAINED
 from bench.data import open_splits
 from bench.datasets.synthetic import Synthetic
+from bench.engine.tiling import detect_whole
 from bench.geometry.boxes import moved
 from bench.geometry.scene import GroundTruth, Scene
 from bench.methods.detector import Detector
 from bench.metrics.box_ap import box_scores
-from bench.metrics.box_files import write_truths
+from bench.metrics.formats.box_files import write_truths
 from bench.metrics.scores import Scores
 from bench.scoring import score_boxes
-from bench.tiling import detect_whole
 from bench.trained import load_detector
 from perf.commands import timed
 

@@ -16,9 +16,9 @@ import numpy as np
 from bench.datasets.s3dis.rows import read_rows
 from bench.geometry.boxes import points_in_boxes
 from bench.metrics.box_ap import box_scores
-from bench.metrics.box_files import write_detections, write_truths
+from bench.metrics.formats.box_files import write_detections, write_truths
+from bench.metrics.formats.mask_files import NYU40_IDS, benchmark_labels
 from bench.metrics.mask_ap import MaskAP
-from bench.metrics.mask_files import NYU40_IDS, benchmark_labels
 from bench.scoring import Row, score_boxes, score_masks
 from perf import inputs, peers
 from perf.timing import Case

@@ -12,8 +12,8 @@ from statistics import median
 import torch
 from torch import nn
 
+from bench.devices.machine import synchronize
 from bench.errors import first_line
-from bench.machine import synchronize
 
 Work = Callable[[], object]
 

@@ -9,13 +9,13 @@ from tempfile import TemporaryDirectory
 
 import torch
 
-from bench import machine
 from bench.config import Config, configure
+from bench.devices import machine
+from bench.doctor.untrained import REALISTIC
 from bench.geometry.scene import Scene
 from bench.methods.detector import Stage
 from bench.running import train_stages
 from bench.settings import walk
-from bench.untrained import REALISTIC
 from perf import inputs
 from perf.timing import Timing
 

@@ -6,10 +6,9 @@ import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from bench import outputs
-from bench.dialects import as_text
 from bench.errors import UserError
-from bench.files import user_path, write_text
+from bench.files import outputs, user_path, write_text
+from bench.files.dialects import as_text
 from bench.reports.comparison import Board
 from bench.reports.leaderboard import Table, numbers, preamble, tables
 from bench.reports.report_page import write_report

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from bench.files import write_json, write_text
-from bench.outputs import checked, output
+from bench.files.outputs import checked, output
 from bench.reports.documents import markdown_table, markdown_text
 from bench.reports.figures import Panel, write_figure
 from bench.reports.leaderboard import Table, shown

@@ -12,9 +12,9 @@ from bench.reports.charts import method_charts
 from bench.reports.comparison import Board, compare
 from bench.reports.leaderboard import Table, preamble, shown, tables
 from bench.reports.pages import write_page
-from bench.reports.samples import Sample
 from bench.reports.scene_view import MIN_SCORE, Layer, View, packed
 from bench.reports.stored import Result
+from bench.results.samples import Sample
 
 _MOST_SCENES = 15
 _POINTS = 30_000

@@ -11,7 +11,7 @@ import numpy as np
 
 from bench.geometry.boxes import corners
 from bench.geometry.scene import Scene
-from bench.metrics.named_boxes import NamedBoxes
+from bench.metrics.formats.named_boxes import NamedBoxes
 from bench.reports.pages import PALETTE, write_page
 
 PAGE_POINTS = 120_000

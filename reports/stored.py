@@ -12,12 +12,12 @@ from typing import Any
 
 from bench.errors import UserError
 from bench.files import read_json, read_text, reading, user_path
+from bench.files.schema import MAYBE_NUMBER, NUMBER, check_layout
 from bench.geometry.scene import Detections, GroundTruth
-from bench.metrics.box_files import write_detections, write_truths
+from bench.metrics.formats.box_files import write_detections, write_truths
 from bench.metrics.record import Record
 from bench.metrics.scores import Subsets
-from bench.reports.samples import Sample, read_samples
-from bench.schema import MAYBE_NUMBER, NUMBER, check_layout
+from bench.results.samples import Sample, read_samples
 
 log = logging.getLogger(__name__)
 

@@ -9,8 +9,8 @@ from typer import Option
 
 from bench import __version__
 from bench.cli import doctor, plugins, runs, scans, scores, studies
+from bench.devices.stopping import interruptible
 from bench.errors import Echo, UserError
-from bench.stopping import interruptible
 
 _OUT_OF_MEMORY = "This machine ran out of memory. Use fewer points or boxes at a time."
 

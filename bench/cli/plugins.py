@@ -12,7 +12,7 @@ def list_plugins(
     name: Annotated[str | None, Argument(help="A method or dataset to describe.")] = None,
 ) -> None:
     """List methods and datasets, or show one's presets and settings."""
-    from bench import catalogue
+    from bench.cli import catalogue
 
     if name:
         catalogue.show_plugin(name)
@@ -22,7 +22,7 @@ def list_plugins(
 
 def new_plugin(name: Annotated[str, Argument(help="Such as my_detector.")]) -> None:
     """Write an installable package with a working detector and its test."""
-    from bench import scaffold
+    from bench.cli import scaffold
 
     folder = scaffold.new_plugin(name)
     print(

@@ -66,7 +66,8 @@ def run(
     methods, presets, seeds = map(_choices, (method, preset, seed))
     placement = root, out, name, device, workers, wandb
     if len(methods) * len(presets) * len(seeds) == 1:
-        from bench import launch, ranks, running
+        from bench import running
+        from bench.devices import launch, ranks
 
         settings |= {} if seeds[0] is None else {"seed": seeds[0]}
         chosen = configure(methods[0], data, presets[0], settings, config)
@@ -76,8 +77,8 @@ def run(
                 terminal.show_results(result.results, result.folder)
         return
 
+    from bench.files.outputs import free_name
     from bench.grid import run_grid
-    from bench.outputs import free_name
     from bench.reports.documents import COMPARISON
 
     outcome = run_grid(methods, data, presets, seeds, settings, config, *placement, devices)

@@ -58,7 +58,7 @@ def detect(
     least = detecting.MIN_SCORE if min_score is None else min_score
     with TemporaryDirectory() as folder:
         if not scans:
-            from bench.sample import write_sample
+            from bench.cli.sample import write_sample
 
             scans, units, up = [write_sample(Path(folder, "sample.npy"))], "m", "z"
         findings = detecting.detect_scans(

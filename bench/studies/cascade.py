@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from bench.evaluation import Outcome, detect_split
+from bench.engine.evaluation import Outcome, detect_split
 from bench.methods.blocks.owners import NONE
 from bench.methods.dbscan_epn.detector import Cascade
 from bench.methods.dbscan_epn.measures import JudgedPoints

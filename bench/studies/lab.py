@@ -9,8 +9,8 @@ from typing import Any
 from bench.config import Config, configure
 from bench.data import open_dataset
 from bench.datasets.splits import Split, open_split
+from bench.engine.evaluation import seeded_scenes
 from bench.errors import UserError
-from bench.evaluation import seeded_scenes
 from bench.geometry.scene import Scene
 from bench.reports.findings import Row
 from bench.running import run, train_stages

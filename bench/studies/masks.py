@@ -9,7 +9,7 @@ import numpy as np
 from bench.datasets.augmentation import Augmentation
 from bench.datasets.instances import bounded_instances
 from bench.digests import derived_seed
-from bench.evaluation import detect_scene
+from bench.engine.evaluation import detect_scene
 from bench.geometry.scene import Detections, Scene
 from bench.methods.detector import Detector
 from bench.methods.tangent_frcnn.measures import labelled_proposals

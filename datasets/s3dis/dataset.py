@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from bench.datasets.layout import LayoutDataset
+from bench.datasets.layouts import LayoutDataset
 from bench.datasets.s3dis.download import CLASSES, Download
 from bench.datasets.s3dis.preprocessed import MMDetection3D, Pointcept
 from bench.settings import setting

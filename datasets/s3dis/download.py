@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from bench.datasets.colors import unit_colors
+from bench.datasets.formats.colors import unit_colors
 from bench.datasets.instances import bounded_instances
-from bench.datasets.layout import Layout
+from bench.datasets.layouts import Layout
 from bench.datasets.s3dis.rows import read_rows
 from bench.errors import UserError
 from bench.geometry.scene import Scene

@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from bench.datasets import pointcept
-from bench.datasets.colors import unit_colors
+from bench.datasets.formats.colors import unit_colors
 from bench.datasets.instances import masked_instances, owners_of_boxes
-from bench.datasets.layout import Layout
-from bench.datasets.mmdet3d import MMDetection3DLayout
+from bench.datasets.layouts import Layout, pointcept
+from bench.datasets.layouts.mmdet3d import MMDetection3DLayout
 from bench.datasets.s3dis.download import CLASSES, at_origin
 from bench.geometry.scene import GroundTruth, Scene
 

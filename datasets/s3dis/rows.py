@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.datasets.number_rows import mapped_bytes, parse_rows
+from bench.datasets.formats.number_rows import mapped_bytes, parse_rows
 from bench.errors import UserError
 from bench.files import reading
 

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from bench.datasets.layout import LayoutDataset
+from bench.datasets.layouts import LayoutDataset
 from bench.datasets.scannet.download import Download
 from bench.datasets.scannet.mmdet3d import MMDetection3D
 from bench.datasets.scannet.pointcept import Pointcept
 from bench.datasets.scannet.scans import official_split
 from bench.datasets.scannet.votenet import VoteNetLayout
-from bench.metrics.mask_files import NYU40_IDS
+from bench.metrics.formats.mask_files import NYU40_IDS
 from bench.settings import setting
 
 

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from bench.datasets.formats.reader import read_raw
 from bench.datasets.instances import bounded_instances
-from bench.datasets.layout import Layout
+from bench.datasets.layouts import Layout
 from bench.datasets.scannet.scans import SCAN_ID, aligned, read_alignment
-from bench.datasets.scans.reader import read_raw
 from bench.errors import UserError
 from bench.files import read_json, read_text, reading
 from bench.geometry.scene import GroundTruth, Scene
-from bench.metrics.mask_files import benchmark_labels
+from bench.metrics.formats.mask_files import benchmark_labels
 
 _LABEL_TABLE = "scannetv2-labels.combined.tsv"
 

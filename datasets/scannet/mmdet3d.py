@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from bench.datasets.colors import unit_colors
+from bench.datasets.formats.colors import unit_colors
 from bench.datasets.instances import masked_instances, owners_of_boxes
-from bench.datasets.mmdet3d import MMDetection3DLayout
+from bench.datasets.layouts.mmdet3d import MMDetection3DLayout
 from bench.datasets.scannet.scans import aligned, official_split
 from bench.errors import UserError
 from bench.geometry.scene import Scene
-from bench.metrics.mask_files import NYU40_IDS, benchmark_labels
+from bench.metrics.formats.mask_files import NYU40_IDS, benchmark_labels
 
 
 class MMDetection3D(MMDetection3DLayout):

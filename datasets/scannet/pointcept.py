@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from bench.datasets import pointcept
 from bench.datasets.instances import masked_instances
-from bench.datasets.layout import Layout
+from bench.datasets.layouts import Layout, pointcept
 from bench.datasets.scannet.scans import SCAN_ID, aligned, read_alignment
 from bench.errors import UserError
 from bench.geometry.scene import Scene

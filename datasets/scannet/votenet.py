@@ -4,16 +4,16 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from bench.datasets.arrays import read_array, read_integers
-from bench.datasets.colors import unit_colors
+from bench.datasets.formats.arrays import read_array, read_integers
+from bench.datasets.formats.colors import unit_colors
 from bench.datasets.instances import masked_instances, owners_of_boxes
-from bench.datasets.layout import Layout
+from bench.datasets.layouts import Layout
 from bench.datasets.scannet.scans import SCAN_ID
 from bench.datasets.stored_classes import check_class_ids
 from bench.errors import UserError
 from bench.files import reading
 from bench.geometry.scene import GroundTruth, Scene
-from bench.metrics.mask_files import NYU40_IDS, benchmark_labels
+from bench.metrics.formats.mask_files import NYU40_IDS, benchmark_labels
 
 
 class VoteNetLayout(Layout):

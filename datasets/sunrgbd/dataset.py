@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from bench.datasets.augmentation import CAMERA_FRAMES
-from bench.datasets.layout import LayoutDataset
+from bench.datasets.layouts import LayoutDataset
 from bench.datasets.sunrgbd.download import Download
 from bench.datasets.sunrgbd.metadata import CLASSES
 from bench.datasets.sunrgbd.mmdet3d import MMDetection3D

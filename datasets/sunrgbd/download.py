@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bench.datasets.cache import stamp
-from bench.datasets.colors import unit_colors
-from bench.datasets.layout import Layout
+from bench.datasets.formats.colors import unit_colors
+from bench.datasets.layouts import Layout
 from bench.datasets.sunrgbd.metadata import Frame, read_frames
 from bench.digests import source_digest
 from bench.errors import UserError

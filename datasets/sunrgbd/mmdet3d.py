@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from bench.datasets.label_fit import lead
-from bench.datasets.mmdet3d import MMDetection3DLayout
+from bench.datasets.layouts.mmdet3d import MMDetection3DLayout
 from bench.datasets.sunrgbd.metadata import CLASSES
 from bench.errors import UserError
 from bench.files import read_text, reading

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from bench.datasets.arrays import read_archived, read_array
-from bench.datasets.layout import Layout
+from bench.datasets.formats.arrays import read_archived, read_array
+from bench.datasets.layouts import Layout
 from bench.datasets.stored_classes import check_class_ids
 from bench.datasets.sunrgbd.metadata import CLASSES
 from bench.errors import UserError

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 import torch
 
-from bench.class_names import places, unknown_classes
 from bench.config import BUNDLED, configure
-from bench.run_folder import RunFolder
-from bench.transfer import carried_over
+from bench.engine.transfer import carried_over
+from bench.files.class_names import places, unknown_classes
+from bench.store.run_folder import RunFolder
 from tests.bench.runs import FEW, PLAIN, PLUGINS, RELEASED, folder, results
 from tests.bench.scans import room, scan_folder
 

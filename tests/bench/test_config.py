@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from bench import registry
-from bench.batches import Batches
 from bench.config import assignments, configure
 from bench.data import open_splits
 from bench.datasets.augmentation import Augmentation
+from bench.engine.batches import Batches
 from bench.errors import UserError
 
 

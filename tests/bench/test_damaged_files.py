@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import trimesh
 
-from bench.datasets.scans.reader import read_scan
+from bench.datasets.formats.reader import read_scan
 from bench.errors import UserError
 from tests.bench.runs import (
     RELEASED,

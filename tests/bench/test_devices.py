@@ -14,11 +14,13 @@ from pathlib import Path
 import pytest
 import torch
 
-from bench import ranks, registry, running, slurm, training
+from bench import registry, running
 from bench.config import configure
 from bench.datasets.demo import Demo
+from bench.devices import ranks, slurm
+from bench.engine import training
+from bench.engine.stage_module import StageModule
 from bench.settings import flattened
-from bench.stage_module import StageModule
 from tests.bench.runs import (
     BENCH,
     FEW,

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import torch
 
+from bench.doctor.untrained import REALISTIC
 from bench.geometry import iou, trust
 from bench.geometry.checks import KERNEL_CHECKS
-from bench.untrained import REALISTIC
 from tests.standin.test_trust import spoil, use
 
 

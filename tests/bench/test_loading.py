@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 from bench.datasets.demo import Demo
+from bench.engine.loader import Loader
 from bench.errors import UserError
 from bench.geometry.scene import GroundTruth, Scene
-from bench.loader import Loader
 from tests.bench.runs import PLAIN, PLUGINS
 from tests.bench.test_plugin_files import cubes
 
@@ -31,7 +31,7 @@ def arrays(scene):
 
 
 def spawn_workers(monkeypatch):
-    monkeypatch.setattr("bench.loader.sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setattr("bench.engine.loader.sys", SimpleNamespace(platform="win32"))
     for name in "Process", "Queue", "Event":
         monkeypatch.setattr(f"torch.multiprocessing.{name}", getattr(get_context("spawn"), name))
 
@@ -44,7 +44,7 @@ def received(batches, workers):
 @pytest.mark.parametrize("way", ["shared", "too large for a slot", "spawned", "no worker"])
 def test_a_batch_arrives_whole(way, monkeypatch):
     if way == "too large for a slot":
-        monkeypatch.setattr("bench.loader._SLOT_BYTES", 4096)
+        monkeypatch.setattr("bench.engine.loader._SLOT_BYTES", 4096)
     if way == "spawned":
         spawn_workers(monkeypatch)
     *batches, error = received([*BATCHES, UserError("no such scene")], int(way != "no worker"))

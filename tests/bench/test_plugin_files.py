@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from bench.batches import Batches
+from bench.engine.batches import Batches
 from bench.errors import UserError
 
 PLUGINS = Path(__file__).with_name("plugins.py")

@@ -10,7 +10,7 @@ import torch
 from bench.config import configure
 from bench.data import open_splits
 from bench.datasets.synthetic import Synthetic
-from bench.run_folder import RunFolder
+from bench.store.run_folder import RunFolder
 from bench.trained import load_detector
 from perf.pretrained import scores
 

@@ -11,7 +11,7 @@ import torch
 
 from bench.datasets.demo import Demo
 from bench.geometry.table_conv import table_conv
-from bench.run_folder import RunFolder
+from bench.store.run_folder import RunFolder
 from bench.trained import load_detector
 from tests.bench.runs import (
     FEW,
@@ -97,7 +97,7 @@ def test_scenes_without_objects_or_points_train_and_score(preset, bench):
 
 @pytest.mark.parametrize("preset", ["paper", "quick"])
 def test_training_runs_under_mixed_precision(preset, bench, monkeypatch):
-    monkeypatch.setattr("bench.training.has_fast_bfloat16", lambda _: True)
+    monkeypatch.setattr("bench.engine.training.has_fast_bfloat16", lambda _: True)
     # On CUDA the convolution returns half precision, which the layers after it must take.
     monkeypatch.setattr(
         "bench.methods.blocks.table_conv.table_conv",

@@ -6,8 +6,8 @@ import pytest
 
 from bench.geometry.boxes import corners
 from bench.geometry.coordinates import Coordinates
-from bench.metrics.box_files import read_boxes, write_boxes
-from bench.metrics.named_boxes import BoxFile, NamedBoxes
+from bench.metrics.formats.box_files import read_boxes, write_boxes
+from bench.metrics.formats.named_boxes import BoxFile, NamedBoxes
 
 SCORE = "score", "--pred", "pred.json", "--gt", "gt.json", "--json"
 FOLDER = "score", "--pred", "pred.json", "--data", "folder", "--root", ".", "--json"

@@ -23,7 +23,7 @@ def test_one_device_trains_and_detects_without_the_calls_that_windows_lacks(benc
 
 
 def test_several_devices_are_refused_on_windows(bench, monkeypatch):
-    monkeypatch.setattr("bench.launch.sys", type("sys", (), {"platform": "win32"}))
+    monkeypatch.setattr("bench.devices.launch.sys", type("sys", (), {"platform": "win32"}))
     assert bench(*PLAIN, *FEW, "--devices", 2).refused("Windows", "--devices")
 
 

@@ -3,9 +3,9 @@ import pytest
 from scipy.spatial import KDTree
 from sklearn.cluster import DBSCAN
 
+from bench.engine.tiling import detect_whole
 from bench.geometry.scene import Detections, Scene
 from bench.methods.detector import Detector, Task
-from bench.tiling import detect_whole
 
 
 class Lumps(Detector):

@@ -6,8 +6,8 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import cross_val_score
 
 from bench.datasets.demo import Demo
-from bench.datasets.rooms.parts import Item, Shape, slab
-from bench.datasets.rooms.rays import Solids
+from bench.datasets.generator.parts import Item, Shape, slab
+from bench.datasets.generator.rays import Solids
 from bench.geometry.boxes import instance_bounds
 from bench.geometry.iou import box_iou
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from bench.datasets.number_rows import parse_rows
+from bench.datasets.formats.number_rows import parse_rows
 
 
 def parse(text, columns, **options):

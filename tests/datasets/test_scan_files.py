@@ -10,7 +10,7 @@ import trimesh
 from PIL import Image
 
 from bench.datasets.demo import Demo
-from bench.datasets.scans.reader import ScanOptions, read_raw, read_scan
+from bench.datasets.formats.reader import ScanOptions, read_raw, read_scan
 from bench.errors import UserError
 
 POINTS = np.array([[0.125, 0.25, 0.5], [1.125, -2.25, 1.5], [3.5, 1.25, 0.75], [2, 2, 2]])

@@ -3,14 +3,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from bench.batches import Batches
 from bench.data import open_splits
 from bench.datasets.augmentation import Augmentation
-from bench.datasets.interiors.catalogue import CATALOGUE
-from bench.datasets.interiors.groups import GROUPS, group
-from bench.datasets.interiors.plans import PLANS, lived_in_room
-from bench.datasets.rooms.rays import Solids
+from bench.datasets.generator.rays import Solids
+from bench.datasets.generator.synthetic.catalogue import CATALOGUE
+from bench.datasets.generator.synthetic.groups import GROUPS, group
+from bench.datasets.generator.synthetic.plans import PLANS, lived_in_room
 from bench.datasets.synthetic import Synthetic
+from bench.engine.batches import Batches
 from bench.geometry.boxes import instance_bounds
 
 DATA = Synthetic(Path(), Synthetic.defaults)

@@ -16,11 +16,11 @@ from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 from triton.runtime.jit import JITFunction, mangle_type
 
+from bench.doctor.untrained import REALISTIC, untrained
 from bench.geometry.clouds import Clouds
 from bench.geometry.cuda import boxes, dbscan, iou, knn, neighbours, sampling, table_conv, tangent
 from bench.geometry.search_grid import SearchGrid
 from bench.methods.blocks.table_conv import TableConv
-from bench.untrained import REALISTIC, untrained
 
 
 def compile_instead(kernel, *arguments, grid, warmup, **keywords):

@@ -18,7 +18,7 @@ from bench.methods.tr3d.coding import CentreCoding, FaceCoding
 from bench.methods.tr3d.config import PRESETS
 from bench.methods.tr3d.views import MOST_VIEWS, View
 from bench.methods.votenet.proposals import by_distance
-from bench.metrics.mask_files import NYU40_IDS
+from bench.metrics.formats.mask_files import NYU40_IDS
 
 
 def cubes(*xs, side=1):

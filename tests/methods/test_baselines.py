@@ -15,7 +15,7 @@ from bench.geometry.table_conv import table_conv as convolve
 from bench.methods.blocks import table_conv
 from bench.methods.blocks.squaring import detect_squared
 from bench.methods.detector import Task
-from bench.metrics.mask_files import NYU40_IDS
+from bench.metrics.formats.mask_files import NYU40_IDS
 
 BOX = GroundTruth([[0, 0, 0.5, 1, 1, 1, 0]], [1])
 METHODS = pytest.mark.parametrize("method", ["tr3d", "votenet"])

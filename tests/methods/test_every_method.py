@@ -8,11 +8,11 @@ import pytest
 import torch
 
 from bench.datasets.demo import Demo
+from bench.devices.memory import within_gpu_memory
+from bench.doctor.untrained import REALISTIC, untrained
+from bench.engine.evaluation import detect_scene
 from bench.errors import UserError
-from bench.evaluation import detect_scene
 from bench.geometry.scene import Scene
-from bench.memory import within_gpu_memory
-from bench.untrained import REALISTIC, untrained
 
 METHODS = list(REALISTIC)
 ROOM = Demo(Path(), Demo.defaults).read("val_0000")

@@ -10,7 +10,8 @@ import pytest
 import wandb
 from wandb.errors import AuthenticationError, CommError, UsageError
 
-from bench import running, tracking
+from bench import running
+from bench.engine import tracking
 from bench.reports.stored import Result
 from tests.bench.runs import TWO_STAGE, folder
 

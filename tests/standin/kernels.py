@@ -7,7 +7,8 @@ import numba
 import numpy as np
 import torch
 
-from bench.geometry import boxes, iou, knn, neighbours, sampling, table_conv_cpu, tangent
+from bench.geometry import boxes, iou, knn, neighbours, sampling, tangent
+from bench.geometry.cpu import table_conv as table_conv_cpu
 
 KERNELS = {}
 

@@ -3,14 +3,14 @@
 import pytest
 import torch
 
-from bench.batches import Batches
 from bench.config import configure
-from bench.evaluation import detect_scene
+from bench.doctor.untrained import REALISTIC, untrained
+from bench.engine.batches import Batches
+from bench.engine.evaluation import detect_scene
+from bench.engine.stage_module import StageModule
+from bench.engine.tiling import detect_whole
 from bench.running import train_stages
-from bench.stage_module import StageModule
-from bench.tiling import detect_whole
 from bench.trained import load_detector
-from bench.untrained import REALISTIC, untrained
 from perf import inputs
 
 MOST_LAUNCHES = 2500

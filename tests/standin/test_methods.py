@@ -8,9 +8,9 @@ import torch
 
 from bench.datasets.demo import DemoFrames
 from bench.doctor import DrawsOnHost
-from bench.evaluation import detect_scene
+from bench.doctor.untrained import REALISTIC, untrained
+from bench.engine.evaluation import detect_scene
 from bench.metrics.agreement import agree
-from bench.untrained import REALISTIC, untrained
 from tests.bench.runs import PLUGINS, results
 from tests.methods.test_contract import EVERY_PRESET
 

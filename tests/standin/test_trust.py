@@ -9,13 +9,13 @@ import pytest
 import torch
 
 from bench.datasets.demo import DemoFrames
+from bench.devices.machine import choose_device
+from bench.engine.evaluation import detect_scene
 from bench.errors import UserError
-from bench.evaluation import detect_scene
 from bench.geometry import references, table_conv_torch, trust
 from bench.geometry.checks import KERNEL_CHECKS, TORCH_CHECKS, verdict
 from bench.geometry.iou import box_iou, nms
 from bench.geometry.table_conv import table_conv
-from bench.machine import choose_device
 from bench.metrics.agreement import agree
 from bench.trained import load_detector
 from tests.bench.runs import FEW, TANGENT, results

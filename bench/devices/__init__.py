@@ -1,0 +1,1 @@
+"""The machine, and the processes that share a run."""

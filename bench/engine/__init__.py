@@ -1,0 +1,1 @@
+"""What a run does with a detector: train it, detect with it and score it."""

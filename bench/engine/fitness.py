@@ -1,0 +1,40 @@
+"""What would keep a method from scoring on a dataset, to be said before it trains."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from bench.datasets.splits import Split
+from bench.files.class_names import unknown_classes
+from bench.methods.detector import Detector
+from bench.store.run_folder import RunFolder, TrainingData
+
+
+def obstacles(
+    detector: Detector, data: TrainingData, scored: Split, source: RunFolder | None
+) -> Iterator[str]:
+    """`source` is the run that gives the first weights."""
+    if not detector.stages():
+        return
+    if seen := data.seen_among(scored):
+        yield (
+            f"{len(seen)} of the {len(scored)} validation scans, such as {seen[0]}, are in "
+            "training too, or their rooms are. So the scores will be too high."
+        )
+    task, known = detector.task, source.read_training_data().task.classes if source else ()
+    wanted = np.concatenate([truth.labels for truth in scored.truths().values()])
+    absent = [task.classes[label] for label in np.setdiff1d(wanted, task.labels)]
+    if unlearnt := list(unknown_classes(known, absent)):
+        yield f"These classes have no training box, and will score 0: {', '.join(unlearnt)}."
+    if not detector.resolution:
+        return
+    cell, setting = detector.resolution
+    sides = {
+        task.classes[k]: np.median(task.sizes[task.labels == k].max(1))
+        for k in np.unique(task.labels)
+    }
+    if small := [f"{name} ({side:.2g} m)" for name, side in sides.items() if side < cell]:
+        yield (
+            f"These objects are smaller than the model's cells of {cell:.2g} m, and will hardly be "
+            f"found: {', '.join(small)}. Check the units, or lower {setting}."
+        )

@@ -1,0 +1,1 @@
+"""What a finished run holds. The store writes it, and reports read it."""

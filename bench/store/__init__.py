@@ -1,0 +1,1 @@
+"""Everything that writes into a run's folder."""

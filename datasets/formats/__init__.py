@@ -1,0 +1,1 @@
+"""Readers of point clouds, arrays and labels as they come in files."""

@@ -1,0 +1,1 @@
+"""Generated rooms: the solids, furniture and ray casting that `demo` and `synthetic` share."""

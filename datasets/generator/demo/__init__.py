@@ -1,0 +1,1 @@
+"""Simple rooms: `layout` places the furniture, and `scanning`, `frames` and `objects` see it."""

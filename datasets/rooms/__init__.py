@@ -1,1 +1,0 @@
-"""The room generator: `furniture` builds objects, `layout` places them, `scanning` sees them."""

@@ -1,1 +1,0 @@
-"""Scan files as users bring them."""

@@ -1,0 +1,1 @@
+"""Numba kernels that are too long to stand beside their operator."""
