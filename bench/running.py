@@ -56,13 +56,13 @@ def run(
     ranks = join(machine.choose_device(device))
     plan = ranks.after_one_per_machine(lambda: _Plan.of(config, root, out, name, device, workers))
     folder, detector = plan.folder, plan.detector
-    if len(set(ranks.gathered(lambda: (name, config.to_yaml(), plan.data.digest)))) > 1:
+    if len(set(ranks.all_gather(lambda: (name, config.to_yaml(), plan.data.digest)))) > 1:
         raise ranks.fault(
             f"The {ranks.size} processes of this run differ in their settings or data. Give all "
             "the same command, and start each run as a job or a step of its own."
         )
     with ExitStack() as stack:
-        tracker = Tracker(wandb, config, name, folder) if wandb and ranks.leads else None
+        tracker = Tracker(wandb, config, name, folder) if wandb and ranks.is_main else None
 
         def begin() -> bool:
             if wandb:
@@ -79,14 +79,14 @@ def run(
             results["environment"]["devices"] = ranks.size
             return finish(folder.path, _with_training(results, state))
 
-        if ranks.led(begin):
+        if ranks.broadcast(begin):
             log.info(f"This run is finished. To train it again, delete {folder.path}.")
-            result = ranks.led(lambda: with_page(folder.path))
+            result = ranks.broadcast(lambda: with_page(folder.path))
         else:
             state = plan.train(plan.stages, checkpoint_seconds, tracker, ranks)
-            ranks.led(plan.save_model)
+            ranks.broadcast(plan.save_model)
             evaluation = evaluate(detector, plan.scored, config.settings.seed, ranks)
-            result = ranks.led(lambda: store(state, evaluation))
+            result = ranks.broadcast(lambda: store(state, evaluation))
         if tracker:
             tracker.finish(result)
         return result

@@ -71,9 +71,9 @@ def run(
 
         settings |= {} if seeds[0] is None else {"seed": seeds[0]}
         chosen = configure(methods[0], data, presets[0], settings, config)
-        with launch.leading(devices, device, context.obj):
+        with launch.as_main_process(devices, device, context.obj):
             result = running.run(chosen, *placement)
-            if ranks.launched().leads:
+            if ranks.launched().is_main:
                 terminal.show_results(result.results, result.folder)
         return
 

@@ -18,7 +18,7 @@ from bench.errors import UserError
 _BENCH = sys.executable, "-P", "-m", "bench"
 _SECONDS_TO_LEAVE = 30
 _LIFELINE = "BENCH_LIFELINE"
-"""The variable that names a pipe which closes when the leader ends."""
+"""The variable that names a pipe which closes when the main process ends."""
 
 
 def status_of(arguments: Sequence[str]) -> int:
@@ -45,11 +45,11 @@ def check_devices(count: int, device: str) -> None:
 
 
 @contextmanager
-def leading(count: int, device: str, arguments: Sequence[str]) -> Iterator[None]:
+def as_main_process(count: int, device: str, arguments: Sequence[str]) -> Iterator[None]:
     """Makes this the first of `count` processes. The others run the command `arguments`."""
     check_devices(count, device)
     if lifeline := os.environ.pop(_LIFELINE, None):
-        Thread(target=_end_with_leader, args=[int(lifeline)], daemon=True).start()
+        Thread(target=_end_with_main, args=[int(lifeline)], daemon=True).start()
     if count == 1 or ranks.launched().size > 1:
         yield
         return
@@ -77,7 +77,7 @@ def _restore_variables(before: dict[str, str]) -> None:
 
 @contextmanager
 def _following(rank: int, arguments: Sequence[str]) -> Iterator[None]:
-    """In a session of its own, so that Ctrl-C reaches the leader alone."""
+    """In a session of its own, so that Ctrl-C reaches the main process alone."""
     (theirs, ours), over = os.pipe(), Event()
     process = subprocess.Popen(
         [*_BENCH, *arguments],
@@ -103,7 +103,7 @@ def _following(rank: int, arguments: Sequence[str]) -> Iterator[None]:
 # While they meet, and within NCCL, processes would not notice that another has gone.
 
 
-def _end_with_leader(lifeline: int) -> None:
+def _end_with_main(lifeline: int) -> None:
     os.read(lifeline, 1)
     os._exit(2)
 

@@ -32,38 +32,38 @@ _PATIENCE = timedelta(days=2)
 
 @dataclass(frozen=True)
 class Ranks:
-    """The first process leads: it alone prints, and it alone touches the run's folder."""
+    """One process's place among them. Rank 0 is the main one: it alone prints and writes files."""
 
     rank: int = 0
     size: int = 1
     local: int = 0
-    """Its rank on this machine."""
+    """The local rank: its number among the processes on this machine."""
     group: Any = None
 
     @property
-    def leads(self) -> bool:
+    def is_main(self) -> bool:
         return self.rank == 0
 
-    def own(self, items: Sequence[T]) -> Sequence[T]:
-        """Each item goes to exactly one process."""
+    def shard(self, items: Sequence[T]) -> Sequence[T]:
+        """This process's part of `items`. Each item goes to exactly one process."""
         return items[self.rank :: self.size]
 
     def fault(self, message: str) -> UserError:
-        """An error that every process raises, and only the leader reports."""
-        return (UserError if self.leads else Echo)(message)
+        """An error that every process raises, and only the main one reports."""
+        return (UserError if self.is_main else Echo)(message)
 
-    def gathered(self, work: Callable[[], T]) -> list[T]:
+    def all_gather(self, work: Callable[[], T]) -> list[T]:
         """What `work` gives in each process. A `UserError` in one is raised in all."""
         if self.size == 1:
             return [work()]
         outcomes, own = [None] * self.size, _outcome(work)
         return self._exchanged(outcomes, distributed.all_gather_object, own)
 
-    def led(self, work: Callable[[], T]) -> T:
-        """Only the leader does it, and all get the result."""
+    def broadcast(self, work: Callable[[], T]) -> T:
+        """Only rank 0 does the `work`, and all processes get its result."""
         if self.size == 1:
             return work()
-        outcomes = [_outcome(work) if self.leads else None]
+        outcomes = [_outcome(work) if self.is_main else None]
         return self._exchanged(outcomes, distributed.broadcast_object_list, 0)[0]
 
     def _exchanged(self, outcomes: list[Any], exchange: Any, argument: object) -> list[Any]:
@@ -77,10 +77,10 @@ class Ranks:
         return outcomes
 
     def after_one_per_machine(self, work: Callable[[], T]) -> T:
-        """All do it, but the others wait for the first, and so find a machine's caches filled."""
+        """Each machine's first process does the `work` before its others, and fills the caches."""
         own: list[T] = []
-        self.gathered(lambda: None if self.local else own.append(work()))
-        self.gathered(lambda: own.append(work()) if self.local else None)
+        self.all_gather(lambda: None if self.local else own.append(work()))
+        self.all_gather(lambda: own.append(work()) if self.local else None)
         return own[0]
 
 
@@ -112,7 +112,7 @@ def join(device: torch.device) -> Ranks:
     """Meets the other processes, if there are any, and takes this one's GPU and cores."""
     if (place := launched()) is ALONE:
         return place
-    console.quiet = not place.leads
+    console.quiet = not place.is_main
     machine.share_cores()
     if device.type == "cuda":
         if machine.processes() > (gpus := torch.cuda.device_count()):

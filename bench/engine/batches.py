@@ -23,7 +23,7 @@ class Batches:
     augmentation: Augmentation
     size: int
     seed: int
-    own: Callable[[Sequence[int]], Sequence[int]] = list
+    shard: Callable[[Sequence[int]], Sequence[int]] = list
     """Which of a batch's scenes are for this process."""
 
     @property
@@ -44,7 +44,7 @@ class Batches:
     def scenes(self, step: int) -> list[Scene]:
         indices, epoch = self._indices(step), step // self.per_epoch
         own, rng = (
-            self.own(indices),
+            self.shard(indices),
             np.random.default_rng(derived_seed(self.seed, "augment", step)),
         )
         # Another process's scene takes its random draws all the same.

@@ -96,10 +96,10 @@ def evaluate(detector: Detector, split: Split, seed: int, ranks: Ranks = ALONE) 
     """Each process detects in its own scenes, and all get the scores of the whole split."""
     truths, dataset = split.truths(), split.dataset
     has_masks = all(entry.has_instances for entry in split.entries)
-    own = replace(split, entries=ranks.own(split.entries))
+    own = replace(split, entries=ranks.shard(split.entries))
     found: dict[str, Detections] = {}
     seconds, masks = [], MaskAP(dataset.classes, dataset.subsets)
-    for share in ranks.gathered(lambda: _Share.of(detector, own, seed, has_masks)):
+    for share in ranks.all_gather(lambda: _Share.of(detector, own, seed, has_masks)):
         found |= share.detections
         # The first scene pays for loading kernels.
         seconds += share.seconds[1:] or share.seconds

@@ -60,8 +60,10 @@ class StageModule(lightning.LightningModule):
         settings, schedule = job.settings, stage.schedule
         self.seed = derived_seed(settings.seed, stage.name)
         # Without the process group, which cannot be sent to a loader's worker.
-        own = replace(job.ranks, group=None).own
-        self.batches = Batches(job.training, settings.augment, schedule.batch_size, self.seed, own)
+        shard = replace(job.ranks, group=None).shard
+        self.batches = Batches(
+            job.training, settings.augment, schedule.batch_size, self.seed, shard
+        )
         self.first = self.step = state.steps.get(stage.name, 0)
         self.total = (settings.train.epochs or schedule.epochs) * self.batches.per_epoch
         if settings.train.epochs is None:
@@ -120,7 +122,7 @@ class StageModule(lightning.LightningModule):
             own.append(loss)
             return value, self.stop.made
 
-        losses, stops = zip(*self.job.ranks.gathered(share), strict=True)
+        losses, stops = zip(*self.job.ranks.all_gather(share), strict=True)
         self.losses.append(sum(losses) / len(losses))
         self.stopping = any(stops)
         return own[0]
@@ -153,14 +155,14 @@ class StageModule(lightning.LightningModule):
         if finished or self.step % _STEPS_BETWEEN_LOGS == 0:
             rate = float(self.optimizer.param_groups[0]["lr"])
             self._record({"loss": mean(self.losses[-_STEPS_BETWEEN_LOGS:]), "learning_rate": rate})
-        self.job.ranks.led(self._keep_books)
+        self.job.ranks.broadcast(self._keep_books)
         if self.stopping:
             log.info(f"Stopped after step {self.step} of stage {name}. The same command resumes.")
             raise KeyboardInterrupt
         self.clock = time.monotonic()
 
     def on_train_end(self) -> None:
-        if any(self.job.ranks.gathered(lambda: self.stop.made)):
+        if any(self.job.ranks.all_gather(lambda: self.stop.made)):
             raise KeyboardInterrupt
 
     def _keep_books(self) -> None:

@@ -25,9 +25,9 @@ log = logging.getLogger(__name__)
 def train(job: Job, state: Checkpoint, stages: Collection[str]) -> Checkpoint:
     """Trains `stages` from `state`, or from the folder's checkpoint if it has one."""
     detector, ranks, path = job.detector, job.ranks, job.folder.checkpoint
-    if stored := ranks.led(lambda: Checkpoint.load(path) if path.exists() else None):
+    if stored := ranks.broadcast(lambda: Checkpoint.load(path) if path.exists() else None):
         state = stored
-        ranks.gathered(lambda: load_weights(detector, state.weights, path))
+        ranks.all_gather(lambda: load_weights(detector, state.weights, path))
     for stage in detector.stages():
         module = StageModule(job, stage, state)
         if stage.name not in stages or module.first >= module.total:
@@ -44,7 +44,7 @@ def train(job: Job, state: Checkpoint, stages: Collection[str]) -> Checkpoint:
             _fit(job, module)
         if ranks.size > 1:
             # Each process has gathered normalisation statistics of its own.
-            detector.load_state_dict(ranks.led(detector.cpu().state_dict))
+            detector.load_state_dict(ranks.broadcast(detector.cpu().state_dict))
     detector.to(job.device).eval()
     return state
 
