@@ -17,6 +17,7 @@ from bench.digests import digest
 from bench.errors import UserError, unknown
 from bench.files import read_text, reading, unique_keys, user_path
 from bench.registry import Plugin
+from bench.results.paths import RunPaths, run_path
 from bench.settings import flattened, setting, updated, walk
 
 log = logging.getLogger(__name__)
@@ -26,18 +27,7 @@ PRETRAINED = "pretrained"
 BUNDLED = Path(__file__).with_name(PRETRAINED)
 _NAMES = "method", "preset", "data"
 _COMPLETE = "complete"
-"""In a file, the number of its settings. Once read, whether it has them all."""
-_SCHEDULING = (
-    "epochs",
-    "min_steps",
-    "batch_size",
-    "learning_rate",
-    "weight_decay",
-    "decay",
-    "gradient_limit",
-)
-# A preset's own schedule would wipe out what that model knows.
-_FINE_TUNING = {"model": {"schedule": {"learning_rate": 2e-4, "min_steps": 1000}}}
+"""In a file, this key gives the number of settings. Once read, it says if all are there."""
 
 
 @dataclass(frozen=True)
@@ -140,6 +130,23 @@ class Config:
             )
 
 
+@dataclass(frozen=True)
+class RunOptions:
+    """Where and how a run is done: the options of `bench run` that leave its result as it is."""
+
+    root: Path | str | None = None
+    out: Path | str = "runs"
+    name: str | None = None
+    device: str = "auto"
+    workers: int | None = None
+    wandb: str | None = None
+    checkpoint_seconds: float = 30
+
+    def folder_of(self, config: Config) -> Path:
+        name = config.default_name if self.name is None else self.name
+        return run_path(self.out, config.data.name, name, config.settings.seed)
+
+
 def configure(
     method: str | None = None,
     data: str | None = None,
@@ -177,8 +184,8 @@ def configure(
         stored["dataset"] = asdict(values.dataset)
     if source.get("preset") == preset:
         values = _inherited(values, source, method_plugin, given["train.init"])
-    if source and source == read_config(BUNDLED / "config.yaml"):
-        values = updated(values, _FINE_TUNING)
+    if source and source == read_config(RunPaths(BUNDLED).config):
+        values = updated(values, read_yaml(BUNDLED / "fine_tuning.yaml"))
     values = _applied(values, stored, file)
     return Config(method_plugin, preset, data_plugin, updated(values, nested(settings or {})))
 
@@ -186,7 +193,7 @@ def configure(
 def model_folder(run: Path | str, seed: object = None) -> Path:
     """The folder that `run` stands for. In a folder of seeds, that is the one of `seed`."""
     path = user_path(run)
-    if str(run) == PRETRAINED and not (path / "task.json").is_file():
+    if str(run) == PRETRAINED and not RunPaths(path).task.is_file():
         return BUNDLED
     return path / f"seed{seed}" if (path / f"seed{seed}").is_dir() else path
 
@@ -222,11 +229,11 @@ def nested(flat: Mapping[str, object]) -> dict[str, Any]:
 
 
 def read_config(path: Path) -> dict[str, Any]:
-    """A run's own file has every setting, even if it is from before files said so."""
+    """The file's content, in which `complete` says whether it has all of a run's settings."""
     content = read_yaml(path)
     settings = {key: content[key] for key in content if key not in (*_NAMES, _COMPLETE)}
     counted = content.get(_COMPLETE) == str(len(list(flattened(settings))))
-    in_run = path.name == "config.yaml" and path.with_name("task.json").is_file()
+    in_run = path == (run := RunPaths(path.parent)).config and run.task.is_file()
     return content | {_COMPLETE: counted or in_run}
 
 
@@ -247,10 +254,10 @@ def _identity(name: str, value: Any) -> Any:
 
 
 def _initial_config(given: Mapping[str, object]) -> dict[str, Any]:
-    """That of the run in `train.init`. If there is none, starting the run says so."""
+    """The configuration of the run in `train.init`. If it is missing, starting the run says so."""
     if not (init := given.get("train.init")):
         return {}
-    file = model_folder(str(init), given.get("seed", 0)) / "config.yaml"
+    file = RunPaths(model_folder(str(init), given.get("seed", 0))).config
     return read_config(file) if file.is_file() else {}
 
 
@@ -278,8 +285,10 @@ def _inherited(
 
 def is_schedule(name: str) -> bool:
     """Whether the setting only says how long and how fast a stage learns."""
+    from bench.methods.detector import Schedule
+
     group, _, leaf = name.rpartition(".")
-    return group.endswith(".schedule") or (group == "model" and leaf in _SCHEDULING)
+    return group.endswith(".schedule") or (group == "model" and leaf in Schedule.__annotations__)
 
 
 def _applied(settings: Settings, stored: Mapping[str, object], file: object) -> Settings:

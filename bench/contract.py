@@ -24,7 +24,7 @@ from bench.geometry.scene import Detections, GroundTruth, Scene
 from bench.methods.detector import Stage
 from bench.metrics.agreement import agree
 from bench.registry import Plugin
-from bench.reports.stored import Result
+from bench.results.result import Result
 from bench.running import run
 from bench.store.run_folder import RunFolder
 from bench.trained import load_model
@@ -122,7 +122,7 @@ def _check_loading(config: Config, folder: RunFolder, device: str) -> None:
     dataset = _Awkward(Path(), config.settings.dataset)
     classes = list(dataset.classes)
     # In reverse, so that nothing can depend on the scenes before.
-    for id, stored in reversed(read_json(folder.path / "pred.json")["scenes"].items()):
+    for id, stored in reversed(read_json(folder.pred)["scenes"].items()):
         found = detect_scene(detector, dataset.read(id), config.settings.seed).detections
         exact = (found.boxes.tolist(), found.scores.tolist()) == (stored["boxes"], stored["scores"])
         labels = np.array(list(map(classes.index, stored["labels"])))

@@ -4,29 +4,33 @@ import ast
 import json
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.metadata import Distribution
 from importlib.util import decode_source, find_spec, resolve_name
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from bench import __version__
 from bench.digests import digest
 
-Code = Mapping[str, Any]
-"""`package`, `version`, `commit` and `source`. Each may be None."""
-
 _OURS = "scanbench"
 
 
+class Code(TypedDict):
+    package: str | None
+    version: str | None
+    commit: str | None
+    source: str | None
+
+
 def code_of(cls: type, package: Distribution | None) -> Code:
-    name, file = package and package.name, _file_of(cls)
+    name, file = package.name if package else None, _file_of(cls)
     # An editable install keeps the version that it was installed with.
-    version = __version__ if name == _OURS else package and package.version
-    commit = _installed_commit(package) or (file and _checked_out_commit(file))
+    version = __version__ if name == _OURS else package.version if package else None
+    commit = _installed_commit(package) or (_checked_out_commit(file) if file else None)
     return {"package": name, "version": version, "commit": commit, "source": source_of(cls)}
 
 
@@ -46,8 +50,8 @@ def followed_by(earlier: Code | None, code: Code) -> Code:
     """The code of a result to which both contributed. It is the same as neither."""
     if not earlier or same_code(earlier, code) is not False:
         return code
-    sources = earlier["source"].removesuffix(f"+{code['source']}"), code["source"]
-    return {**code, "source": "+".join(sources)}
+    later = f"+{code['source']}"
+    return {**code, "source": str(earlier["source"]).removesuffix(later) + later}
 
 
 def source_of(cls: type) -> str | None:

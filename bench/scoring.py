@@ -134,13 +134,12 @@ def _score_boxes(
     if row is None:
         return scores
 
-    from bench.metrics.diagnosis import telling_scenes
-    from bench.reports.report_page import finish
-    from bench.reports.stored import FORMAT, holds_run_files, run_path, write_scored
-    from bench.results.samples import Sample, write_samples
+    from bench.results.content import Results
+    from bench.results.paths import RunPaths, run_path
+    from bench.store.scored import keep_scored
 
     folder = run_path(row.out, protocol["dataset"], row.name, row.seed)
-    if holds_run_files(folder):
+    if RunPaths(folder).holds_any():
         raise UserError(
             f"{folder} holds a run, or other files. Choose another --name or --seed, or delete "
             "that folder."
@@ -149,24 +148,11 @@ def _score_boxes(
         raise UserError(
             "The ground truth has no scenes or no classes, so there is nothing to keep."
         )
-    roles = telling_scenes(write_scored(folder, protocol, subsets, truths, found))
-    samples = (
-        [Sample.of(role, load_scene(id), found[id]) for id, role in roles.items()]
-        if load_scene
-        else []
-    )
-    write_samples(folder / "scenes.npz", samples)
-    identity: dict[str, Any] = {
-        "name": row.name,
-        "method": row.name,
-        "preset": None,
-        "overrides": {},
-        "seed": row.seed,
-        # A dataset's protocol lacks the digest only if its scenes are from our own generators.
-        "generated": bool(load_scene) and "scans" not in protocol,
-    }
-    unknown: dict[str, Any] = {"mask": None, "stages": {}, "timing": {}, "environment": None}
-    finish(folder, {"format": FORMAT, **identity, "protocol": protocol, "box": scores, **unknown})
+    results = Results(name=row.name, method=row.name, seed=row.seed, protocol=protocol, box=scores)
+    # A dataset's protocol lacks the digest only if its scenes are from our own generators.
+    results.generated = bool(load_scene) and "scans" not in protocol
+    shown = (lambda id: (load_scene(id), found[id])) if load_scene else None
+    keep_scored(RunPaths(folder), results, truths, found, shown)
     log.info(f"Kept as {folder}")
     return scores
 

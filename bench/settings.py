@@ -1,18 +1,30 @@
 """Typed settings: frozen dataclasses whose fields users can change by name."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import Field, dataclass, field, fields, is_dataclass, replace
-from types import NoneType, UnionType
-from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin, get_type_hints
+from types import NoneType
+from typing import Any, Literal, TypeVar, cast, get_args, get_origin, get_type_hints
+
+import msgspec
 
 from bench.errors import UserError, unknown
 
 T = TypeVar("T")
 
-_BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
-    ("false", "no", "off", "0"), False
-)
+_WORDS = {
+    **dict.fromkeys(("true", "yes", "on"), True),
+    **dict.fromkeys(("false", "no", "off"), False),
+    **dict.fromkeys(("none", "null", "~", "")),
+}
+_WANTED = {
+    bool: "true or false",
+    int: "a whole number",
+    float: "a number, with a decimal point if any",
+    str: "text",
+    NoneType: "none",
+}
 
 
 @dataclass(frozen=True)
@@ -49,7 +61,7 @@ def updated(settings: T, changes: object, path: str = "") -> T:
             values[name] = updated(current, value, f"{path}{name}.")
             continue
         try:
-            values[name] = _convert(value, kinds[name], known[name].metadata.get("range"))
+            values[name] = _convert(value, kinds[name], *known[name].metadata.get("range", ()))
         except ValueError as error:
             raise UserError(f"{path}{name} cannot be {value!r}: {error}.") from error
     try:
@@ -90,46 +102,52 @@ def _unknown_setting(settings: Any, path: str, name: str, value: object) -> str:
     return unknown("setting", path + name, (path + each.name for each in fields(settings)))
 
 
-def _convert(value: object, kind: Any, bounds: tuple[float, float] | None) -> Any:
-    origin, parts = get_origin(kind), get_args(kind)
-    text = str(value).strip()
-    if origin in (Union, UnionType) and len(parts) == 2 and NoneType in parts:
-        [other] = (part for part in parts if part is not NoneType)
-        absent = text.lower() in ("none", "null", "~", "")
-        return None if absent else _convert(value, other, bounds)
-    if origin in (tuple, list):
-        if not isinstance(value, list | tuple):
-            raise ValueError("write a list in brackets, such as [1, 2]")
-        if origin is list or parts[-1] is Ellipsis:
-            parts = parts[:1] * len(value)
-        if len(parts) != len(value):
-            raise ValueError(f"it takes {len(parts)} values")
-        return origin(_convert(each, part, bounds) for each, part in zip(value, parts, strict=True))
-    if origin is Literal:
-        choices = {str(choice).lower(): choice for choice in parts}
-        if text.lower() not in choices:
-            raise ValueError(f"choose one of {', '.join(map(str, parts))}")
-        return choices[text.lower()]
-    if kind is bool:
-        if text.lower() not in _BOOLEANS:
-            raise ValueError("write true or false")
-        return _BOOLEANS[text.lower()]
-    if kind in (int, float):
-        return _number(text, kind, *(bounds or (-math.inf, math.inf)))
-    if kind is str and not isinstance(value, Mapping | list):
-        return str(value)
-    raise ValueError("write text" if kind is str else f"settings of type {kind} are not supported")
+def _convert(value: object, kind: Any, low: float = -math.inf, high: float = math.inf) -> Any:
+    """Text stands for the number or the word that it spells, if `kind` takes that."""
+    # msgspec knows no Literal of floats, and minds the case of text.
+    for choice in get_args(kind) if get_origin(kind) is Literal else ():
+        if str(choice).lower() == str(value).strip().lower():
+            return choice
+    for reading in _spelt, str, lambda each: str(each).strip().lower():
+        with suppress(msgspec.ValidationError, TypeError):
+            converted = msgspec.convert(_mapped(reading, value), kind, strict=False)
+            _mapped(lambda each: _check_range(each, low, high), converted)
+            return converted
+    raise ValueError(f"write {_wanted(kind)}")
 
 
-def _number(text: str, kind: type, low: float, high: float) -> float:
-    try:
-        number = kind(text)
-    except ValueError:
-        wanted = "a whole number" if kind is int else "a number, with a decimal point if any"
-        raise ValueError(f"write {wanted}") from None
-    if not -math.inf < number < math.inf:
+def _mapped(function: Callable[[Any], Any], value: object) -> Any:
+    """Applies `function` to every item of lists within lists."""
+    if isinstance(value, Mapping):
+        raise TypeError("a group is no value")
+    if isinstance(value, list | tuple):
+        return tuple(_mapped(function, each) for each in value)
+    return function(value)
+
+
+def _spelt(value: object) -> object:
+    text = str(value).strip().lower()
+    for number in int, float:
+        with suppress(ValueError):
+            return number(text)
+    return _WORDS.get(text, str(value))
+
+
+def _check_range(value: object, low: float, high: float) -> None:
+    if isinstance(value, float) and not math.isfinite(value):
         raise ValueError("it must be finite")
-    if not low <= number <= high:
+    if isinstance(value, int | float) and not low <= value <= high:
         allowed = f"at least {low}" if high == math.inf else f"from {low} to {high}"
         raise ValueError(f"it must be {allowed}")
-    return number
+
+
+def _wanted(kind: Any) -> str:
+    origin, parts = get_origin(kind), get_args(kind)
+    if origin is Literal:
+        return f"one of {', '.join(map(str, parts))}"
+    if origin in (tuple, list):
+        count = "" if origin is list or ... in parts else f"{len(parts)} "
+        return f"a list in brackets, whose {count}items are each {_wanted(parts[0])}"
+    return ", or ".join(map(_wanted, parts)) or _WANTED.get(
+        kind, f"a {kind}, which is not supported"
+    )

@@ -15,7 +15,8 @@ from bench.errors import UserError
 from bench.files import reading
 from bench.files.class_names import places, unknown_classes
 from bench.methods.detector import Detector
-from bench.reports.stored import Result, folder_name
+from bench.results.paths import folder_name
+from bench.results.result import Result
 from bench.store.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
@@ -43,14 +44,13 @@ def evaluate_run(
     one's name gets a suffix.
     """
     # Loading a detector should not wait for these.
-    from bench.engine.results import score_into
-    from bench.reports.report_page import finish
+    from bench.engine.scoring import keep_evaluation, results_of
     from bench.store.identity import edits, evaluation_folder
 
     folder = RunFolder.finished(run)
     config, detector, scored = open_on_split(run, data, root, split, settings, method, device)
     scored.truths()
-    own = folder.read_results() if folder.results.exists() else {}
+    own = folder.read_results()
     if edited := edits(folder, config):
         listed = ", ".join(f"{name}={value}" for name, value in edited.items())
         log.warning(f"{folder.config} has been edited since the training. This is with {listed}.")
@@ -66,17 +66,19 @@ def evaluate_run(
     model_facts = weights, config.settings.model, config.settings.seed, config.method.code["source"]
     identity = digest(*data_facts, *model_facts, detector.device.type)
     # An edited model is another row of a comparison, and never another seed.
-    name = own.get("name", config.default_name) + f"-{digest(edited)[:6]}" * bool(edited)
+    name = (own.name if own else config.default_name) + f"-{digest(edited)[:6]}" * bool(edited)
     home = Path("runs", PRETRAINED) if folder.is_bundled else folder.path
     plain = home / "evals" / folder_name(f"{scored.data}-{split}")
     with evaluation_folder(plain, identity) as target:
         evaluation = evaluate(detector, scored, config.settings.seed)
-        trained_on = folder.read_training_data()
-        results = score_into(detector, config, name, scored, trained_on, target.path, evaluation)
-        results |= {key: own[key] for key in ("overrides", "preset_version", "seed") if own}
-        results["overrides"] |= {key: value for key, value in edited.items() if key != "seed"}
-        results |= {"evaluation": identity, "edited": edited, "unknown_classes": list(lacking)}
-        return finish(target.path, results)
+        results = results_of(evaluation, config, name, folder.read_training_data())
+        if own:
+            results.overrides, results.seed = own.overrides, own.seed
+            results.preset_version = own.preset_version
+        results.overrides |= {key: value for key, value in edited.items() if key != "seed"}
+        results.evaluation, results.edited = identity, edited
+        results.unknown_classes = list(lacking)
+        return keep_evaluation(target, results, evaluation)
 
 
 def open_on_split(

@@ -19,6 +19,8 @@ from bench.metrics.formats.box_files import read_boxes
 from bench.metrics.formats.named_boxes import BoxFile
 from bench.reports.scene_view import MIN_SCORE, Layer, View, class_layers, write_views
 from bench.reports.window import show_window
+from bench.results.paths import RunPaths
+from bench.results.result import Result
 from bench.results.samples import read_samples
 from bench.settings import updated
 
@@ -57,11 +59,11 @@ def view_run(
     run: Path | str, scene: str | None = None, root: Path | str | None = None
 ) -> list[View]:
     """The best, median and worst scene, or any scored `scene`, read from the dataset."""
-    folder = user_path(run)
-    if not (folder / "pred.json").is_file():
+    folder = RunPaths(user_path(run))
+    if not folder.pred.is_file():
         raise UserError(f"{run} is not a finished run's folder, such as runs/<data>/<name>/seed0.")
-    truths, found = read_boxes(folder / "gt.json"), read_boxes(folder / "pred.json")
-    stored = {each.scene.id: each for each in read_samples(folder / "scenes.npz")}
+    truths, found = read_boxes(folder.gt), read_boxes(folder.pred)
+    stored = {each.scene.id: each for each in read_samples(folder.scenes)}
     try:
         ids = [Names("scene of this run", truths.scenes)[scene]] if scene else list(stored)
     except ValueError as error:
@@ -102,14 +104,13 @@ def _read_any_boxes(path: Path, scan: Path) -> BoxFile:
     return read_boxes(path)
 
 
-def _from_dataset(folder: Path, scene_id: str, root: Path | str | None) -> Scene:
+def _from_dataset(folder: RunPaths, scene_id: str, root: Path | str | None) -> Scene:
     from bench.config import read_yaml
     from bench.data import open_dataset
 
-    protocol = read_json(folder / "results.json")["protocol"]
+    protocol = Result.read(folder.path).content.protocol
     plugin = registry.load("dataset", protocol["dataset"])
-    config = folder / "config.yaml"
-    changes = read_yaml(config).get("dataset", {}) if config.exists() else {}
+    changes = read_yaml(folder.config).get("dataset", {}) if folder.config.exists() else {}
     changes |= {name: protocol[name] for name in ("aligned", "units", "up") if name in protocol}
     dataset = open_dataset(plugin, root, updated(plugin.cls.defaults, changes, "dataset."))
     if not any(scene_id in ids for ids in dataset.splits().values()):

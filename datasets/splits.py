@@ -68,6 +68,10 @@ class Split:
                 partial.write_bytes(pickle.dumps((wanted, scene)))
         return scene
 
+    @property
+    def has_instances(self) -> bool:
+        return all(entry.has_instances for entry in self.entries)
+
     def spread(self, most: int) -> "Split":
         """At most so many of its scenes, at even steps."""
         return replace(self, entries=self.entries[:: -(-len(self) // most)])

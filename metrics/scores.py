@@ -8,6 +8,8 @@ ByClass: TypeAlias = dict[str, float | None]
 Scores: TypeAlias = dict[str, Any]
 Subsets: TypeAlias = Mapping[str, Sequence[str]]
 
+MEASURES = {"box": ("AP25", "AP50", "AR25", "AR50"), "mask": ("AP25", "AP50", "AP")}
+
 
 def summarise(measures: Mapping[str, ByClass], subsets: Subsets | None = None) -> Scores:
     """`measures`, the mean `m<name>` of each, and under `subsets` the means over class lists.

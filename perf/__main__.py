@@ -7,6 +7,7 @@ from pathlib import Path
 import torch
 
 from bench.devices import machine
+from bench.devices.allocator import keep_freed_memory
 from bench.errors import UserError
 from bench.files import write_json
 from perf import commands, detectors, inputs, loading, operators, scoring, training
@@ -36,6 +37,7 @@ def main() -> None:
     options = parser.parse_args()
     logging.getLogger("bench").setLevel(logging.ERROR)
     try:
+        keep_freed_memory()
         device = machine.choose_device(options.device)
     except UserError as error:
         parser.error(str(error))

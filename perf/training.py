@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 import torch
 
-from bench.config import Config, configure
+from bench.config import Config, RunOptions, configure
 from bench.devices import machine
 from bench.doctor.untrained import REALISTIC
 from bench.geometry.scene import Scene
@@ -64,6 +64,6 @@ def _train(config: Config, device: torch.device) -> Starts:
 
     with TemporaryDirectory() as out:
         timed = replace(config, method=replace(config.method, cls=Clocked))
-        train = partial(train_stages, timed, out=out, device=device.type)
+        train = partial(train_stages, timed, options=RunOptions(out=out, device=device.type))
         train([stage.name for stage in train(()).stages()])
     return starts

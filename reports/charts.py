@@ -11,7 +11,7 @@ from bench.metrics.ranking import class_mean
 from bench.metrics.record import Record
 from bench.reports.comparison import Entry, Measure
 from bench.reports.leaderboard import costs
-from bench.reports.stored import Result
+from bench.results.result import Result
 
 _CURVE_POINTS = 120
 
@@ -21,7 +21,10 @@ def method_charts(entry: Entry) -> dict[str, Any]:
     interval = measured and measured.interval()
     aps, curves = {}, {}
     for suffix, threshold in THRESHOLDS.items():
-        by_seed = [list(run.results["box"]["AP" + suffix].values()) for run in entry.runs]
+        by_seed = [
+            [run.content.box["AP" + suffix][name] for name in entry.classes(None)]
+            for run in entry.runs
+        ]
         aps[str(threshold)] = _plain(np.array(by_seed, float).mean(0))
         by_class = np.mean([diagnosis.precision_curves(each, threshold) for each in records], 0)
         curves[str(threshold)] = _plain(np.vstack([class_mean(by_class), by_class]))

@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from msgspec import UNSET
 
 from bench.errors import UserError, unknown
 from bench.metrics.box_ap import THRESHOLDS
@@ -15,7 +16,8 @@ from bench.metrics.intervals import Measured, resampled_aps, room_draws, rooms_o
 from bench.metrics.ranking import class_mean
 from bench.provenance import same_code
 from bench.reports.protocols import describe, differences, differing_keys
-from bench.reports.stored import Result
+from bench.results.content import Results
+from bench.results.result import Result
 
 log = logging.getLogger(__name__)
 
@@ -42,25 +44,25 @@ class Entry:
     runs: Sequence[Result]
 
     @property
-    def first(self) -> dict[str, Any]:
-        return self.runs[0].results
+    def first(self) -> Results:
+        return self.runs[0].content
 
     @cached_property
     def rooms(self) -> int:
         return int(rooms_of(self.runs[0].record.ids.tolist()).max()) + 1
 
     def unchecked(self) -> Iterator[str]:
-        trained = [run.results for run in self.runs if run.results.get("environment")]
-        if any(same_code(a.get("code"), b.get("code")) is None for a, b in pairwise(trained)):
+        trained = [run.content for run in self.runs if run.content.environment]
+        if any(same_code(a.code, b.code) is None for a, b in pairwise(trained)):
             yield "the same code"
-        if len(trained) > 1 and not all("training_scans" in each for each in trained):
+        if len(trained) > 1 and any(each.training_scans is UNSET for each in trained):
             yield "the same training points"
 
     def by_hardware(self) -> dict[str, "Entry"]:
         """The timed runs, apart, since costs on different machines have no mean."""
         runs: dict[str, list[Result]] = {}
         for run in self.runs:
-            if machine := run.results.get("environment"):
+            if machine := run.content.environment:
                 name = machine["gpu"] or f"{machine['cpu']}, {machine['cores']} cores"
                 if (devices := machine.get("devices") or 1) > 1:
                     name += f", {devices} processes"
@@ -68,13 +70,11 @@ class Entry:
         return {name: Entry(self.name, own) for name, own in runs.items()}
 
     def classes(self, subset: str | None) -> list[str]:
-        return (self.first["box"]["subsets"][subset] if subset else self.first["protocol"])[
-            "classes"
-        ]
+        return (self.first.box["subsets"][subset] if subset else self.first.protocol)["classes"]
 
     def measured(self, measure: Measure) -> Measured | None:
         """None if the classes have no objects."""
-        values = [measure.of(run.results["box"]) for run in self.runs]
+        values = [measure.of(run.content.box) for run in self.runs]
         if None in values:
             return None
         wanted = np.isin(self.classes(None), self.classes(measure.subset))
@@ -119,11 +119,9 @@ class Board:
 
     def unchecked(self) -> Iterator[str]:
         """What could not be told of its runs, mostly because they are from before 0.3."""
-        runs = [(entry.name, run.results) for entry in self.entries for run in entry.runs]
+        runs = [(entry.name, run.content) for entry in self.entries for run in entry.runs]
         unsaid = {
-            name: None
-            for name, own in runs
-            if not ("scans" in own["protocol"] or own.get("generated"))
+            name: None for name, own in runs if not ("scans" in own.protocol or own.generated)
         }
         if len(runs) > 1 and unsaid:
             yield f"The points that these were scored on could not be checked: {', '.join(unsaid)}."
@@ -133,11 +131,11 @@ class Board:
 
     @property
     def measures(self) -> list[Measure]:
-        subsets = self.entries[0].first["box"].get("subsets", {})
+        subsets = self.entries[0].first.box.get("subsets", {})
         shared = [
             name
             for name in subsets
-            if all(name in e.first["box"].get("subsets", {}) for e in self.entries)
+            if all(name in e.first.box.get("subsets", {}) for e in self.entries)
         ]
         return [Measure(suffix, subset) for subset in (None, *shared) for suffix in THRESHOLDS]
 
@@ -154,7 +152,7 @@ def compare(runs: Sequence[Result], baseline: str | None = None) -> list[Board]:
     boards: list[Board] = []
     for group in groups:
         entries = _entries(_without_repeats(group))
-        protocol = max((run.results["protocol"] for run in group), key=len)
+        protocol = max((run.content.protocol for run in group), key=len)
         differing = differences(protocol, boards[0].protocol) if boards else ()
         boards.append(Board(protocol, entries, baseline, differing))
     names = [entry.name for board in boards for entry in board.entries]
@@ -164,28 +162,29 @@ def compare(runs: Sequence[Result], baseline: str | None = None) -> list[Board]:
 
 
 def _belongs(run: Result, group: Sequence[Result]) -> bool:
-    protocol = run.results["protocol"]
-    if any(differing_keys(protocol, other.results["protocol"]) for other in group):
+    protocol = run.content.protocol
+    if any(differing_keys(protocol, other.content.protocol) for other in group):
         return False
     return run.record.has_the_objects_of(group[0].record)
 
 
-def _differing(a: dict[str, Any], b: dict[str, Any]) -> list[str]:
+def _differing(a: Results, b: Results) -> list[str]:
     """What is known to differ between two runs that would be seeds of one method."""
-    keys = [key for key in _SAME_METHOD if a.get(key) != b.get(key)]
-    keys += ["code"] * (same_code(a.get("code"), b.get("code")) is False)
-    recorded = {"training_scans": "training scans", "lineage": "first weights"}
-    return keys + [
-        word for key, word in recorded.items() if a.get(key) and b.get(key) and a[key] != b[key]
-    ]
+    keys = [key for key in _SAME_METHOD if getattr(a, key) != getattr(b, key)]
+    keys += ["code"] * (same_code(a.code, b.code) is False)
+    recorded: dict[str, set[object]] = {
+        "training scans": {a.training_scans, b.training_scans},
+        "first weights": {a.lineage, b.lineage},
+    }
+    return keys + [words for words, values in recorded.items() if len(values - {None, UNSET}) > 1]
 
 
 def _without_repeats(runs: Sequence[Result]) -> list[Result]:
     """Of one run's evaluations with the same settings, as before and after an upgrade, the last."""
     latest: dict[object, Result] = {}
-    for run in sorted(runs, key=lambda each: (each.folder / "results.json").stat().st_mtime_ns):
+    for run in sorted(runs, key=lambda each: each.paths.results.stat().st_mtime_ns):
         folder = run.folder.resolve()
-        key = (folder.parent, run.results["name"]) if folder.parent.name == "evals" else id(run)
+        key = (folder.parent, run.content.name) if folder.parent.name == "evals" else id(run)
         if key in latest:
             log.warning(f"{latest[key].folder} is left out: {run.folder} repeats it, and is newer.")
         latest[key] = run
@@ -195,14 +194,14 @@ def _without_repeats(runs: Sequence[Result]) -> list[Result]:
 def _entries(runs: Sequence[Result]) -> list[Entry]:
     named: dict[str, dict[int, Result]] = {}
     for run in runs:
-        results = run.results
-        elsewhere = results.get("trained_on") not in (None, results["protocol"]["dataset"])
-        name = results["name"] + (f" (trained on {results['trained_on']})" if elsewhere else "")
+        results = run.content
+        elsewhere = results.trained_on not in (None, results.protocol["dataset"])
+        name = results.name + (f" (trained on {results.trained_on})" if elsewhere else "")
         seeds = named.setdefault(name, {})
         for other in seeds.values():
             # Either would pass for a repeat of one method, and make its interval wrong.
-            differing = _differing(other.results, results)
-            if differing or other.results["seed"] == results["seed"]:
+            differing = _differing(other.content, results)
+            if differing or other.content.seed == results.seed:
                 cause = (
                     f"differ in their {differing[0].replace('_', ' ')}"
                     if differing
@@ -212,7 +211,7 @@ def _entries(runs: Sequence[Result]) -> list[Entry]:
                     f"{other.folder} and {run.folder} are both {name!r}, but {cause}. "
                     "Compare one of them, or train the other under another --name."
                 )
-        seeds[results["seed"]] = run
+        seeds[results.seed] = run
     entries = [Entry(name, [seeds[k] for k in sorted(seeds)]) for name, seeds in named.items()]
     return _ranked(entries, None)
 
@@ -221,5 +220,5 @@ def _ranked(entries: Sequence[Entry], subset: str | None) -> list[Entry]:
     measure = Measure("25", subset)
     return sorted(
         entries,
-        key=lambda each: -np.mean([measure.of(run.results["box"]) or 0 for run in each.runs]),
+        key=lambda each: -np.mean([measure.of(run.content.box) or 0 for run in each.runs]),
     )

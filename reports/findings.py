@@ -9,7 +9,7 @@ from bench.files.outputs import checked, output
 from bench.reports.documents import markdown_table, markdown_text
 from bench.reports.figures import Panel, write_figure
 from bench.reports.leaderboard import Table, shown
-from bench.reports.stored import FORMAT
+from bench.results.content import FORMAT
 
 _KIND = "findings"
 

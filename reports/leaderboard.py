@@ -68,7 +68,7 @@ def numbers(board: Board) -> Iterator[dict[str, Any]]:
                 "verdict": verdict,
                 **{f"mask_{name}": mean(_mask_values(entry, name)) for name in _MASK_MEASURES},
                 **costs(entry)[0],
-                "scenes_trained_on": entry.first.get("scenes_trained_on"),
+                "scenes_trained_on": entry.first.scenes_trained_on,
             }
 
 
@@ -77,10 +77,10 @@ def costs(entry: Entry) -> list[dict[str, Any]]:
     return [
         {
             **{
-                key: mean(run.results["timing"].get(key) for run in own.runs)
+                key: mean(getattr(run.content.timing, key) for run in own.runs)
                 for key in ("latency_ms", "train_seconds", "peak_memory_gb")
             },
-            "parameters": entry.first.get("parameters"),
+            "parameters": entry.first.parameters,
             "hardware": hardware,
         }
         for hardware, own in (entry.by_hardware() or {"": entry}).items()
@@ -120,7 +120,7 @@ def _caveats(board: Board, subset: str | None) -> Iterator[str]:
     if single:
         yield f"With one seed, training noise was not measured: {', '.join(single)}."
     for entry in board.entries:
-        if seen := entry.first.get("scenes_trained_on"):
+        if seen := entry.first.scenes_trained_on:
             yield f"{entry.name} was trained on {seen} of these scenes, or on their rooms."
         record = entry.runs[0].record
         unseen = record.classes[np.setdiff1d(record.ranking.object_labels, record.ranking.labels)]
@@ -171,7 +171,7 @@ def _masks(board: Board) -> Table:
     rows = [
         [entry.name, *(_spread(_mask_values(entry, name)) for name in _MASK_MEASURES)]
         for entry in board.entries
-        if entry.first["mask"]
+        if entry.first.mask
     ]
     return Table("Instance masks", ("method", *(f"mask {name}" for name in _MASK_MEASURES)), rows)
 
@@ -208,14 +208,12 @@ def _published(board: Board) -> Table:
 
 
 def _mask_values(entry: Entry, name: str) -> list[float]:
-    values = ((run.results["mask"] or {}).get("m" + name) for run in entry.runs)
+    values = ((run.content.mask or {}).get("m" + name) for run in entry.runs)
     return [value for value in values if value is not None]
 
 
 def _settings(entry: Entry) -> str:
-    return ", ".join(
-        f"{name}={json.dumps(value)}" for name, value in entry.first["overrides"].items()
-    )
+    return ", ".join(f"{name}={json.dumps(value)}" for name, value in entry.first.overrides.items())
 
 
 def _spread(values: Sequence[float]) -> str:

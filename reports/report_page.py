@@ -5,15 +5,13 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from bench.files import write_json
 from bench.metrics import diagnosis
 from bench.metrics.scores import mean
 from bench.reports.charts import method_charts
-from bench.reports.comparison import Board, compare
+from bench.reports.comparison import Board
 from bench.reports.leaderboard import Table, preamble, shown, tables
 from bench.reports.pages import write_page
 from bench.reports.scene_view import MIN_SCORE, Layer, View, packed
-from bench.reports.stored import Result
 from bench.results.samples import Sample
 
 _MOST_SCENES = 15
@@ -52,21 +50,6 @@ def write_report(
     names = {entry.name for board in boards for entry in board.entries}
     title = names.pop() if len(names) == 1 else f"{len(names)} detectors compared"
     write_page(path, "report.html", title, data, sections=sections)
-
-
-def finish(folder: Path, results: dict[str, Any]) -> Result:
-    """Writes `results.json`, which marks a run as finished, and then its page."""
-    write_json(folder / "results.json", results, indent=1)
-    (folder / "report.html").unlink(missing_ok=True)
-    return with_page(folder)
-
-
-def with_page(folder: Path) -> Result:
-    """A finished run, whose page is written if it is missing."""
-    result = Result.read(folder)
-    if not (page := folder / "report.html").exists():
-        write_report(page, compare([result]))
-    return result
 
 
 def telling_views(board: Board, with_title: bool = False) -> list[View]:
@@ -115,9 +98,9 @@ def _doubts(methods: Sequence[dict[str, Any]]) -> Table:
 def _stages(board: Board) -> Table:
     rows = []
     for entry in board.entries:
-        for stage, figures in entry.first["stages"].items():
+        for stage, figures in entry.first.stages.items():
             values = {
-                name: mean(run.results["stages"].get(stage, {}).get(name) for run in entry.runs)
+                name: mean(run.content.stages.get(stage, {}).get(name) for run in entry.runs)
                 for name in figures
                 if name not in _BOOKKEEPING
             }

@@ -10,15 +10,15 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from bench.metrics.scores import MEASURES
 from bench.reports.protocols import describe
 
 if TYPE_CHECKING:
     from bench.reports import leaderboard
     from bench.reports.comparison import Board
+    from bench.results.result import Result
 
 console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
-
-_MEASURES = {"box": ("AP25", "AP50", "AR25", "AR50"), "mask": ("AP25", "AP50", "AP")}
 
 
 def show_table(
@@ -40,7 +40,7 @@ def show_table(
 
 def show_scores(scores: Mapping[str, Any]) -> None:
     """One table for the `box` and `mask` scores given."""
-    columns = [(kind, name) for kind in _MEASURES if scores.get(kind) for name in _MEASURES[kind]]
+    columns = [(kind, name) for kind in MEASURES if scores.get(kind) for name in MEASURES[kind]]
     first = scores[columns[0][0]]
     classes = [(each, *(scores[k][name][each] for k, name in columns)) for each in first["AP25"]]
     means = [("mean", *(scores[kind]["m" + name] for kind, name in columns))]
@@ -53,7 +53,7 @@ def show_scores(scores: Mapping[str, Any]) -> None:
 
 
 def show_diagnosis(report: Mapping[str, Any]) -> None:
-    """That of `bench doctor`."""
+    """Prints the report of `bench doctor`."""
     checks, facts = report["checks"], report["environment"].items()
     show_table(["this machine", ""], [(k, v or "none") for k, v in facts], numeric=range(0))
     console.print()
@@ -75,18 +75,16 @@ def show_diagnosis(report: Mapping[str, Any]) -> None:
     console.print("Attach the output of `bench doctor --json` to a bug report.")
 
 
-def show_results(results: Mapping[str, Any], folder: Path) -> None:
-    timing, machine = results["timing"], results["environment"]
-    console.print(
-        f"\n{results['name']}, seed {results['seed']}, on {describe(results['protocol'])}\n"
-    )
-    show_scores(results)
-    seconds = timing.get("train_seconds")
+def show_results(result: "Result") -> None:
+    own, machine = result.content, result.content.environment or {}
+    console.print(f"\n{own.name}, seed {own.seed}, on {describe(own.protocol)}\n")
+    show_scores({"box": own.box, "mask": own.mask})
+    seconds = own.timing.train_seconds
     training = "" if seconds is None else f"Trained in {timedelta(seconds=round(seconds))}. "
     console.print(
         f"\n{training}Detects in "
-        f"{timing['latency_ms']:.0f} ms a scene on {machine['gpu'] or machine['cpu']}.\n"
-        f"Results are in {folder}"
+        f"{own.timing.latency_ms:.0f} ms a scene on {machine['gpu'] or machine['cpu']}.\n"
+        f"Results are in {result.folder}"
     )
 
 

@@ -122,8 +122,8 @@ def publish(boards: Sequence[Board], project: str, points: bool = False) -> None
                 media |= {f"protocol {k}/{name}": each for name, each in own.items()}
                 for place, entry in enumerate(board.entries, 1):
                     for each in entry.runs:
-                        name = f"protocol{k}/method{place}/seed{each.results['seed']}.json"
-                        artifact.add_file(str(each.folder / "results.json"), name)
+                        name = f"protocol{k}/method{place}/seed{each.content.seed}.json"
+                        artifact.add_file(str(each.paths.results), name)
             run.log(media)
             run.log_artifact(artifact)
     except (wandb.Error, OSError, ValueError) as error:

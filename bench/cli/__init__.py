@@ -9,6 +9,7 @@ from typer import Option
 
 from bench import __version__
 from bench.cli import doctor, plugins, runs, scans, scores, studies
+from bench.devices.allocator import keep_freed_memory
 from bench.devices.stopping import interruptible
 from bench.errors import Echo, UserError
 
@@ -48,7 +49,8 @@ def _options(
     version: Annotated[
         bool, Option("--version", callback=_print_version, help="Print the version and exit.")
     ] = False,
-) -> None: ...
+) -> None:
+    keep_freed_memory()
 
 
 class _Notices(logging.Handler):

@@ -54,9 +54,10 @@ def run(
     out: Out = Path("runs"),
     workers: Workers = None,
     wandb: Wandb = None,
+    checkpoint_seconds: Annotated[float, Option(min=0, help="Time between checkpoints.")] = 30,
 ) -> None:
     """Train methods and score them. The same command again resumes."""
-    from bench.config import assignments, configure
+    from bench.config import RunOptions, assignments, configure
     from bench.reports import terminal
 
     settings = assignments([*(sets or ()), *(more_sets or ())])
@@ -64,7 +65,7 @@ def run(
     settings |= {} if init is None else {"train.init": str(init)}
     settings |= {} if stages is None else {"train.stages": listed(stages)}
     methods, presets, seeds = map(_choices, (method, preset, seed))
-    placement = root, out, name, device, workers, wandb
+    options = RunOptions(root, out, name, device, workers, wandb, checkpoint_seconds)
     if len(methods) * len(presets) * len(seeds) == 1:
         from bench import running
         from bench.devices import launch, ranks
@@ -72,16 +73,16 @@ def run(
         settings |= {} if seeds[0] is None else {"seed": seeds[0]}
         chosen = configure(methods[0], data, presets[0], settings, config)
         with launch.as_main_process(devices, device, context.obj):
-            result = running.run(chosen, *placement)
+            result = running.run(chosen, options)
             if ranks.launched().is_main:
-                terminal.show_results(result.results, result.folder)
+                terminal.show_results(result)
         return
 
     from bench.files.outputs import free_name
     from bench.grid import run_grid
     from bench.reports.documents import COMPARISON
 
-    outcome = run_grid(methods, data, presets, seeds, settings, config, *placement, devices)
+    outcome = run_grid(methods, data, presets, seeds, settings, config, options, devices)
     if outcome.finished:
         page = outcome.finished[0].folder.parents[1] / "report.html"
         show_comparison(outcome.finished, None, free_name(page, COMPARISON))
@@ -123,7 +124,7 @@ def evaluate(
     if as_json:
         print_json(result.results)
     else:
-        terminal.show_results(result.results, result.folder)
+        terminal.show_results(result)
 
 
 def _choices(text: str | None) -> Sequence[str | None]:

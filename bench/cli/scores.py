@@ -10,7 +10,7 @@ from bench.errors import UserError
 
 if TYPE_CHECKING:
     from bench.reports.comparison import Board
-    from bench.reports.stored import Result
+    from bench.results.result import Result
 
 
 def score(

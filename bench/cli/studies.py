@@ -36,18 +36,9 @@ def study(
     settings = assignments(sets or ()) | {
         key: each for key, each in given.items() if each is not None
     }
+    splits = listed(split) or ["val"]
     done = run_study(
-        name,
-        data,
-        preset,
-        settings,
-        root,
-        listed(split) or ["val"],
-        objects,
-        objects_root,
-        out,
-        device,
-        workers,
+        name, data, preset, settings, root, splits, objects, objects_root, out, device, workers
     )
     terminal.show_tables(done.title, [sheet.as_table() for sheet in done.findings.sheets])
     terminal.console.print(f"\nThe tables and the figure are in {done.folder}")

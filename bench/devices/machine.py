@@ -1,6 +1,5 @@
 """The device that a run uses, and the facts about the machine that its results record."""
 
-import ctypes
 import logging
 import os
 import platform
@@ -18,14 +17,11 @@ from bench.errors import UserError, first_line, unknown
 
 log = logging.getLogger(__name__)
 
-_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
-
 
 def choose_device(name: str) -> torch.device:
-    """Also readies the process for computing."""
+    """With "auto", the GPU if torch can use it, and otherwise the CPU."""
     if name not in ("auto", "cpu", "cuda"):
         raise UserError(unknown("device", name, ("auto", "cpu", "cuda")))
-    _keep_freed_memory()
     if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
         return torch.device("cpu")
     if not (fault := gpu_fault()):
@@ -67,20 +63,13 @@ def share_cores() -> None:
     numba.set_num_threads(min(threads, numba.get_num_threads()))
 
 
-def _keep_freed_memory() -> None:
-    """Otherwise glibc returns each step's tensors to the system, and faults them in again."""
-    if platform.libc_ver()[0] == "glibc":
-        for option, size in (_MMAP_THRESHOLD, 2**25), (_TRIM_THRESHOLD, 2**30):
-            ctypes.CDLL(None).mallopt(option, size)
-
-
 def synchronize(device: torch.device) -> None:
     if device.type == "cuda":
         torch.cuda.synchronize(device)
 
 
 def peak_memory_gb(device: torch.device) -> float:
-    """Of the GPU if `device` is one, else of this process. 0 where the system does not tell."""
+    """The GPU's peak memory, or on the CPU this process's. 0 where the system does not tell."""
     if device.type == "cuda":
         return torch.cuda.max_memory_allocated(device) / 1e9
     with suppress(ImportError):

@@ -41,6 +41,10 @@ class Outcome:
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
+    detector: Detector
+    split: Split
+    seed: int
+    devices: int
     detections: dict[str, Detections]
     box: Scores
     mask: Scores | None
@@ -95,11 +99,10 @@ def detect_split(
 def evaluate(detector: Detector, split: Split, seed: int, ranks: Ranks = ALONE) -> Evaluation:
     """Each process detects in its own scenes, and all get the scores of the whole split."""
     truths, dataset = split.truths(), split.dataset
-    has_masks = all(entry.has_instances for entry in split.entries)
     own = replace(split, entries=ranks.shard(split.entries))
     found: dict[str, Detections] = {}
     seconds, masks = [], MaskAP(dataset.classes, dataset.subsets)
-    for share in ranks.all_gather(lambda: _Share.of(detector, own, seed, has_masks)):
+    for share in ranks.all_gather(lambda: _Share.of(detector, own, seed, split.has_instances)):
         found |= share.detections
         # The first scene pays for loading kernels.
         seconds += share.seconds[1:] or share.seconds
@@ -108,8 +111,8 @@ def evaluate(detector: Detector, split: Split, seed: int, ranks: Ranks = ALONE) 
     box = box_scores(
         dataset.classes, list(truths.values()), list(detections.values()), dataset.subsets
     )
-    latency = 1000 * median(seconds)
-    return Evaluation(detections, box, masks.scores() if has_masks else None, latency)
+    mask, latency = masks.scores() if split.has_instances else None, 1000 * median(seconds)
+    return Evaluation(detector, split, seed, ranks.size, detections, box, mask, latency)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,8 @@ import numpy as np
 from bench.datasets.splits import Split
 from bench.files.class_names import unknown_classes
 from bench.methods.detector import Detector
-from bench.store.run_folder import RunFolder, TrainingData
+from bench.store.run_folder import RunFolder
+from bench.store.training_data import TrainingData
 
 
 def obstacles(
@@ -21,7 +22,7 @@ def obstacles(
             f"{len(seen)} of the {len(scored)} validation scans, such as {seen[0]}, are in "
             "training too, or their rooms are. So the scores will be too high."
         )
-    task, known = detector.task, source.read_training_data().task.classes if source else ()
+    task, known = detector.task, source.read_training_data().classes if source else ()
     wanted = np.concatenate([truth.labels for truth in scored.truths().values()])
     absent = [task.classes[label] for label in np.setdiff1d(wanted, task.labels)]
     if unlearnt := list(unknown_classes(known, absent)):

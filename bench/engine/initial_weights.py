@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from bench.config import Config, is_schedule, read_config
 from bench.digests import digest
@@ -12,7 +13,8 @@ from bench.files import reading
 from bench.methods.detector import Detector
 from bench.settings import flattened
 from bench.store.checkpoint import Checkpoint
-from bench.store.run_folder import RunFolder, TrainingData
+from bench.store.run_folder import RunFolder
+from bench.store.training_data import TrainingData
 
 log = logging.getLogger(__name__)
 
@@ -66,13 +68,13 @@ def initialise(
     A kept stage takes everything, and must fit whole.
     """
     stored, start, afresh = source.read_weights(), Checkpoint(), config.settings.train.afresh
-    figures = source.read_results()["stages"] if source.results.exists() else {}
+    figures = results.stages if (results := source.read_results()) else {}
     own = detector.state_dict(keep_vars=True)
     fitting = {name for name in own if name in stored and stored[name].shape == own[name].shape}
     parameters = dict(detector.named_parameters())
     taken = {} if afresh else carried_over(detector, config, source)
     kept = [stage for stage in detector.stages() if stage.name not in learning]
-    if kept and tuple(source.read_training_data().task.classes) != tuple(detector.task.classes):
+    if kept and source.read_training_data().classes != tuple(detector.task.classes):
         raise UserError(
             f"{source.path} has other classes, so every stage must learn. Leave out --stages."
         )
@@ -88,8 +90,9 @@ def initialise(
             )
         taken |= {name: stored[name] for name in names}
         # A model that was shared without its results does not say what it cost.
-        start.steps[stage.name] = figures.get(stage.name, {}).get("steps", 0)
-        start.seconds[stage.name] = figures.get(stage.name, {}).get("seconds", 0)
+        cost = figures.get(stage.name, {})
+        start.steps[stage.name] = int(cost.get("steps") or 0)
+        start.seconds[stage.name] = cost.get("seconds") or 0
     if not taken.keys() & parameters.keys():
         raise UserError(f"None of the weights of {source.path} fit these settings.")
     detector.load_state_dict(taken, strict=False)

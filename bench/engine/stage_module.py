@@ -3,52 +3,34 @@
 import logging
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import pytorch_lightning as lightning
 import torch
 from torch import Tensor
 
-from bench.config import Settings
-from bench.datasets.splits import Split
 from bench.devices import machine
 from bench.devices.memory import within_gpu_memory
-from bench.devices.ranks import Ranks
 from bench.devices.stopping import StopRequest
 from bench.digests import derived_seed
 from bench.engine.batches import Batches
 from bench.engine.evaluation import validate
+from bench.engine.job import Job
 from bench.engine.loader import Loader
 from bench.errors import UserError
 from bench.geometry.scene import Scene
 from bench.geometry.transfers import can_pin
-from bench.methods.detector import Detector, Stage
+from bench.methods.detector import Stage
 from bench.metrics.scores import mean
 from bench.progress import Progress
-from bench.reports.stored import LogRow
 from bench.store.checkpoint import Checkpoint
-from bench.store.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
 
 _STEPS_BETWEEN_LOGS = 20
-
-
-@dataclass(frozen=True)
-class Job:
-    detector: Detector
-    settings: Settings
-    training: Split
-    validation: Split
-    folder: RunFolder
-    device: torch.device
-    ranks: Ranks
-    workers: int
-    checkpoint_seconds: float
-    on_checkpoint: Callable[[Sequence[LogRow]], None] | None
 
 
 class StageModule(lightning.LightningModule):
@@ -57,7 +39,7 @@ class StageModule(lightning.LightningModule):
     def __init__(self, job: Job, stage: Stage, state: Checkpoint) -> None:
         super().__init__()
         self.detector, self.job, self.stage, self.state = job.detector, job, stage, state
-        settings, schedule = job.settings, stage.schedule
+        settings, schedule = job.config.settings, stage.schedule
         self.seed = derived_seed(settings.seed, stage.name)
         # Without the process group, which cannot be sent to a loader's worker.
         shard = replace(job.ranks, group=None).shard
@@ -84,7 +66,7 @@ class StageModule(lightning.LightningModule):
 
     def within_memory(self) -> AbstractContextManager[None]:
         work = f"in stage {self.stage.name}"
-        return within_gpu_memory(work, self.job.settings.model, self.stage.schedule)
+        return within_gpu_memory(work, self.job.config.settings.model, self.stage.schedule)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         learning = (each for each in self.stage.module.parameters() if each.requires_grad)
@@ -166,13 +148,13 @@ class StageModule(lightning.LightningModule):
             raise KeyboardInterrupt
 
     def _keep_books(self) -> None:
-        validations, step = self.job.settings.train.validations, self.step
+        validations, step = self.job.config.settings.train.validations, self.step
         if step * validations // self.total > (step - 1) * validations // self.total:
             if self.stopping:
                 # A kill may follow within seconds.
                 self._save()
             self._validate()
-        due = time.monotonic() - self.last_saved >= self.job.checkpoint_seconds
+        due = time.monotonic() - self.last_saved >= self.job.options.checkpoint_seconds
         if due or self.stopping or step == self.total:
             self._save()
 
@@ -189,7 +171,7 @@ class StageModule(lightning.LightningModule):
             self.stage.module.load_state_dict(weights | self.state.averages.pop(self.stage.name))
 
     def _validate(self) -> None:
-        settings, split = self.job.settings, self.job.validation
+        settings, split = self.job.config.settings, self.job.validation
         *earlier, last = (stage.name for stage in self.detector.stages())
         whole = self.stage.name == last and self.state.steps.keys() >= set(earlier)
         split = split.spread(settings.train.validation_scenes)

@@ -12,8 +12,8 @@ from typing import Any
 from bench.config import Config
 from bench.errors import UserError
 from bench.files import read_json, write_json
-from bench.reports.stored import LogRow, Result
 from bench.reports.wandb_export import is_online, start_run
+from bench.results.result import LogRow, Result
 from bench.settings import flattened, walk
 from bench.store.run_folder import RunFolder
 
@@ -79,7 +79,7 @@ class _Mirror:
 
     def __init__(self, project: str, config: Config, name: str, folder: RunFolder) -> None:
         self._config, self._name, self._folder = config, name, folder
-        self._file = folder.path / "wandb.json"
+        self._file = folder.wandb
         self._sent = _Sent(project)
         self._run: Any = None
 

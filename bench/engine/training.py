@@ -2,17 +2,20 @@
 
 import logging
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import pytorch_lightning as lightning
 import torch
 from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.strategies import DDPStrategy
 
+from bench.devices.allocator import keep_freed_memory
 from bench.devices.ranks import LOST, Ranks
 from bench.devices.stopping import interruptible
-from bench.engine.stage_module import Job, StageModule
+from bench.engine.job import Job
+from bench.engine.stage_module import StageModule
 from bench.errors import require_private
 from bench.geometry.precision import full_precision, has_fast_bfloat16
 from bench.methods.detector import Detector, Stage
@@ -22,15 +25,16 @@ from bench.store.run_folder import load_weights
 log = logging.getLogger(__name__)
 
 
-def train(job: Job, state: Checkpoint, stages: Collection[str]) -> Checkpoint:
-    """Trains `stages` from `state`, or from the folder's checkpoint if it has one."""
-    detector, ranks, path = job.detector, job.ranks, job.folder.checkpoint
+def train(job: Job) -> Checkpoint:
+    """Trains the job's stages from its start, or from its folder's checkpoint if there is one."""
+    keep_freed_memory()
+    detector, ranks, state, path = job.detector, job.ranks, job.start, job.folder.checkpoint
     if stored := ranks.broadcast(lambda: Checkpoint.load(path) if path.exists() else None):
         state = stored
         ranks.all_gather(lambda: load_weights(detector, state.weights, path))
     for stage in detector.stages():
         module = StageModule(job, stage, state)
-        if stage.name not in stages or module.first >= module.total:
+        if stage.name not in job.stages or module.first >= module.total:
             continue
         verb = f"Resuming at step {module.first}" if module.first else "Training"
         where = f"{ranks.size} × {job.device}" if ranks.size > 1 else job.device
@@ -71,11 +75,11 @@ class _Started(LightningEnvironment):
 
 
 def _fit(job: Job, module: StageModule) -> None:
-    mixed = job.settings.train.precision == "mixed" and has_fast_bfloat16(job.device)
-    shared = DDPStrategy(find_unused_parameters=True, broadcast_buffers=False)
+    mixed = job.config.settings.train.precision == "mixed" and has_fast_bfloat16(job.device)
+    shared = partial(DDPStrategy, find_unused_parameters=True, broadcast_buffers=False)
     trainer = lightning.Trainer(
         accelerator=job.device.type,
-        strategy=shared if job.ranks.size > 1 else "auto",
+        strategy=shared() if job.ranks.size > 1 else "auto",
         devices=[torch.cuda.current_device()] if job.device.type == "cuda" else 1,
         num_nodes=job.ranks.size,
         precision="bf16-mixed" if mixed else "32-true",

@@ -9,7 +9,7 @@ from zipfile import ZipFile
 import torch
 
 from bench.files import reading, replacing
-from bench.reports.stored import LogRow
+from bench.results.result import LogRow
 
 
 @dataclass
@@ -41,6 +41,9 @@ class Checkpoint:
             # Damage shows as any exception, from within the unpickler.
             except Exception as error:
                 raise ValueError("it is damaged. Delete it to train from the start") from error
+
+    def cost_of(self, stage: str) -> dict[str, float]:
+        return {"steps": self.steps[stage], "seconds": self.seconds[stage]}
 
     def save(self, path: Path) -> None:
         # Writing to a file itself, torch would hide a full disk behind an error of its own.

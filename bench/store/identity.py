@@ -3,17 +3,18 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+from msgspec.structs import replace
 
 from bench.config import Config, read_config
 from bench.errors import UserError
 from bench.files import write_text
 from bench.provenance import followed_by, same_code
 from bench.reports.protocols import differing_keys
-from bench.reports.stored import holds_run_files
-from bench.store.run_folder import RunFolder, TrainingData
+from bench.store.run_folder import RunFolder
+from bench.store.training_data import TrainingData
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +24,7 @@ _REMEDY = "Choose another --name or --out, or delete that folder."
 def claim(folder: RunFolder, config: Config, data: TrainingData) -> None:
     """Starts the run in `folder`, unless another run is there."""
     if not any(path.exists() for path in (folder.results, folder.checkpoint, folder.model)):
-        if not folder.task.exists() and holds_run_files(folder.path):
+        if not folder.task.exists() and folder.holds_any():
             raise UserError(f"{folder.path} holds files that are no run's. {_REMEDY}")
         folder.write_training_data(data)
         write_text(folder.config, config.to_yaml())
@@ -80,23 +81,23 @@ def edits(folder: RunFolder, config: Config) -> dict[str, Any]:
         changes = config.changes(folder.trained_config(), folder.task)
         return {name: own for name, _, own in changes if name.split(".")[0] in ("model", "seed")}
     # An earlier run has only its differences from the preset, which mean nothing once that changes.
-    results = folder.read_results() if folder.results.exists() else {}
+    results = folder.read_results()
     version = config.method.cls.preset_versions.get(config.preset, 1)
-    if (results.get("preset_version"), results.get("trained_on")) != (version, config.data.name):
+    if not results or (results.preset_version, results.trained_on) != (version, config.data.name):
         return {}
     then = config.with_only(
-        {name: value for name, value in results["overrides"].items() if name.startswith("model.")}
+        {name: value for name, value in results.overrides.items() if name.startswith("model.")}
     )
     changes = config.changes(then.as_stored(), folder.results)
-    seed = {"seed": config.settings.seed} if config.settings.seed != results["seed"] else {}
+    seed = {"seed": config.settings.seed} if config.settings.seed != results.seed else {}
     return seed | {name: own for name, _, own in changes if name.startswith("model.")}
 
 
 @contextmanager
 def evaluation_folder(plain: Path, identity: str) -> Iterator[RunFolder]:
-    """`plain`, locked, unless that holds another evaluation."""
+    """Locks the folder `plain` or, if that holds another evaluation, one with a suffix."""
     with (folder := RunFolder(plain)).locked():
-        if not folder.results.exists() or folder.read_results().get("evaluation") == identity:
+        if (earlier := folder.read_results()) is None or earlier.evaluation == identity:
             yield folder
             return
     with (folder := RunFolder(plain.with_name(f"{plain.name}-{identity[:6]}"))).locked():

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from bench.config import Config, configure
+from bench.config import Config, RunOptions, configure
 from bench.data import open_dataset
 from bench.datasets.splits import Split, open_split
 from bench.engine.evaluation import seeded_scenes
@@ -24,31 +24,25 @@ class Lab:
 
     method: str
     data: str | None
-    root: Path | str | None
     preset: str | None
     settings: Changes
     splits: Sequence[str]
     objects: str
     """A dataset of single objects."""
     objects_root: Path | str | None
-    out: Path | str
-    device: str
-    workers: int | None
+    options: RunOptions
 
     def config(self, changes: Changes | None = None) -> Config:
         return configure(self.method, self.data, self.preset, {**self.settings, **(changes or {})})
 
     def trained(self, changes: Changes, stages: Collection[str]) -> Any:
         """The detector of the run with `changes`, of which only `stages` need be trained."""
-        detector = train_stages(
-            self.config(changes), stages, self.root, self.out, self.device, self.workers
-        )
-        return detector.requires_grad_(False)
+        return train_stages(self.config(changes), stages, self.options).requires_grad_(False)
 
     def retrained(self, base: Changes, stage: str, changes: Changes) -> Any:
         """The finished run with `base`, whose `stage` alone is trained anew for any `changes`."""
         config = self.config(base)
-        folder = run(config, self.root, self.out, device=self.device, workers=self.workers).folder
+        folder = run(config, self.options).folder
         if self.config({**base, **changes}).settings == config.settings:
             return self.trained(base, [stage])
         fresh = {"train.init": str(folder.parent), "train.stages": [stage], "train.afresh": True}
@@ -65,9 +59,8 @@ class Lab:
         plain = {
             name: value for name, value in self.settings.items() if not name.startswith("dataset.")
         }
-        lab = replace(
-            self, data=self.objects, root=self.objects_root, settings=plain, splits=["val"]
-        )
+        options = replace(self.options, root=self.objects_root)
+        lab = replace(self, data=self.objects, options=options, settings=plain, splits=["val"])
         alike = type(lab.config().settings.dataset) is type(self.config().settings.dataset)
         return replace(lab, settings=self.settings) if alike else lab
 
@@ -75,7 +68,7 @@ class Lab:
     def split(self) -> Split:
         """All of `splits` as one."""
         config = self.config()
-        dataset = open_dataset(config.data, self.root, config.settings.dataset)
+        dataset = open_dataset(config.data, self.options.root, config.settings.dataset)
         first, *others = (open_split(config.data.name, dataset, name) for name in self.splits)
         entries = {entry.id: entry for split in (first, *others) for entry in split.entries}
         joined = replace(first, name=" + ".join(self.splits), entries=list(entries.values()))
@@ -94,7 +87,7 @@ class Lab:
         return seeded_scenes(self.split, self.seed)
 
     def require_instances(self) -> None:
-        if not all(entry.has_instances for entry in self.split.entries):
+        if not self.split.has_instances:
             raise UserError(
                 f"This study measures mask AP, and {self.split.data} has no instance labels here. "
                 "Choose a dataset with them, such as scannet, s3dis or demo."

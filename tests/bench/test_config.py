@@ -1,5 +1,7 @@
-from dataclasses import replace
+from dataclasses import make_dataclass, replace
 from importlib.metadata import EntryPoint
+from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ from bench.data import open_splits
 from bench.datasets.augmentation import Augmentation
 from bench.engine.batches import Batches
 from bench.errors import UserError
+from bench.settings import updated
 
 
 def with_sets(*texts, **arguments):
@@ -30,8 +33,35 @@ def test_text_takes_the_type_of_its_setting():
 
 
 @pytest.mark.parametrize(
+    ("kind", "typed", "value"),
+    [
+        (float, ".5", 0.5),
+        (float, np.float32(0.5), 0.5),
+        (float, "2", 2.0),
+        (int, " +1_000", 1000),
+        (bool, "0", False),
+        (str, "010", "010"),
+        (str, "No", "No"),
+        (str | None, Path("run"), "run"),
+        (str | None, "None", None),
+        (Literal["none", "Adam"], "adam", "Adam"),
+        (Literal["none", "Adam"], "NONE", "none"),
+        (Literal[0.25, 0.5], "0.5", 0.5),
+        (Literal["v1", "v2"] | None, "V1", "v1"),
+        (tuple[str, ...], ["1", "on"], ("1", "on")),
+        (list[int], ["1", "2"], [1, 2]),
+    ],
+)
+def test_a_value_is_read_as_people_spell_it(kind, typed, value):
+    settings = make_dataclass("Settings", [("it", kind)])(None)
+    assert repr(updated(settings, {"it": typed}).it) == repr(value)
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
     [
+        ("train.epochs=true", "whole number"),
+        ("augment.enabled=2", "true or false"),
         ("augment.enabled", "KEY=VALUE"),
         ("augment=false", "such as augment.enabled"),
         ("augment.enabled=maybe", "true or false"),

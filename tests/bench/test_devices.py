@@ -15,7 +15,7 @@ import pytest
 import torch
 
 from bench import registry, running
-from bench.config import configure
+from bench.config import RunOptions, configure
 from bench.datasets.demo import Demo
 from bench.devices import ranks, slurm
 from bench.engine import training
@@ -228,7 +228,7 @@ def test_the_batches_of_a_shared_run_reach_a_worker_that_is_not_forked(tmp_path,
     jobs = []
     monkeypatch.setattr(training, "train", lambda job, state, _: jobs.append((job, state)))
     config = configure(f"{PLUGINS}:Plain", "demo", None, {"dataset.rooms": 3})
-    running.train_stages(config, ["only"], out=tmp_path, device="cpu")
+    running.train_stages(config, ["only"], RunOptions(out=tmp_path, device="cpu"))
     [(job, state)] = jobs
     group = torch.distributed.ProcessGroup(1, 2)
     with pytest.raises(TypeError, match="pickle"):

@@ -301,7 +301,7 @@ def test_a_setting_added_without_since_takes_its_plain_default_in_a_stored_run(
     [
         "dict = None",
         "dict[str, float] = None",
-        "tuple = (1, 2)",
+        "tuple = ('1', 2)",
         "int = 0.5",
         "object = len",
         "float = float('inf')",

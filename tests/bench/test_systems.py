@@ -1,11 +1,15 @@
 """Other operating systems, and other releases of the libraries."""
 
+import platform
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from pytorch_lightning.trainer.connectors.signal_connector import _SignalConnector
 
+from bench.devices import allocator
+from bench.trained import load_detector
 from tests.bench.runs import FEW, PLAIN, ended, results, start
 
 
@@ -30,3 +34,12 @@ def test_several_devices_are_refused_on_windows(bench, monkeypatch):
 def test_a_lightning_without_the_private_name_is_refused(bench, monkeypatch):
     monkeypatch.delattr(_SignalConnector, "register_signal_handlers")
     assert bench(*PLAIN, *FEW).refused("register_signal_handlers", "pytorch-lightning<")
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc's allocator is tuned")
+def test_only_the_command_line_tunes_the_allocator_for_detection(bench, monkeypatch):
+    monkeypatch.setattr(allocator, "ctypes", ctypes := Mock())
+    load_detector("pretrained")
+    assert not ctypes.CDLL().mallopt.called
+    bench("list")
+    assert ctypes.CDLL().mallopt.called

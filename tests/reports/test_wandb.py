@@ -15,8 +15,8 @@ from wandb.proto.wandb_internal_pb2 import Record
 
 from bench import registry, running
 from bench.geometry.boxes import corners
-from bench.reports.stored import Result
 from bench.reports.wandb_export import GENERATED
+from bench.results.result import Result
 from tests.datasets.trees import s3dis_room
 
 pytestmark = pytest.mark.slow

@@ -12,7 +12,7 @@ from wandb.errors import AuthenticationError, CommError, UsageError
 
 from bench import running
 from bench.engine import tracking
-from bench.reports.stored import Result
+from bench.results.result import Result
 from tests.bench.runs import TWO_STAGE, folder
 
 TRACKED = *TWO_STAGE, "--wandb", "trial", "--name", "it"

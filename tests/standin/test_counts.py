@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from bench.config import configure
+from bench.config import RunOptions, configure
 from bench.doctor.untrained import REALISTIC, untrained
 from bench.engine.batches import Batches
 from bench.engine.evaluation import detect_scene
@@ -90,6 +90,6 @@ def test_a_step_of_each_stage(method, preset, gpu, monkeypatch, tmp_path):
     monkeypatch.setattr(StageModule, "on_train_batch_end", ending)
     length = {"dataset.rooms": 16, "train.epochs": 2, "train.validations": 0}
     config = configure(method, f"{inputs.__file__}:DenseRooms", preset, REALISTIC[method] | length)
-    train_stages(config, STEP_WAITS[method, preset], out=tmp_path, workers=0)
+    train_stages(config, STEP_WAITS[method, preset], RunOptions(out=tmp_path, workers=0))
     for stage, most in STEP_WAITS[method, preset].items():
         assert waits[stage] <= most + LEEWAY.get(method, 0), stage

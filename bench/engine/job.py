@@ -1,0 +1,73 @@
+"""All that a run needs, opened and checked before it touches its folder."""
+
+import logging
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+
+import torch
+
+from bench.config import Config, RunOptions
+from bench.data import open_dataset
+from bench.datasets.splits import Split, open_split
+from bench.devices import machine
+from bench.devices.ranks import ALONE, Ranks
+from bench.digests import derived_seed
+from bench.engine.fitness import obstacles
+from bench.engine.initial_weights import initial_run, initialise, learning_stages, with_history
+from bench.errors import UserError
+from bench.methods.detector import Detector
+from bench.results.result import LogRow
+from bench.store.checkpoint import Checkpoint
+from bench.store.run_folder import RunFolder
+from bench.store.training_data import TrainingData
+
+log = logging.getLogger(__name__)
+
+_MOST_WORKERS = 8
+
+
+@dataclass
+class Job:
+    config: Config
+    options: RunOptions
+    folder: RunFolder
+    training: Split
+    validation: Split
+    data: TrainingData
+    detector: Detector
+    start: Checkpoint
+    stages: Collection[str]
+    """The names of the stages to train."""
+    device: torch.device
+    ranks: Ranks
+    on_checkpoint: Callable[[Sequence[LogRow]], None] | None = None
+
+    @classmethod
+    def of(cls, config: Config, options: RunOptions, ranks: Ranks = ALONE) -> "Job":
+        settings, device = config.settings, machine.choose_device(options.device)
+        folder = RunFolder(options.folder_of(config))
+        config.require_storable()
+        source = initial_run(config)
+        dataset = open_dataset(config.data, options.root, settings.dataset)
+        training, scored = (open_split(config.data.name, dataset, k) for k in ("train", "val"))
+        data = TrainingData.of(config, training, scored)
+        torch.manual_seed(derived_seed(settings.seed, "weights"))
+        detector = config.method.cls(settings.model, data.task)
+        if len({stage.name for stage in detector.stages()}) < len(detector.stages()):
+            raise UserError(f"The stages of {config.method.name} need different names.")
+        stages, start = learning_stages(config, detector), Checkpoint()
+        if source:
+            start, data = initialise(detector, config, source, stages), with_history(data, source)
+        for obstacle in obstacles(detector, data, scored, source):
+            log.warning(obstacle)
+        return cls(
+            config, options, folder, training, scored, data, detector, start, stages, device, ranks
+        )
+
+    @property
+    def workers(self) -> int:
+        """How many loader processes each device gets. On the CPU, training needs every core."""
+        if self.options.workers is not None:
+            return self.options.workers
+        spare = machine.cores() // machine.processes() - 1
+        return min(max(spare, 0), _MOST_WORKERS) if self.device.type == "cuda" else 0

@@ -1,0 +1,94 @@
+"""What `results.json` holds. Fields that an earlier release did not write have a default."""
+
+from pathlib import Path
+from typing import Any, NotRequired, TypedDict, TypeVar
+
+from msgspec import UNSET, Struct, UnsetType, ValidationError, convert
+
+from bench.errors import UserError
+from bench.files import read_json, reading
+from bench.metrics.scores import MEASURES, ByClass, Scores
+from bench.provenance import Code
+
+T = TypeVar("T")
+
+FORMAT = 1
+
+
+class Timing(Struct, frozen=True, omit_defaults=True):
+    latency_ms: float | None = None
+    peak_memory_gb: float | None = None
+    train_seconds: float | None = None
+
+
+class Results(Struct, kw_only=True):
+    """Scored predictions from a file have no model, and so none of the fields about one."""
+
+    format: int = FORMAT
+    name: str
+    method: str
+    preset: str | None = None
+    preset_version: int = 1
+    overrides: dict[str, Any] = {}
+    seed: int
+    protocol: dict[str, Any]
+    generated: bool = False
+    trained_on: str | None = None
+    training_data: str | None = None
+    training_scans: str | UnsetType | None = UNSET
+    """None for our own generators, and unset if the run is from before they were recorded."""
+    lineage: str | None = None
+    method_file: list[str | None] | None = None
+    code: Code | None = None
+    scenes_trained_on: int | None = None
+    evaluation: str | None = None
+    edited: dict[str, Any] = {}
+    unknown_classes: list[str] = []
+    box: Scores
+    mask: Scores | None = None
+    stages: dict[str, dict[str, float | None]] = {}
+    parameters: int | None = None
+    timing: Timing = Timing()
+    environment: dict[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        """Checks what reports rely on in the fields whose other keys are free."""
+        classes = set(convert(self.protocol, Protocol)["classes"])
+        convert(self.environment, _Hardware | None)
+        for kind, scores in ("box", self.box), ("mask", self.mask):
+            if scores is None:
+                continue
+            subsets = convert(scores.get("subsets", {}), dict[str, Scores]).values()
+            for name in MEASURES[kind]:
+                convert([each[f"m{name}"] for each in (scores, *subsets)], list[float | None])
+                if convert(scores[name], ByClass).keys() != classes:
+                    raise ValueError(f"its {kind} {name} is of other classes than its protocol")
+            convert([each["classes"] for each in subsets], list[list[str]])
+
+
+class Protocol(TypedDict):
+    """The keys that every protocol has. A dataset adds its own."""
+
+    dataset: str
+    split: str
+    scenes: int
+    official: bool | None
+    classes: list[str]
+
+
+class _Hardware(TypedDict):
+    gpu: str | None
+    cpu: str
+    cores: int
+    devices: NotRequired[int]
+
+
+def read_versioned(path: Path, kind: type[T]) -> tuple[T, dict[str, Any]]:
+    """One of a run's JSON files, as a checked `kind` and as it is stored."""
+    stored = read_json(path)
+    if not isinstance(stored, dict) or not isinstance(stored.get("format"), int):
+        raise UserError(f"{path} is not a file of a scanbench run: it has no format number.")
+    if stored["format"] > FORMAT:
+        raise UserError(f"{path} has format {stored['format']}. Upgrade scanbench to open it.")
+    with reading(path, ValidationError):
+        return convert(stored, kind), stored

@@ -1,0 +1,48 @@
+"""A finished run, read from its folder."""
+
+import csv
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from bench.files import read_text, reading
+from bench.metrics.record import Record
+from bench.results.content import Results, read_versioned
+from bench.results.paths import RunPaths
+from bench.results.samples import Sample, read_samples
+
+LogRow = tuple[str, int, float, str, float | None]
+"""Stage, step, epoch, name and value."""
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    folder: Path
+    content: Results
+    results: dict[str, Any]
+    """The same `results.json`, as plain dictionaries and lists."""
+
+    @classmethod
+    def read(cls, folder: Path) -> "Result":
+        content, stored = read_versioned(RunPaths(folder).results, Results)
+        return cls(folder, content, {"preset_version": content.preset_version} | stored)
+
+    @property
+    def paths(self) -> RunPaths:
+        return RunPaths(self.folder)
+
+    @cached_property
+    def record(self) -> Record:
+        return Record.load(self.paths.matches)
+
+    @cached_property
+    def samples(self) -> list[Sample]:
+        return read_samples(self.paths.scenes)
+
+    def training_log(self) -> list[LogRow]:
+        if not (path := self.paths.log).exists():
+            return []
+        with reading(path, csv.Error):
+            rows = list(csv.reader(read_text(path).splitlines()))[1:]
+            return [(a, int(b), float(c), d, float(e) if e else None) for a, b, c, d, e in rows]
