@@ -9,7 +9,6 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-import torch
 
 from bench import registry
 from bench.config import Config, Settings, Training
@@ -20,8 +19,9 @@ from bench.engine.evaluation import detect_scene
 from bench.errors import UserError
 from bench.files import read_json
 from bench.geometry.boxes import axis_aligned
+from bench.geometry.channels import COMPUTED
 from bench.geometry.scene import Detections, GroundTruth, Scene
-from bench.methods.detector import Stage
+from bench.methods.detector import Losses, Stage, Task
 from bench.metrics.agreement import agree
 from bench.registry import Plugin
 from bench.results.result import Result
@@ -36,6 +36,8 @@ _EPOCHS = 2
 class _Kind:
     oriented: bool
     """Oriented scenes also come without instance labels and colour."""
+    channels: tuple[str, ...] = ()
+    """Those that a method needs from its dataset. Each gets one arbitrary number for a point."""
 
 
 class _Awkward(Dataset):
@@ -60,6 +62,12 @@ class _Awkward(Dataset):
         return {"oriented": self.oriented}
 
     def read(self, scene_id: str) -> Scene:
+        scene = self._scene(scene_id)
+        return replace(
+            scene, channels=dict.fromkeys(self.settings.channels, scene.points[:, 0] % 1)
+        )
+
+    def _scene(self, scene_id: str) -> Scene:
         split, kind = scene_id.split()
         frame = DemoFrames(self.root, DemoFrames.defaults).read(f"{split}_0006")
         kept = {
@@ -90,11 +98,18 @@ def check_method(method: str, preset: str, device: str = "cpu") -> None:
     """
     plugin = registry.load("method", method, allow_file=True)
     device = machine.choose_device(device).type
+    model, task = (
+        plugin.cls.presets[preset],
+        Task(_Awkward.classes, False, np.ones((1, 3)), np.zeros(1, int)),
+    )
+    channels = tuple(
+        name for name in plugin.cls(model, task).required_channels if name not in COMPUTED
+    )
     with TemporaryDirectory() as out:
         start = partial(run, out=out, device=device, workers=0)
         for oriented in False, True:
             training = Training(_EPOCHS, validations=0)
-            settings = Settings(plugin.cls.presets[preset], _Kind(oriented), train=training)
+            settings = Settings(model, _Kind(oriented, channels), train=training)
             config = Config(plugin, preset, Plugin("contract", _Awkward), settings)
             whole = RunFolder(start(config, name=f"whole {oriented}").folder)
             _check_loading(config, whole, device)
@@ -145,10 +160,10 @@ def _interrupted(config: Config) -> Config:
         def stages(self) -> Sequence[Stage]:
             return [replace(each, loss=partial(self.counted, each)) for each in super().stages()]
 
-        def counted(self, stage: Stage, scenes: Sequence[Scene]) -> torch.Tensor:
+        def counted(self, stage: Stage, batch: Any) -> Losses:
             self.contract_steps += 1
-            if self.contract_steps > 3:
+            if self.contract_steps > 3 * stage.schedule.micro_batches:
                 raise _Interruption
-            return stage.loss(scenes)
+            return stage.loss(batch)
 
     return replace(config, method=replace(config.method, cls=Interrupted))

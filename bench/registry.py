@@ -1,8 +1,6 @@
 """Finds methods and datasets by entry point, and imports one only when it is asked for."""
 
-import importlib.util
 import inspect
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -11,7 +9,6 @@ from importlib.metadata import Distribution, EntryPoint, entry_points
 from pathlib import Path
 from typing import Any, Literal
 
-from bench.digests import digest
 from bench.errors import UserError, unknown
 from bench.files import user_path
 from bench.provenance import Code, code_of
@@ -61,6 +58,9 @@ def load(kind: Kind, name: str, allow_file: bool = False) -> Plugin:
     if inspect.isabstract(plugin.cls):
         missing = ", ".join(sorted(vars(plugin.cls)["__abstractmethods__"]))
         raise UserError(f"The {kind} {name!r} must define: {missing}.")
+    if plugin.file:
+        # Now, while the modules that it imports are still those beside it.
+        _ = plugin.code
     return plugin
 
 
@@ -103,18 +103,11 @@ def _entry(kind: Kind, name: str, allow_file: bool) -> EntryPoint:
 
 
 def _class_in_file(path: Path, attribute: str) -> Any:
-    import cloudpickle
+    from bench.files.modules import import_file
 
     if not path.is_file():
         raise UserError(f"There is no plugin file {path}.")
-    name = f"bench_plugin_{digest(path.resolve())}"
-    spec = importlib.util.spec_from_file_location(name, path)
-    assert spec is not None
-    assert spec.loader is not None
-    sys.modules[name] = module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    # Worker processes cannot import it by that name.
-    cloudpickle.register_pickle_by_value(module)
+    module = import_file(path)
     if not hasattr(module, attribute):
         raise UserError(f"{path} defines no {attribute!r}.")
     return getattr(module, attribute)

@@ -98,7 +98,11 @@ def open_on_split(
         raise UserError(
             f"{data} has none of this run's classes: {', '.join(detector.task.classes)}."
         )
-    return config, detector, open_split(data, dataset, split)
+    return (
+        config,
+        detector,
+        open_split(data, dataset, split).with_channels(detector.required_channels),
+    )
 
 
 def _configured(folder: RunFolder, method: str | None, data: str | None) -> Config:

@@ -42,6 +42,9 @@ class Augmentation:
             points=_transform(scene.points, matrix, shift),
             colors=None if scene.colors is None else _tint(scene.colors, gains),
             truth=replace(scene.labelled, boxes=boxes if oriented else axis_aligned(boxes)),
+            channels=scene.channels_turned(
+                lambda each: _transform(each, matrix / scale, 0 * shift)
+            ),
         )
 
 

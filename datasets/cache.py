@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from threading import Thread
 from typing import Any
@@ -20,7 +21,7 @@ import numpy as np
 from bench import limits
 from bench.datasets.dataset import Dataset
 from bench.datasets.formats.colors import unit_colors
-from bench.digests import content_digest, digest, source_digest
+from bench.digests import content_digest, digest
 from bench.errors import UserError
 from bench.files import cache_folder, reading, remove_partial_files, replacing, writing
 from bench.files.archives import opened_archive
@@ -29,7 +30,7 @@ from bench.geometry.scene import GroundTruth, Scene
 from bench.progress import track
 from bench.provenance import source_of
 
-_FORMAT = 2
+_FORMAT = 3
 _ZIP_END, _ZIP_END_BYTES = b"PK\x05\x06", 22
 # Below this, starting another process costs more than it saves.
 _SCENES_PER_PROCESS = 16
@@ -44,14 +45,15 @@ class Entry:
     path: Path
     point_count: int
     truth: GroundTruth | None
-    """Without instances, and in the coordinates of the source."""
+    """The boxes in the coordinates of the source, and their labels."""
     has_instances: bool
+    channels: tuple[str, ...]
     origin: np.ndarray
     notes: tuple[str, ...]
     floor: float
-    """Its height in the coordinates of the source."""
+    """The floor's height in the coordinates of the source."""
     digest: str
-    """Of its points, colours and instance labels."""
+    """A digest of its points, colours, channels and instance labels."""
     version: str
     """A digest of its boxes too, since another command may parse the scene again."""
 
@@ -75,7 +77,10 @@ class Entry:
             colors = stored.get("colors")
             if colors is not None and colors.dtype == np.uint8:
                 colors = unit_colors(colors)
-            return Scene(self.id, stored["points"], colors, truth, self.notes, self.origin)
+            channels = {name: stored[f"channels/{name}"] for name in self.channels}
+            return Scene(
+                self.id, stored["points"], colors, truth, self.notes, self.origin, channels
+            )
 
 
 def cached(name: str, dataset: Dataset, ids: Sequence[str], label: str) -> list[Entry]:
@@ -84,7 +89,7 @@ def cached(name: str, dataset: Dataset, ids: Sequence[str], label: str) -> list[
     origin = None if dataset.generated else dataset.root.resolve()
     folder = cache_folder() / f"{name}-{digest(kind.__module__, origin, dict(dataset.variant()))}"
     # Our own readers raise their version, so that an upgrade need not parse everything again.
-    code = source_digest(kind) if kind.__module__.startswith("bench.") else source_of(kind)
+    code = None if kind.__module__.startswith("bench.") else source_of(kind)
     reader = _FORMAT, code, dataset.version, dataset.settings, list(dataset.classes)
     slots = {id: (folder / f"{digest(id)}.npz", stamp(dataset.sources(id), reader)) for id in ids}
     entries = {id: entry for id in ids if (entry := _entry(id, *slots[id]))}
@@ -138,7 +143,8 @@ def _scan_digest(scene: Scene) -> str:
         firsts[instances[::-1]] = np.arange(len(instances), dtype=np.int32)[::-1]
         firsts[-1] = -1
         parts.append(firsts[instances])
-    return content_digest(*parts)
+    channels = ((name.encode(), rounded(each)) for name, each in sorted(scene.channels.items()))
+    return content_digest(*parts, *chain(*channels))
 
 
 def rounded(values: np.ndarray | None, scale: int = 2**13) -> np.ndarray:
@@ -166,7 +172,8 @@ def _entry(scene_id: str, path: Path, stamp: str) -> Entry | None:
     truth = GroundTruth(**head["truth"]) if head["truth"] else None
     origin, notes = np.array(head["origin"]), tuple(head["notes"])
     facts = (head[key] for key in ("floor", "digest", "version"))
-    return Entry(scene_id, path, head["points"], truth, head["instances"], origin, notes, *facts)
+    parts = head["points"], truth, head["instances"], tuple(head["channels"])
+    return Entry(scene_id, path, *parts, origin, notes, *facts)
 
 
 def _read_head(path: Path) -> dict[str, Any] | None:
@@ -200,8 +207,8 @@ def _parse(pickled: bytes, call: UUID, scene_id: str, path: Path, stamp: str) ->
         raise UserError(f"Scene {scene_id} in {dataset.root} is not valid: {error}.") from error
     head = {"stamp": stamp, "points": len(scene.points), "notes": scene.notes, "truth": None}
     head["origin"], head["floor"] = scene.origin.tolist(), scene.floor + scene.origin[2]
-    head["digest"] = _scan_digest(scene)
-    arrays = {"points": scene.points}
+    head["digest"], head["channels"] = _scan_digest(scene), list(scene.channels)
+    arrays = {"points": scene.points} | {f"channels/{k}": v for k, v in scene.channels.items()}
     if scene.colors is not None:
         packed = (scene.colors * 255).round().astype(np.uint8)
         lossless = np.array_equal(unit_colors(packed), scene.colors)

@@ -10,6 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from bench.datasets import channel_cache
 from bench.datasets.cache import Entry, cached, rounded
 from bench.datasets.dataset import Dataset
 from bench.datasets.doubts import doubts
@@ -35,15 +36,17 @@ class Split:
     """Whether these are all the scenes of an official split. None if the dataset has none."""
     renewals: Path | None = None
     """A private folder through which a loader's workers share the scenes that they renew."""
+    channels: Sequence[str] = ()
+    """Channels that its scenes have, even if the dataset lacks them."""
 
     def __len__(self) -> int:
         return len(self.entries)
 
     def __getitem__(self, index: int) -> Scene:
-        return self.entries[index].load()
+        return channel_cache.load_with(self.entries[index], self.channels)
 
     def __iter__(self) -> Iterator[Scene]:
-        return (entry.load() for entry in self.entries)
+        return (self[k] for k in range(len(self)))
 
     def in_epoch(self, index: int, epoch: int) -> Scene:
         return self._renewed(index, epoch) or self[index]
@@ -57,12 +60,18 @@ class Split:
             yield replace(self, renewals=Path(folder))
 
     def _renewed(self, index: int, epoch: int) -> Scene | None:
+        def renew() -> Scene | None:
+            from bench.geometry.channels import with_channels
+
+            scene = self.dataset.renewed(self.entries[index].id, epoch)
+            return scene and with_channels(scene, self.channels)
+
         if self.renewals is None:
-            return self.dataset.renewed(self.entries[index].id, epoch)
+            return renew()
         path, wanted = self.renewals / str(index), epoch // self.dataset.renewal_epochs
         generation, scene = pickle.loads(path.read_bytes()) if path.exists() else (None, None)
         if generation != wanted:
-            scene = self.dataset.renewed(self.entries[index].id, epoch)
+            scene = renew()
             # On a full disk, it is only made again.
             with suppress(UserError), replacing(path) as partial:
                 partial.write_bytes(pickle.dumps((wanted, scene)))
@@ -72,12 +81,16 @@ class Split:
     def has_instances(self) -> bool:
         return all(entry.has_instances for entry in self.entries)
 
+    def with_channels(self, names: Sequence[str]) -> "Split":
+        channel_cache.fill(self.entries, names)
+        return replace(self, channels=tuple(names))
+
     def spread(self, most: int) -> "Split":
         """At most so many of its scenes, at even steps."""
         return replace(self, entries=self.entries[:: -(-len(self) // most)])
 
     def scene(self, id: str) -> Scene:
-        return next(entry for entry in self.entries if entry.id == id).load()
+        return self[[entry.id for entry in self.entries].index(id)]
 
     def truths(self) -> dict[str, GroundTruth]:
         """Boxes and labels by scene. Unlabelled scenes are refused, never scored as empty."""

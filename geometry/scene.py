@@ -1,7 +1,8 @@
 """A scan, what is truly in it, and what a detector found in it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -52,6 +53,11 @@ class Scene:
     """What the reader repaired or left out, to be shown to the user."""
     origin: np.ndarray = field(default_factory=lambda: np.zeros(3))
     """What to add to points and boxes to get the coordinates of the source."""
+    channels: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """More arrays with a row for each point. `normal` is (N, 3), and turns with the points.
+
+    `superpoint` is (N,): for each point, the id of the small smooth segment that it belongs to.
+    """
 
     def __post_init__(self) -> None:
         limits.check(len(self.points), limits.POINTS, "points")
@@ -68,6 +74,8 @@ class Scene:
                 raise InvalidData("colors must lie between 0 and 1")
         if self.truth is not None and self.truth.instances is not None:
             _conform(self.truth, "instances", np.int32, (count,))
+        channels = {name: _channel(name, values, count) for name, values in self.channels.items()}
+        object.__setattr__(self, "channels", channels)
 
     @classmethod
     def from_source(
@@ -77,14 +85,15 @@ class Scene:
         colors: np.ndarray | None = None,
         truth: GroundTruth | None = None,
         notes: tuple[str, ...] = (),
+        channels: Mapping[str, np.ndarray] | None = None,
     ) -> "Scene":
         """Takes a large offset, as of map coordinates, off the points before they are rounded."""
         middle = _middle(points) if len(points) else np.zeros(3)
         if not np.abs(middle).max() > _NEAR:
-            return cls(id, points, colors, truth, notes)
+            return cls(id, points, colors, truth, notes, channels=channels or {})
         origin = middle.astype(np.float64).round()
         truth = None if truth is None else replace(truth, boxes=moved(truth.boxes, -origin))
-        return cls(id, points - origin, colors, truth, notes, origin)
+        return cls(id, points - origin, colors, truth, notes, origin, channels or {})
 
     @property
     def labelled(self) -> GroundTruth:
@@ -108,19 +117,28 @@ class Scene:
         return self.subset(self.thinning(most))
 
     def subset(self, kept: np.ndarray) -> "Scene":
-        """With only the points of these indices, and all of its boxes."""
+        """The scene with only the points of these indices, and all of its boxes."""
         truth = self.truth
         if truth is not None and truth.instances is not None:
             truth = replace(truth, instances=truth.instances[kept])
         colors = None if self.colors is None else self.colors[kept]
-        return replace(self, points=self.points[kept], colors=colors, truth=truth)
+        channels = {name: values[kept] for name, values in self.channels.items()}
+        return replace(
+            self, points=self.points[kept], colors=colors, truth=truth, channels=channels
+        )
 
     def turned(self, yaw: float) -> "Scene":
-        """Its points and boxes, turned counter-clockwise about their z axis."""
+        """The scene with its points, normals and boxes turned counter-clockwise about z."""
         truth = self.truth
         if truth is not None:
             truth = replace(truth, boxes=turned_about_origin(truth.boxes, yaw))
-        return replace(self, points=turned_about_origin(self.points, yaw), truth=truth)
+        turn = partial(turned_about_origin, yaw=yaw)
+        channels = self.channels_turned(turn)
+        return replace(self, points=turn(self.points), truth=truth, channels=channels)
+
+    def channels_turned(self, turn: Callable[[np.ndarray], np.ndarray]) -> dict[str, np.ndarray]:
+        """Its channels, with `turn` applied to the one that holds directions."""
+        return {k: turn(each) if k == "normal" else each for k, each in self.channels.items()}
 
     def without_truth(self) -> "Scene":
         return replace(self, truth=None)
@@ -191,6 +209,15 @@ class Detections:
 def _middle(points: np.ndarray) -> np.ndarray:
     """The median of a few dozen points, which stray ones do not move."""
     return np.median(points[:: len(points) // 32 + 1], axis=0)
+
+
+def _channel(name: str, values: ArrayLike, count: int) -> np.ndarray:
+    array = np.asarray(values)
+    if array.dtype.kind not in "biuf":
+        raise InvalidData(f"the channel {name!r} must hold numbers")
+    known = {"normal": (np.float32, (3,)), "superpoint": (np.int64, ())}
+    dtype, row = known.get(name, (array.dtype.type, array.shape[1:]))
+    return _finite(array, dtype, (count, *row), f"channel {name!r}")
 
 
 def _conform_boxes(owner: GroundTruth | Detections) -> None:

@@ -3,16 +3,21 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
+from functools import reduce, wraps
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from bench.geometry.channels import with_channels
 from bench.geometry.precision import full_precision
 from bench.geometry.scene import Detections, Scene
 from bench.settings import NoSettings, setting
+
+Parameters = Iterable[nn.Parameter] | Iterable[dict[str, Any]]
+Losses = Tensor | Mapping[str, Tensor]
 
 _WARM_UP = 0.05
 
@@ -42,8 +47,22 @@ class Schedule:
     weight_decay: float = setting(0.0, "Decoupled weight decay. With 0, this is Adam.", 0)
     decay: Literal["none", "cosine"] = setting("none", "With cosine, the rate warms up first.")
     gradient_limit: float | None = setting(None, "The largest gradient norm.", 1e-9)
+    _: KW_ONLY
+    micro_batches: int = setting(
+        1, "Gradient accumulation: each step's batch is split into this many passes.", 1, since=3
+    )
+    ema_decay: float | None = setting(
+        None, "End with the exponential moving average (EMA) of the weights.", 0, 1, since=3
+    )
 
-    def optimizer(self, parameters: Iterable[nn.Parameter]) -> torch.optim.Optimizer:
+    def parameter_groups(self, parameters: Mapping[str, nn.Parameter]) -> Parameters:
+        """What `optimizer` gets, from the learning parameters by their names in the stage's module.
+
+        Return torch's parameter groups to give some their own `lr` or `weight_decay`.
+        """
+        return list(parameters.values())
+
+    def optimizer(self, parameters: Parameters) -> torch.optim.Optimizer:
         return torch.optim.AdamW(
             parameters, self.learning_rate, weight_decay=self.weight_decay, fused=True
         )
@@ -61,12 +80,25 @@ class Stage:
     module: nn.Module
     """The part of the detector that learns. The rest is frozen and in evaluation mode."""
     schedule: Schedule
-    loss: Callable[[Sequence[Scene]], Tensor]
-    """A scalar from a batch of labelled, augmented scenes."""
+    loss: Callable[[Any], Losses]
+    """From a batch of labelled, augmented scenes: a scalar, or named ones that are summed."""
     measure: Callable[[Iterable[Scene]], Mapping[str, float | None]] | None = None
     """The stage's own figures on labelled scenes: the only use of ground truth at test time."""
     averaging: float = 0.0
     """The module ends with its mean weights and statistics over this last share of the steps."""
+    prepare: Callable[[Sequence[Scene], np.random.Generator], Any] | None = None
+    """Augments or collates a batch in the loader's workers. `loss` then gets what this returns."""
+    after_step: Callable[[float], object] | None = None
+    """Called after each optimiser step with the share of the stage, up to 1, that is done."""
+
+    def optimizer(self) -> torch.optim.Optimizer:
+        learning = {name: p for name, p in self.module.named_parameters() if p.requires_grad}
+        return self.schedule.optimizer(self.schedule.parameter_groups(learning))
+
+
+def total_loss(losses: Losses) -> Tensor:
+    """The sum of what a stage's `loss` returns."""
+    return reduce(torch.add, losses.values()) if isinstance(losses, Mapping) else losses
 
 
 class Detector(nn.Module, ABC):
@@ -75,13 +107,15 @@ class Detector(nn.Module, ABC):
     preset_versions: ClassVar[Mapping[str, int]] = {}
     """From 1. Raise a preset's when its values change, so that older runs are not its seeds."""
     recipes: ClassVar[Mapping[tuple[str, str], Mapping[str, object]]] = {}
-    """By preset and dataset, the `model.` and `augment.` settings that are otherwise there."""
+    """By preset and dataset, the `model.` and `augment.` settings that replace the preset's."""
+    required_channels: Sequence[str] = ()
+    """The `Scene.channels` that it needs. `normal` and `superpoint` are computed if need be."""
 
     def __init_subclass__(cls, **keywords: Any) -> None:
-        """Detection is float32 on every device, whoever calls it."""
+        """Whoever calls `detect`, it gets the required channels and runs in float32."""
         super().__init_subclass__(**keywords)
         if "detect" in vars(cls):
-            cls.detect = full_precision()(cls.detect)  # type: ignore[method-assign]
+            cls.detect = full_precision()(_given_channels(cls.detect))  # type: ignore[method-assign]
 
     def __init__(self, config: Any, task: Task) -> None:
         super().__init__()
@@ -112,3 +146,12 @@ class Detector(nn.Module, ABC):
     @abstractmethod
     def detect(self, scenes: Sequence[Scene]) -> list[Detections]:
         """One result for each scene. The scenes have no ground truth."""
+
+
+def _given_channels(detect: Callable[..., list[Detections]]) -> Callable[..., list[Detections]]:
+    @wraps(detect)
+    def wrapper(self: Detector, scenes: Sequence[Scene], *more: Any, **named: Any) -> Any:
+        complete = [with_channels(scene, self.required_channels) for scene in scenes]
+        return detect(self, complete, *more, **named)
+
+    return wrapper

@@ -13,7 +13,7 @@ from bench.config import Config, RunOptions, configure
 from bench.devices import machine
 from bench.doctor.untrained import REALISTIC
 from bench.geometry.scene import Scene
-from bench.methods.detector import Stage
+from bench.methods.detector import Losses, Stage
 from bench.running import train_stages
 from bench.settings import walk
 from perf import inputs
@@ -54,7 +54,7 @@ def _config(method: str, preset: str, rooms: int, steps: int) -> Config:
 def _train(config: Config, device: torch.device) -> Starts:
     starts: Starts = defaultdict(list)
 
-    def clocked(stage: Stage, scenes: Sequence[Scene]) -> torch.Tensor:
+    def clocked(stage: Stage, scenes: Sequence[Scene]) -> Losses:
         starts[stage.name].append((time.perf_counter(), len(scenes)))
         return stage.loss(scenes)
 

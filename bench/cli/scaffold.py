@@ -35,7 +35,7 @@ from {package}.detector import {cls}
 @pytest.mark.parametrize("preset", {cls}.presets)
 def test_it_trains_resumes_and_loads(preset):
     # This raises at the first broken promise.
-    assert check_method("{name}", preset) is None
+    check_method("{name}", preset)
 """
 _README = """\
 # {name}

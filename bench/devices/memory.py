@@ -31,6 +31,7 @@ def _smaller_batch(model: Any, schedule: Schedule | None) -> Iterator[str]:
         group, _, leaf = name.rpartition(".")
         if leaf == "batch_size" and (not group or attrgetter(group)(model) is schedule):
             yield f"lower model.{name} from {value}"
+            yield f"split it by raising model.{name.removesuffix(leaf)}micro_batches"
     yield "share the batch with more --devices"
 
 

@@ -23,7 +23,7 @@ from bench.geometry.checks import KERNEL_CHECKS, TORCH_CHECKS, Check, Mismatch, 
 from bench.geometry.iou import box_iou
 from bench.geometry.precision import has_fast_bfloat16
 from bench.geometry.scene import Detections, Scene
-from bench.methods.detector import Detector
+from bench.methods.detector import Detector, total_loss
 from bench.metrics.agreement import agree
 from bench.progress import track
 from bench.trained import load_detector
@@ -117,10 +117,10 @@ def _step(detector: Detector, number: int, mixed: bool) -> tuple[Tensor, Tensor]
     stage = detector.stages()[number]
     detector.requires_grad_(False)
     parameters = list(stage.module.requires_grad_().train().parameters())
-    optimizer, before = stage.schedule.optimizer(parameters), _joined(parameters)
+    optimizer, before = stage.optimizer(), _joined(parameters)
     torch.manual_seed(0)
     with DrawsOnHost(), torch.autocast(detector.device.type, torch.bfloat16, mixed):
-        loss = stage.loss([_scene()])
+        loss = total_loss(stage.loss([_scene()]))
     loss.backward()
     gradient = _joined([each.grad for each in parameters if each.grad is not None])
     optimizer.step()

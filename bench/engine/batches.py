@@ -3,8 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
+import torch
 
 from bench.datasets.augmentation import Augmentation
 from bench.datasets.splits import Split
@@ -25,32 +27,45 @@ class Batches:
     seed: int
     shard: Callable[[Sequence[int]], Sequence[int]] = list
     """Which of a batch's scenes are for this process."""
+    parts: int = 1
+    """The micro-batches into which those are split. Item `step * parts + k` is a step's k-th."""
+    prepare: Callable[[Sequence[Scene], np.random.Generator], Any] | None = None
 
     @property
     def per_epoch(self) -> int:
         return -(-len(self.split) // self.size)
 
-    def __getitem__(self, step: int) -> list[Scene] | UserError:
+    def __getitem__(self, item: int) -> Any:
         """An error is returned, because a loader's worker would wrap it in a traceback."""
         try:
-            return self.scenes(step)
+            scenes = self.scenes(item)
+            if not (scenes and self.prepare):
+                return scenes
+            seed = derived_seed(self.seed, "prepare", item, scenes[0].id)
+            torch.default_generator.manual_seed(seed)
+            return self.prepare(scenes, np.random.default_rng(seed))
         except UserError as error:
             return error
 
     def ids(self, step: int) -> list[str]:
-        """Of the whole batch."""
+        """The scenes of the step's whole batch, over all processes."""
         return [self.split.entries[index].id for index in self._indices(step)]
 
-    def scenes(self, step: int) -> list[Scene]:
+    def own_ids(self, item: int) -> list[str]:
+        return [self.split.entries[index].id for index in self._own(item)]
+
+    def scenes(self, item: int) -> list[Scene]:
+        step, own = item // self.parts, self._own(item)
         indices, epoch = self._indices(step), step // self.per_epoch
-        own, rng = (
-            self.shard(indices),
-            np.random.default_rng(derived_seed(self.seed, "augment", step)),
-        )
-        # Another process's scene takes its random draws all the same.
+        rng = np.random.default_rng(derived_seed(self.seed, "augment", step))
+        # The batch's other scenes take their random draws all the same.
         scenes = (self.split.in_epoch(k, epoch) if k in own else _NOTHING for k in indices)
         changed = [self.augmentation.apply(s, rng, self.split.dataset.oriented) for s in scenes]
         return [scene for index, scene in zip(indices, changed, strict=True) if index in own]
+
+    def _own(self, item: int) -> Sequence[int]:
+        step, part = divmod(item, self.parts)
+        return self.shard(self._indices(step))[part :: self.parts]
 
     def _indices(self, step: int) -> list[int]:
         epoch, place = divmod(step, self.per_epoch)

@@ -60,6 +60,9 @@ class Job:
             start, data = initialise(detector, config, source, stages), with_history(data, source)
         for obstacle in obstacles(detector, data, scored, source):
             log.warning(obstacle)
+        training, scored = (
+            each.with_channels(detector.required_channels) for each in (training, scored)
+        )
         return cls(
             config, options, folder, training, scored, data, detector, start, stages, device, ranks
         )

@@ -14,19 +14,19 @@ from typing import Any
 
 import cloudpickle
 import torch
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, get_worker_info
 
 from bench.devices.stopping import outlast_one_stop
 
 _AHEAD = 2
 """Batches that each worker keeps ready."""
 _SLOT_BYTES = 2**30
-"""Of addresses. Only what a batch fills takes memory."""
+"""A slot's address space. Only what a batch fills takes memory."""
 
 
 @dataclass(frozen=True)
 class _Parcel:
-    """A pickle whose arrays lie in the slot of its step, between these bounds."""
+    """A pickle whose arrays lie in the slot of its step, between these bounds, if it has any."""
 
     step: int
     head: bytes
@@ -55,9 +55,11 @@ class Loader(DataLoader[Any]):
         )
 
     def received(self, batch: object, pinned: bool) -> Any:
-        """With arrays of its own. A GPU can read `pinned` ones where they are."""
+        """The batch, with its arrays copied out of the slot: if `pinned`, for a GPU to read."""
         if not isinstance(batch, _Parcel):
             return batch
+        if not batch.bounds:
+            return pickle.loads(batch.head)
         slot = torch.frombuffer(self._slots[batch.step % len(self._slots)], dtype=torch.uint8)
         arrays = (slot[start:end] for start, end in pairwise(batch.bounds))
         copies = [each.pin_memory().numpy() if pinned else each.numpy().copy() for each in arrays]
@@ -78,13 +80,14 @@ class _Packing:
 
     def __getitem__(self, step: int) -> object:
         batch = self.batches[step]
-        if not self.slots:
+        if get_worker_info() is None:
             return batch
         buffers: list[pickle.PickleBuffer] = []
-        head = pickle.dumps(batch, protocol=5, buffer_callback=buffers.append)
+        # Plain pickle cannot name a class of a plugin file, which a prepared batch may hold.
+        head = cloudpickle.dumps(batch, protocol=5, buffer_callback=buffers.append)
         bounds = list(accumulate((each.raw().nbytes for each in buffers), initial=0))
-        if bounds[-1] > _SLOT_BYTES:
-            return batch
+        if not self.slots or bounds[-1] > _SLOT_BYTES:
+            return _Parcel(step, cloudpickle.dumps(batch), [])
         slot = self.slots[step % len(self.slots)]
         for array, (start, end) in zip(buffers, pairwise(bounds), strict=True):
             slot[start:end] = array.raw()

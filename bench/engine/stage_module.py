@@ -3,28 +3,32 @@
 import logging
 import math
 import time
-from collections.abc import Sequence
+from collections import defaultdict, deque
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
+from copy import deepcopy
 from dataclasses import replace
+from itertools import chain
+from statistics import fmean
 from typing import Any
 
 import pytorch_lightning as lightning
 import torch
+from lightning_utilities import apply_to_collection
 from torch import Tensor
 
 from bench.devices import machine
 from bench.devices.memory import within_gpu_memory
 from bench.devices.stopping import StopRequest
 from bench.digests import derived_seed
+from bench.engine.averaging import update_average
 from bench.engine.batches import Batches
 from bench.engine.evaluation import validate
 from bench.engine.job import Job
 from bench.engine.loader import Loader
 from bench.errors import UserError
-from bench.geometry.scene import Scene
 from bench.geometry.transfers import can_pin
-from bench.methods.detector import Stage
-from bench.metrics.scores import mean
+from bench.methods.detector import Losses, Stage, total_loss
 from bench.progress import Progress
 from bench.store.checkpoint import Checkpoint
 
@@ -43,38 +47,55 @@ class StageModule(lightning.LightningModule):
         self.seed = derived_seed(settings.seed, stage.name)
         # Without the process group, which cannot be sent to a loader's worker.
         shard = replace(job.ranks, group=None).shard
+        self.parts = min(schedule.micro_batches, -(-schedule.batch_size // job.ranks.size))
         self.batches = Batches(
-            job.training, settings.augment, schedule.batch_size, self.seed, shard
+            job.training,
+            settings.augment,
+            schedule.batch_size,
+            self.seed,
+            shard,
+            self.parts,
+            stage.prepare,
         )
         self.first = self.step = state.steps.get(stage.name, 0)
         self.total = (settings.train.epochs or schedule.epochs) * self.batches.per_epoch
         if settings.train.epochs is None:
             self.total = max(self.total, schedule.min_steps)
         self.progress = Progress(stage.name, self.total, self.first)
-        self.losses: list[float] = []
+        self.losses: deque[dict[str, float]] = deque(maxlen=_STEPS_BETWEEN_LOGS)
         self.stop, self.stopping = StopRequest(), False
         # DDP must look for layers that a scene did not reach, and complains if it finds none.
         self.unreached = torch.nn.Parameter(torch.zeros(()))
         self.clock = self.last_saved = time.monotonic()
 
     def train_dataloader(self) -> Loader:
-        self.loader = Loader(self.batches, range(self.first, self.total), self.job.workers)
+        items = range(self.first * self.parts, self.total * self.parts)
+        self.loader = Loader(self.batches, items, self.job.workers)
         return self.loader
 
     def transfer_batch_to_device(self, batch: Any, *_: Any, **__: Any) -> Any:
-        return self.loader.received(batch, pinned=self.job.device.type == "cuda" and can_pin())
+        batch = self.loader.received(batch, pinned=self.job.device.type == "cuda" and can_pin())
+        if not self.stage.prepare:
+            return batch
+        return apply_to_collection(batch, Tensor, Tensor.to, self.job.device, allow_frozen=True)
 
     def within_memory(self) -> AbstractContextManager[None]:
         work = f"in stage {self.stage.name}"
         return within_gpu_memory(work, self.job.config.settings.model, self.stage.schedule)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        learning = (each for each in self.stage.module.parameters() if each.requires_grad)
-        self.optimizer = self.stage.schedule.optimizer(learning)
+        self.optimizer = self.stage.optimizer()
         self.peak_rates = [group["lr"] for group in self.optimizer.param_groups]
         if self.state.optimizer and self.state.optimizer_stage in (None, self.stage.name):
             self.optimizer.load_state_dict(self.state.optimizer)
         return self.optimizer
+
+    def on_train_start(self) -> None:
+        if self.first and self.stage.after_step:
+            # It sets again what no checkpoint holds, such as a momentum. The weights stay.
+            weights = deepcopy(self.detector.state_dict())
+            self._after_step()
+            self.detector.load_state_dict(weights)
 
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
         # Under mixed precision, Lightning's own clipping refuses a fused optimiser.
@@ -86,41 +107,64 @@ class StageModule(lightning.LightningModule):
         if limit := self.stage.schedule.gradient_limit:
             torch.nn.utils.clip_grads_with_norm_(parameters, limit, norm)
 
-    def on_train_batch_start(self, *_: Any) -> None:
+    def on_train_batch_start(self, _: Any, index: int) -> None:
         if not self.stage.module.training:
             self.stage.module.train()
-        factor = self.stage.schedule.rate_factor(self.step / self.total)
-        for group, peak in zip(self.optimizer.param_groups, self.peak_rates, strict=True):
-            group["lr"] = peak * factor
-        own = [rank] if (rank := self.job.ranks.rank) else []
-        torch.manual_seed(derived_seed(self.seed, "step", self.step, *own))
+        if not (part := index % self.parts):
+            self.losses.append(defaultdict(float))
+            factor = self.stage.schedule.rate_factor(self.step / self.total)
+            for group, peak in zip(self.optimizer.param_groups, self.peak_rates, strict=True):
+                group["lr"] = peak * factor
+        place = self.job.ranks.rank + self.job.ranks.size * part
+        torch.manual_seed(derived_seed(self.seed, "step", self.step, *([place] if place else [])))
 
-    def training_step(self, batch: Sequence[Scene] | UserError, _: int) -> Tensor:
+    def training_step(self, batch: Any, index: int) -> Tensor:
         """The processes agree on errors and on stopping before any waits for the gradients."""
         own: list[Tensor] = []
 
-        def share() -> tuple[float, bool]:
-            loss, value = self._share_of_loss(batch)
+        def share() -> tuple[dict[str, float], bool]:
+            loss, values = self._share_of_loss(batch, self.first * self.parts + index)
             own.append(loss)
-            return value, self.stop.made
+            return values, self.stop.made
 
-        losses, stops = zip(*self.job.ranks.all_gather(share), strict=True)
-        self.losses.append(sum(losses) / len(losses))
+        shares, stops = zip(*self.job.ranks.all_gather(share), strict=True)
+        for name, value in (pair for each in shares for pair in each.items()):
+            self.losses[-1][name] += value
         self.stopping = any(stops)
         return own[0]
 
-    def _share_of_loss(self, batch: Sequence[Scene] | UserError) -> tuple[Tensor, float]:
-        """With its value. Weighted so that the mean over the processes counts each scene alike."""
+    def _share_of_loss(self, batch: Any, item: int) -> tuple[Tensor, dict[str, float]]:
+        """The loss to differentiate, and what this micro-batch adds to each logged loss.
+
+        Lightning takes the mean over micro-batches and processes. Each scene counts alike in it.
+        """
         if isinstance(batch, UserError):
             raise batch
-        if not batch:
-            return 0 * self.optimizer.param_groups[0]["params"][0].sum(), 0.0
+        if not (ids := self.batches.own_ids(item)):
+            return 0 * self.optimizer.param_groups[0]["params"][0].sum(), {}
         with self.within_memory():
-            loss = self.stage.loss(batch)
-        loss = loss * (len(batch) * self.job.ranks.size / len(self.batches.ids(self.step)))
-        if not math.isfinite(value := loss.item()):
-            raise UserError(self._diverged("loss", value, [scene.id for scene in batch]))
-        return loss, value
+            losses = self._named(self.stage.loss(batch))
+        # One wait for a GPU, however many there are.
+        values = torch.stack([each.detach().float() for each in losses.values()]).tolist()
+        for name, value in reversed(list(zip(losses, values, strict=True))):
+            if not math.isfinite(value):
+                raise UserError(self._diverged(name, value, ids))
+        count = len(self.batches.ids(self.step))
+        loss = losses["loss"] * (len(ids) * self.job.ranks.size * self.parts / count)
+        return loss, {name: v * len(ids) / count for name, v in zip(losses, values, strict=True)}
+
+    def _named(self, losses: Losses) -> dict[str, Tensor]:
+        """The sum as `loss`, then each of its terms as `loss_<name>`."""
+        terms = losses if isinstance(losses, Mapping) else {"": losses}
+        wrong = [k for k, each in terms.items() if not torch.is_tensor(each) or each.numel() != 1]
+        if wrong or not terms:
+            raise UserError(
+                f"The loss of stage {self.stage.name} must be a tensor of one number, or a mapping "
+                f"of names to such tensors{f', unlike {wrong[0]!r}' if any(wrong) else ''}."
+            )
+        scalars = {name: each.reshape(()) for name, each in terms.items()}
+        named = {k if k.startswith("loss_") else f"loss_{k}": v for k, v in scalars.items() if k}
+        return {"loss": total_loss(scalars)} | named
 
     def _diverged(self, what: str, value: float, ids: Sequence[str]) -> str:
         return (
@@ -128,15 +172,23 @@ class StageModule(lightning.LightningModule):
             f"{', '.join(ids)}. Check those scenes, or lower the stage's learning_rate."
         )
 
-    def on_train_batch_end(self, *_: Any) -> None:
+    def on_train_batch_end(self, _: Any, __: Any, index: int) -> None:
+        if (index + 1) % self.parts:
+            return
         self.step += 1
         name, finished = self.stage.name, self.step == self.total
-        self._average()
+        self._after_step()
+        update_average(self.state.averages.setdefault(name, {}), self.stage, self.step, self.total)
+        if finished:
+            module = self.stage.module
+            module.load_state_dict(module.state_dict() | self.state.averages.pop(name))
         self.state.seconds[name] = self.state.seconds.get(name, 0) + time.monotonic() - self.clock
-        self.progress.advance(f"loss {mean(self.losses[-_STEPS_BETWEEN_LOGS:]):.3f}")
+        self.progress.advance(f"loss {self._recent('loss'):.3f}")
         if finished or self.step % _STEPS_BETWEEN_LOGS == 0:
-            rate = float(self.optimizer.param_groups[0]["lr"])
-            self._record({"loss": mean(self.losses[-_STEPS_BETWEEN_LOGS:]), "learning_rate": rate})
+            losses = {key: self._recent(key) for key in dict.fromkeys(chain(*self.losses))}
+            self._record(
+                losses | {"learning_rate": max(float(g["lr"]) for g in self.optimizer.param_groups)}
+            )
         self.job.ranks.broadcast(self._keep_books)
         if self.stopping:
             log.info(f"Stopped after step {self.step} of stage {name}. The same command resumes.")
@@ -158,17 +210,13 @@ class StageModule(lightning.LightningModule):
         if due or self.stopping or step == self.total:
             self._save()
 
-    def _average(self) -> None:
-        count = self.step - (self.total - round(self.stage.averaging * self.total))
-        if count < 1:
-            return
-        weights = self.stage.module.state_dict()
-        average = self.state.averages.setdefault(self.stage.name, {})
-        for name, value in weights.items():
-            if torch.is_tensor(value) and value.is_floating_point():
-                average[name] = average.get(name, value).to(value.device).lerp(value, 1 / count)
-        if self.step == self.total:
-            self.stage.module.load_state_dict(weights | self.state.averages.pop(self.stage.name))
+    def _after_step(self) -> None:
+        if self.stage.after_step:
+            with torch.no_grad():
+                self.stage.after_step(self.step / self.total)
+
+    def _recent(self, loss: str) -> float:
+        return fmean(each.get(loss, 0) for each in self.losses)
 
     def _validate(self) -> None:
         settings, split = self.job.config.settings, self.job.validation
@@ -183,7 +231,7 @@ class StageModule(lightning.LightningModule):
                 f"{self.stage.name} step {self.step}, {len(split)} val scenes: {', '.join(shown)}"
             )
 
-    def _record(self, figures: dict[str, float | None]) -> None:
+    def _record(self, figures: Mapping[str, float | None]) -> None:
         place = self.stage.name, self.step, round(self.step / self.batches.per_epoch, 3)
         self.state.log += [(*place, name, value) for name, value in figures.items()]
 

@@ -25,7 +25,7 @@ _STRAY = 10
 def detect_whole(
     detector: Detector, scene: Scene, min_score: float, square: bool, tiles: bool
 ) -> Detections:
-    """In the coordinates of the source. With `square`, boxes follow the walls of each tile."""
+    """Detections in the source's coordinates. With `square`, they follow each tile's walls."""
     if not tiles or max(map(np.ptp, scene.points.T[:2])) <= _CORE + 2 * _MARGIN:
         return _detect(detector, scene, min_score, square)
     found = _detect_in_tiles(detector, scene, min_score, square)
@@ -56,7 +56,7 @@ def _detect_in_tiles(
 
 
 def _middles(points: np.ndarray) -> list[np.ndarray]:
-    """Of the cores that hold more than stray points, strip after strip."""
+    """The middles of the cores that hold more than stray points, strip after strip."""
     middles = []
     for x in np.unique(strips := np.round(points[:, 0] / _CORE)):
         rows, counts = np.unique(np.round(points[strips == x, 1] / _CORE), return_counts=True)
@@ -65,12 +65,16 @@ def _middles(points: np.ndarray) -> list[np.ndarray]:
 
 
 def _tiles(scene: Scene, middles: Sequence[np.ndarray]) -> Iterator[tuple[np.ndarray, Scene]]:
-    """Each with its middle moved to the origin."""
-    points, colors, reach = scene.points, scene.colors, _CORE / 2 + _MARGIN
+    """Each tile's middle, and its scene with that middle moved to the origin."""
+    points, reach = scene.points, _CORE / 2 + _MARGIN
     for x, in_strip in groupby(middles, lambda middle: float(middle[0])):
         strip = np.flatnonzero(np.abs(points[:, 0] - x) <= reach)
         across = points[strip, 1]
         for middle in in_strip:
             rows = strip[np.abs(across - float(middle[1])) <= reach]
-            own = None if colors is None else colors[rows]
-            yield middle, Scene.from_source(scene.id, points[rows] - middle, own)
+            colors = None if scene.colors is None else scene.colors[rows]
+            channels = {name: values[rows] for name, values in scene.channels.items()}
+            yield (
+                middle,
+                Scene.from_source(scene.id, points[rows] - middle, colors, channels=channels),
+            )

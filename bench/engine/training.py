@@ -84,6 +84,7 @@ def _fit(job: Job, module: StageModule) -> None:
         num_nodes=job.ranks.size,
         precision="bf16-mixed" if mixed else "32-true",
         max_epochs=1,
+        accumulate_grad_batches=module.parts,
         barebones=True,
         use_distributed_sampler=False,
         plugins=[_Started(job.ranks)],
