@@ -2,9 +2,8 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
 
 _NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf|infinity)", re.I)
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
@@ -39,6 +38,7 @@ class Dialect:
         return cls(separator, "," if marks.count(",") > marks.count(".") else ".")
 
     def split(self, line: str) -> list[str]:
+        """The fields of one line, to tell a title, a header or a damaged row from a sound one."""
         if self.separator == " " and '"' not in line:
             return line.split()
         try:
@@ -49,25 +49,8 @@ class Dialect:
             return [line]
         return [field.strip() for field in fields]
 
-    def rows(self, lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
-        """Each row's first line number and its fields, which within quotes may span lines."""
-        quoted, plain = '"(?:[^"]|"")*+', f"[^{self.separator}]*+"
-        open_field = re.compile(f'(?: *+(?:{quoted}"|(?!")){plain}{self.separator})*+ *{quoted}')
-        numbered = enumerate(lines, 1)
-        for number, line in numbered:
-            if not ('"' in line and open_field.fullmatch(line)):
-                yield number, self.split(line)
-                continue
-            rest = (each + "\n" for each in chain([line], (each for _, each in numbered)))
-            reader = csv.reader(rest, delimiter=self.separator, skipinitialspace=True, strict=True)
-            try:
-                yield number, [field.strip() for field in next(reader)]
-            except csv.Error:
-                raise ValueError(
-                    f"line {number}: a quote is not closed where its field ends. Close or remove it"
-                ) from None
-
     def number(self, field: str) -> float:
+        """Raises `ValueError` unless `field` is a number with this dialect's decimal mark."""
         if not is_number(field):
             raise ValueError(f"{field[:40]!r} is not a number")
         if (other := "," if self.decimal == "." else ".") in field:
@@ -98,7 +81,7 @@ def without_units(header: str) -> str:
 
 
 def units_in(header: str) -> list[str]:
-    """What stands in brackets, in lower case."""
+    """The units that a header gives in brackets, in lower case: `X [MM]` gives `mm`."""
     return [each.strip().lower() for each in _UNITS.findall(header)]
 
 

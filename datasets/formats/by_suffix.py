@@ -7,7 +7,6 @@ import numpy as np
 
 from bench import limits
 from bench.datasets.formats.colors import any_colors, unit_colors
-from bench.datasets.formats.number_rows import mapped_bytes, parse_numbers
 from bench.datasets.formats.raw import (
     RawScan,
     as_integers_if_whole,
@@ -17,6 +16,7 @@ from bench.datasets.formats.raw import (
     joined,
     unnamed_color_columns,
 )
+from bench.files.tables import read_numbers
 
 
 def read_obj(path: Path) -> RawScan:
@@ -138,18 +138,18 @@ def read_pcd(path: Path) -> RawScan:
 def _pcd_text_positions(path: Path) -> np.ndarray | None:
     """Open3D rounds text to its declared type, and fills missing rows with what is in memory."""
     header = {}
-    with path.open("rb") as file:
+    # What follows the header may be binary.
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
         for number, line in enumerate(file, 1):  # noqa: B007
-            key, *values = line.decode(errors="replace").split() or [""]
+            key, *values = line.split() or [""]
             header[key] = values
             if key == "DATA":
                 break
-        start = file.tell()
-    limits.check(announced := int(header["POINTS"][0]), limits.POINTS, "points")
-    if header["DATA"] != ["ascii"]:
-        return None
-    ends = np.cumsum(list(map(int, header.get("COUNT", [1] * len(header["FIELDS"])))))
-    rows = parse_numbers(mapped_bytes(path)[start:], ends[-1], number + 1)
+        limits.check(announced := int(header["POINTS"][0]), limits.POINTS, "points")
+        if header["DATA"] != ["ascii"]:
+            return None
+        ends = np.cumsum(list(map(int, header.get("COUNT", [1] * len(header["FIELDS"])))))
+        rows = read_numbers(file, int(ends[-1]), first_line=number + 1)
     if len(rows) != announced:
         raise ValueError(f"it announces {announced} points but has {len(rows)}")
     return rows[:, [ends[header["FIELDS"].index(axis)] - 1 for axis in "xyz"]]

@@ -1,13 +1,14 @@
 """PLY files. Libraries round text to its declared type, which ruins survey coordinates."""
 
+import io
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from bench import limits
-from bench.datasets.formats.number_rows import mapped_bytes, parse_numbers
 from bench.datasets.formats.raw import RawScan, color_columns, from_named, position_columns
+from bench.files.tables import read_numbers
 from bench.geometry.dispatch import kernel
 from bench.metrics.integers import whole_numbers
 
@@ -34,7 +35,7 @@ class _Element:
 
 
 def read_ply(path: Path) -> RawScan:
-    content = mapped_bytes(path)
+    content = np.asarray(np.memmap(path, mode="c"))
     form, elements, start = _header(content[:_LONGEST_HEADER].tobytes())
     vertices = next((each for each in elements if each.name == "vertex"), None)
     if vertices is None or any(vertices.length_sizes):
@@ -78,7 +79,8 @@ def _read_text(content: np.ndarray, start: int, elements: list[_Element], _: boo
             raise ValueError(f"it announces {element.count} {element.name} rows but has {len(own)}")
         text = content[bounds[own[0]] : bounds[own[-1] + 1]] if len(own) else content[:0]
         if element.name == "vertex":
-            rows = parse_numbers(text, len(element.types), own[0] + 1 if len(own) else 0)
+            file = io.TextIOWrapper(io.BytesIO(text.data), "utf-8-sig")
+            rows = read_numbers(file, len(element.types), first_line=own[0] + 1 if len(own) else 0)
             names = list(element.types)
             columns = dict(zip(names, rows.T, strict=True))
             for k in (position_columns(names) or []) + (color_columns(names) or []):

@@ -1,7 +1,6 @@
 """XYZ, PTS, TXT, ASC and CSV scans, in the dialects that programs and spreadsheets write."""
 
 import re
-from codecs import BOM_UTF8
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,12 +8,12 @@ import numpy as np
 
 from bench.datasets.formats import raw
 from bench.datasets.formats.colors import any_colors
-from bench.datasets.formats.number_rows import mapped_bytes, parse_rows
 from bench.datasets.formats.raw import RawScan
 from bench.files.dialects import Dialect, check_thousands, is_number, units_in, without_units
+from bench.files.tables import read_numbers
 from bench.geometry.coordinates import METRES
 
-_HEAD_BYTES = 2**17
+_HEAD_CHARACTERS = 2**17
 _MISSING = "", "na", "n/a", "#n/a", "null", "none"
 _PTS_COLOR = [4, 5, 6]
 _REMEDY = "Add a first line that names the columns, such as `id x y z intensity r g b`"
@@ -34,8 +33,8 @@ class _Preamble:
 
 
 def read_text_scan(path: Path) -> RawScan:
-    text, head = _bytes(path)
-    lines = [line.decode(errors="replace").rstrip("\r") for line in head]
+    with path.open(encoding="utf-8-sig") as file:
+        lines = (file.read(_HEAD_CHARACTERS) + file.readline(_HEAD_CHARACTERS)).split("\n")
     dialect = Dialect.of(lines)
     before = _preamble(lines, dialect)
     sample = [dialect.split(line)[before.skipped :] for line in lines[before.lines :][:200]]
@@ -48,8 +47,7 @@ def read_text_scan(path: Path) -> RawScan:
         # Between spaces, a name of two words looks like two columns.
         width = max(width, max(wanted) + 1) if dialect.separator == " " else len(before.names)
     check_thousands([row[k] for row in sample for k in position if k < len(row)])
-    body = text[sum(map(len, head[: before.lines])) + before.lines :]
-    rows = _rows(body, width, wanted, dialect, before)[:, before.skipped :]
+    rows = _rows(path, width, wanted, dialect, before)[:, before.skipped :]
 
     if not before.names:
         raw.check_first_column(rows, _REMEDY)
@@ -66,22 +64,11 @@ def read_text_scan(path: Path) -> RawScan:
     return RawScan(rows[:, position], any_colors(colors), units=before.units)
 
 
-def _bytes(path: Path) -> tuple[np.ndarray, list[bytes]]:
-    """The whole text with line feeds, and its first whole lines."""
-    text = mapped_bytes(path)
-    if text[:3].tobytes() == BOM_UTF8:
-        text = text[3:]
-    if not text[:4].all():
-        raise UnicodeError
-    if ord("\n") not in text[:_HEAD_BYTES]:
-        text = np.where(text == ord("\r"), np.uint8(ord("\n")), text)
-    head = text[:_HEAD_BYTES].tobytes().split(b"\n")
-    return text, head[:-1] if len(text) > _HEAD_BYTES else head
-
-
 def _rows(
-    body: np.ndarray, width: int, wanted: list[int], dialect: Dialect, before: _Preamble
+    path: Path, width: int, wanted: list[int], dialect: Dialect, before: _Preamble
 ) -> np.ndarray:
+    """The (N, width) rows after the preamble. Only the `wanted` columns need to hold numbers."""
+
     def odd_line(number: int, line: str) -> list[float] | None:
         fields = dialect.split(line)
         if not any(fields) or _is_comment(line):
@@ -99,7 +86,10 @@ def _rows(
         except ValueError as error:
             raise ValueError(f"line {number}: {error}") from None
 
-    rows = parse_rows(body, width, odd_line, dialect.separator, dialect.decimal, before.lines + 1)
+    with path.open(encoding="utf-8-sig") as file:
+        for _ in range(before.lines):
+            file.readline()
+        rows = read_numbers(file, width, odd_line, dialect, before.lines + 1)
     if before.counts and sum(before.counts) != len(rows):
         raise ValueError(f"it announces {sum(before.counts)} points but has {len(rows)}")
     return rows
@@ -138,11 +128,12 @@ def _preamble(lines: list[str], dialect: Dialect) -> _Preamble:
 
 
 def _is_comment(line: str) -> bool:
-    """A spreadsheet's errors, such as #N/A and #DIV/0!, are not."""
+    """Whether it starts with `//` or `#`, other than a spreadsheet's #N/A, #DIV/0! and so on."""
     return re.match(r"\s*(//|#(?!N/A|[A-Z/0]+[!?]))", line) is not None
 
 
 def _count(fields: list[str]) -> int | None:
+    """The number of points, if the line holds only one whole number."""
     return int(fields[0]) if len(_trimmed(fields)) == 1 and fields[0].isdecimal() else None
 
 

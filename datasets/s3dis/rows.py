@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.datasets.formats.number_rows import mapped_bytes, parse_rows
 from bench.errors import UserError
 from bench.files import reading
+from bench.files.tables import read_numbers
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
 
@@ -18,7 +18,7 @@ def read_rows(path: Path) -> tuple[np.ndarray, list[str]]:
     notes = []
 
     def odd_line(number: int, line: str) -> list[float] | None:
-        cleaned, damaged = _CONTROL.subn(" ", line.removeprefix("\ufeff"))
+        cleaned, damaged = _CONTROL.subn(" ", line)
         place = f"{path}, line {number}"
         try:
             x, y, z, r, g, b = row = list(map(float, cleaned.split()))
@@ -37,5 +37,5 @@ def read_rows(path: Path) -> tuple[np.ndarray, list[str]]:
             notes.append(f"{place}: read a control byte as a space.")
         return row
 
-    with reading(path):
-        return parse_rows(mapped_bytes(path), 6, odd_line), notes
+    with reading(path), path.open(encoding="utf-8-sig") as file:
+        return read_numbers(file, 6, odd_line), notes

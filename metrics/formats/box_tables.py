@@ -22,6 +22,7 @@ from bench.files.dialects import (
     without_units,
 )
 from bench.files.names import folded
+from bench.files.tables import read_cells
 from bench.geometry.coordinates import METRES
 from bench.metrics.formats.named_boxes import CENTRE_AND_SIZES, BoxFile, NamedBoxes
 
@@ -69,10 +70,13 @@ def write_table(file: BoxFile) -> None:
 
 
 def read_table(path: Path) -> BoxFile:
-    lines = read_text(path).split("\n")
+    text = read_text(path)
     with reading(path):
-        dialect = _dialect(lines)
-        rows = [(number, fields) for number, fields in dialect.rows(lines) if _is_row(fields)]
+        dialect = _dialect(text.split("\n"))
+        rows = [(number, fields) for number, fields in read_cells(text, dialect) if _is_row(fields)]
+    # Words below the table, without a separator, are a footer and not a scan without boxes.
+    while rows and len(rows[-1][1]) == 1 and " " in rows[-1][1][0]:
+        rows.pop()
     columns, start = _columns(path, [fields for _, fields in rows])
     scenes: dict[str, tuple[list[str], list[list[float]]]] = {}
     spellings: dict[str, str] = {}

@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import numpy as np
 from bench import limits
 from bench.errors import UserError
 from bench.files import read_text, reading
+from bench.files.tables import read_numbers
 from bench.geometry.scene import Detections
 from bench.metrics.integers import whole_numbers
 from bench.metrics.mask_ap import MaskAP
@@ -33,9 +35,9 @@ def benchmark_labels(nyu40_ids: np.ndarray) -> np.ndarray:
 
 
 def add_scene(evaluator: MaskAP, truth_file: Path, prediction_file: Path) -> None:
-    ids, owners = np.unique(_read_column(truth_file), return_inverse=True)
+    ids, id_of_vertex = np.unique(_read_column(truth_file), return_inverse=True)
     labels = benchmark_labels(ids // 1000)
-    instances = np.where(labels >= 0, np.cumsum(labels >= 0) - 1, -1)[owners]
+    instances = np.where(labels >= 0, np.cumsum(labels >= 0) - 1, -1)[id_of_vertex]
 
     listed = {path: rest for path, rest in _read_list(prediction_file).items() if rest[0] >= 0}
 
@@ -84,10 +86,8 @@ def _read_column(path: Path) -> np.ndarray:
             digits = np.frombuffer(content, "<u2") - np.uint16(0x0A30)
             if digits.max(initial=0) <= 9:
                 return digits
-        column = np.loadtxt(io.StringIO(content.decode("utf-8-sig")), ndmin=1)
-        if column.ndim != 1:
-            raise ValueError("each line must hold one whole number")
-        return whole_numbers(column, "value")
+        uncommented = io.StringIO(re.sub("#.*", "", read_text(path)))
+        return whole_numbers(read_numbers(uncommented, 1)[:, 0], "value")
 
 
 def write_scene(

@@ -206,6 +206,20 @@ def test_a_comment_or_a_rule_is_no_scene(line, tmp_path):
     assert list(read_boxes(tmp_path / "gt.csv").scenes) == ["a", "hall"]
 
 
+@pytest.mark.parametrize("footer", ["End of report", "\nExported on 3 May.\nPage 1 of 1\n"])
+def test_a_footer_is_no_scene(footer, tmp_path):
+    rows = f"{HEADER}\nold hall\na,bed,0,0,0.5,2,1,1,0\nnew hall,,,,,,,,\n"
+    (tmp_path / "gt.csv").write_text(rows + footer)
+    assert list(read_boxes(tmp_path / "gt.csv").scenes) == ["old hall", "a", "new hall"]
+
+
+@pytest.mark.parametrize("name", ["NA", "None", "null", "nan", "007", "1e3", "True"])
+def test_names_in_a_table_stay_as_they_are_written(name, tmp_path):
+    (tmp_path / "gt.csv").write_text(f"{HEADER}\n{name},{name},0,0,0.5,2,1,1,0\n")
+    scenes = read_boxes(tmp_path / "gt.csv").scenes
+    assert {id: each.names for id, each in scenes.items()} == {name: [name]}
+
+
 @pytest.mark.parametrize("later", ["", '"short'])
 def test_an_open_quote_swallows_no_rows(later, bench):
     row = "a,bed,0,0,0.5,2,1,1,0"
