@@ -3,19 +3,38 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from bench.digests import digest
 from bench.errors import UserError
 from bench.files import read_json, reading, write_json
-from bench.geometry.scene import Detections, GroundTruth, shaped
+from bench.geometry.scene import Detections, GroundTruth
 from bench.metrics.formats.box_tables import read_table, write_table
 from bench.metrics.formats.named_boxes import CENTRE_AND_SIZES, BoxFile, NamedBoxes
 
 _TABLES = ".csv", ".tsv"
+_FILE_LAYOUT = 'It needs "scenes", with an entry for each scene id, and may list its "classes".'
+_BOX_LAYOUT = " A box is [cx, cy, cz, dx, dy, dz, yaw], with yaw 0 if axis-aligned."
+
+
+class _JsonScene(msgspec.Struct):
+    boxes: list[tuple[float, float, float, float, float, float, float]]
+    labels: list[Any]
+    scores: list[float] | None = None
+    uncertainty: dict[str, list[float]] = {}
+
+
+class _JsonFile(msgspec.Struct):
+    scenes: dict[str, Any]
+    """Converted one by one, because msgspec's messages leave out a dictionary's keys."""
+    classes: list[str] | None = None
+    units: str | None = None
+    up: str | None = None
 
 
 def read_boxes(path: Path) -> BoxFile:
@@ -73,20 +92,20 @@ def _as_json(scene: NamedBoxes) -> dict[str, Any]:
 
 def _read_json(path: Path) -> BoxFile:
     content = read_json(path)
-    if not isinstance(content, dict) or not isinstance(content.get("scenes"), dict):
-        raise UserError(f'{path} needs "scenes", an object with one entry for each scene id.')
-    if (classes := content.get("classes")) is not None:
-        if not isinstance(classes, list) or not all(isinstance(name, str) for name in classes):
-            raise UserError(f'{path} needs "classes" to be a list of names.')
-        if len(set(classes)) < len(classes):
-            raise UserError(f'{path} lists a name twice in "classes". Keep one.')
+    try:
+        head = msgspec.convert(content, _JsonFile)
+    except msgspec.ValidationError as error:
+        raise UserError(f"{path}: {error}. {_FILE_LAYOUT}") from error
+    if head.classes and len(set(head.classes)) < len(head.classes):
+        raise UserError(f'{path} lists a name twice in "classes". Keep one.')
     scenes = {}
-    for id, scene in content["scenes"].items():
+    for id, scene in head.scenes.items():
         try:
-            scenes[id] = _from_json(scene)
-        except ValueError as error:
-            raise UserError(f"{path}, scene {id!r}: {str(error).rstrip('.')}.") from error
-    file = BoxFile(path, scenes, classes, content.get("units"), content.get("up"))
+            scenes[id] = _from_json(msgspec.convert(scene, _JsonScene, strict=False))
+        except (msgspec.ValidationError, ValueError) as error:
+            hint = _BOX_LAYOUT if "$.boxes" in str(error) else ""
+            raise UserError(f"{path}, scene {id!r}: {str(error).rstrip('.')}.{hint}") from error
+    file = BoxFile(path, scenes, head.classes, head.units, head.up)
     sealed = replace(file, about={key: content.get(key) for key in ("protocol", "subsets")})
     if "digest" in content and content["digest"] == _seal(sealed):
         return sealed
@@ -112,38 +131,16 @@ def _in_radians(file: BoxFile, angles: object) -> Mapping[str, NamedBoxes]:
 
 
 def _like_degrees(scene: NamedBoxes) -> np.ndarray:
-    """Those of its yaws. A detector's radians often run somewhat over a full turn."""
+    """The yaws that look like degrees. A detector's radians may run somewhat over a full turn."""
     yaws = scene.boxes[:, 6]
     beyond = yaws[np.abs(yaws) > 2 * np.pi]
     return beyond[(np.abs(beyond) > 4 * np.pi) | (beyond % 0.5 == 0)]
 
 
-def _from_json(scene: Any) -> NamedBoxes:
-    for k, box in enumerate(_list(scene, "boxes")):
-        if type(box) is not list or len(box) != 7:
-            raise ValueError(
-                f"boxes[{k}] must be [cx, cy, cz, dx, dy, dz, yaw], with yaw 0 if axis-aligned"
-            )
-    if not isinstance(kinds := scene.get("uncertainty", {}), dict):
-        raise ValueError('"uncertainty" must be an object of named lists')
-    scores = _numbers(scene, "scores") if "scores" in scene else None
-    uncertainty = {name: _numbers(kinds, name) for name in kinds}
-    boxes = shaped(_numbers(scene, "boxes"), (None, 7), "boxes")
-    if boxes[:, 3:6].min(initial=0) < 0:
-        row = boxes[:, 3:6].min(1).argmin()
-        raise ValueError(f"boxes[{row}] has a negative size. {CENTRE_AND_SIZES}")
-    return NamedBoxes(boxes, _list(scene, "labels"), scores, uncertainty)
-
-
-def _list(scene: Any, key: str) -> list[Any]:
-    if not isinstance(scene, dict) or not isinstance(scene.get(key), list):
-        raise ValueError(f'it needs "{key}", a list with one entry for each box')
-    return scene[key]
-
-
-def _numbers(scene: Any, key: str) -> np.ndarray:
-    values = _list(scene, key)
-    try:
-        return np.array(values, np.float64)
-    except (ValueError, TypeError, OverflowError) as error:
-        raise ValueError(f'"{key}" must hold only numbers ({error})') from error
+def _from_json(scene: _JsonScene) -> NamedBoxes:
+    boxes = np.fromiter(chain.from_iterable(scene.boxes), np.float64).reshape(-1, 7)
+    if (negative := (boxes[:, 3:6] < 0).any(1)).any():
+        raise ValueError(f"boxes[{negative.argmax()}] has a negative size. {CENTRE_AND_SIZES}")
+    scores = None if scene.scores is None else np.array(scene.scores)
+    uncertainty = {name: np.array(values) for name, values in scene.uncertainty.items()}
+    return NamedBoxes(boxes, scene.labels, scores, uncertainty)

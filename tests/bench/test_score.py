@@ -54,11 +54,14 @@ def test_json_saved_on_windows(encoding, bench):
         ({"labels": [["chair"]]}, "must be class names"),
         ({"labels": []}, "labels must have the shape (1,)"),
         ({"scores": [float("nan")]}, "scores[0] is not finite"),
-        ({"scores": ["high"]}, '"scores" must hold only numbers'),
+        ({"scores": ["high"]}, "Expected `float`, got `str` - at `$.scores[0]`"),
         ({"scores": None}, 'needs "scores"'),
         ({"boxes": [BOX[:6]]}, "with yaw 0 if axis-aligned"),
         ({"boxes": [[0, 0, 0, -1, 1, 1, 0]]}, "negative size"),
-        ({"boxes": [[None] * 7]}, "boxes[0] is not finite"),
+        ({"boxes": [[None] * 7]}, "got `null` - at `$.boxes[0][0]`"),
+        ({"boxes": [[float("inf")] * 7]}, "boxes[0] is not finite"),
+        ({"scores": [True]}, "got `bool` - at `$.scores[0]`"),
+        ({"uncertainty": [0.1]}, "got `array` - at `$.uncertainty`"),
     ],
 )
 def test_a_bad_scene_is_named(change, message, bench):
@@ -73,7 +76,7 @@ def test_a_bad_scene_is_named(change, message, bench):
         ("pred.json", "[]", 'needs "scenes"'),
         ("pred.json", '{"scenes": {"a": {}, "a": {}}}', "'a' appears more than once"),
         ("pred.json", {"scenes": {"c": SCENE}}, "Unknown scene 'c'"),
-        ("gt.json", {"classes": "a", "scenes": {}}, 'needs "classes"'),
+        ("gt.json", {"classes": "a", "scenes": {}}, "got `str` - at `$.classes`"),
         ("gt.json", {"classes": ["a", "a"], "scenes": {}}, "a name twice"),
     ],
 )
@@ -129,6 +132,8 @@ def test_a_repeated_mask_keeps_its_last_line(bench):
     [
         ("pred/masks/0.txt", "1\n" * 10, "one line for each vertex"),
         ("pred/masks/0.txt", "0.5\n" * 200, "one whole number"),
+        ("pred/masks/0.txt", "# mask\n1\n1 0\n", "0.txt: line 3: expected one number"),
+        ("pred/masks/0.txt", "True\n" * 200, "0.txt: line 1: expected one number"),
         ("pred/a.txt", "masks/0.txt chair 0.9", "line 1: expected"),
         ("pred/a.txt", "masks/0.txt 5 nan", "line 1: expected"),
         ("pred/a.txt", "../gt/a.txt 5 0.9", "must lie inside"),
@@ -141,9 +146,10 @@ def test_a_bad_mask_file_is_named(name, content, message, bench):
 
 
 @pytest.mark.parametrize("arguments", [SCORE, SCORE_MASKS, ("list",)])
-def test_scoring_and_listing_do_not_import_torch(arguments):
+def test_scoring_and_listing_import_no_torch_and_pandas_only_for_text(arguments):
     command = [sys.executable, "-X", "importtime", "-m", "bench", *arguments]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typer" in imported
     assert "torch" not in imported
+    assert ("pandas" in imported) == (arguments == SCORE_MASKS)
