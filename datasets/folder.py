@@ -103,7 +103,7 @@ class Folder(Dataset):
         return self._scans[name], *self._label_files[name]
 
     def coordinates(self, scene_id: str) -> Coordinates:
-        """Those of the scan's own file, and of its labels."""
+        """The units and up axis in which the scan's file and its labels are stored."""
         return self._options.coordinates(self._scans[self._names[scene_id]])
 
     def read(self, scene_id: str) -> Scene:

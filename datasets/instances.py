@@ -12,8 +12,8 @@ def bounded_instances(points: np.ndarray, instances: np.ndarray, labels: np.ndar
     `instances` (N,) indexes `labels`. In either, −1 is none.
     """
     has_points = np.bincount(instances + 1, minlength=len(labels) + 1)[1:] > 0
-    kept, owners = keep_instances(instances, has_points & (labels >= 0))
-    return GroundTruth(instance_bounds(points, owners, len(kept)), labels[kept], owners)
+    kept, instance_ids = keep_instances(instances, has_points & (labels >= 0))
+    return GroundTruth(instance_bounds(points, instance_ids, len(kept)), labels[kept], instance_ids)
 
 
 def single_object(scene_id: str, points: np.ndarray, label: int) -> Scene:
@@ -24,8 +24,8 @@ def single_object(scene_id: str, points: np.ndarray, label: int) -> Scene:
 
 def masked_instances(points: np.ndarray, instances: np.ndarray, labels: np.ndarray) -> GroundTruth:
     """Like `bounded_instances`, from any instance id and a label for each point."""
-    ids, firsts, owners = np.unique(instances, return_index=True, return_inverse=True)
-    return bounded_instances(points, owners, np.where(ids >= 0, labels[firsts], -1))
+    ids, firsts, dense_ids = np.unique(instances, return_index=True, return_inverse=True)
+    return bounded_instances(points, dense_ids, np.where(ids >= 0, labels[firsts], -1))
 
 
 def keep_instances(instances: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -36,7 +36,7 @@ def keep_instances(instances: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarra
     return kept, places[instances]
 
 
-def owners_of_boxes(instances: GroundTruth, boxes: GroundTruth) -> GroundTruth:
+def with_instances_assigned(instances: GroundTruth, boxes: GroundTruth) -> GroundTruth:
     """`boxes`, with each of the bounded `instances` given to the box of its class most like it.
 
     Preprocessed folders store boxes and thinned instance labels, but not which is which.

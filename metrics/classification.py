@@ -6,17 +6,17 @@ from bench.metrics.scores import mean
 
 
 def recalls(confusion: np.ndarray) -> list[float | None]:
-    """For each class, or None for one that never occurs."""
+    """Each class's recall, or None for a class that never occurs."""
     return _shares(confusion.diagonal(), confusion.sum(1))
 
 
 def precisions(confusion: np.ndarray) -> list[float | None]:
-    """For each class, or None for one that is never given."""
+    """Each class's precision, or None for a class that is never predicted."""
     return recalls(confusion.T)
 
 
 def accuracies(confusion: np.ndarray) -> list[float | None]:
-    """For each class against all others together."""
+    """Each class's one-against-the-rest accuracy."""
     wrong = confusion.sum(0) + confusion.sum(1) - 2 * confusion.diagonal()
     return _shares(confusion.sum() - wrong, np.full(len(confusion), confusion.sum()))
 

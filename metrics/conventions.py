@@ -33,7 +33,7 @@ _CORNERS: Mapping[str, Step] = {
     "two opposite corners for the centre and sizes": _from_corners,
     "the lowest corner for the centre": _shifted(0.5, 0.5, 0.5),
 }
-"""Along the file's own axes. The others apply with z up."""
+"""These steps apply along the file's own axes, and those below after turning z up."""
 _CENTRES: Mapping[str, Step] = {
     "the bottom centre for the centre": _shifted(0, 0, 0.5),
     "the top centre for the centre": _shifted(0, 0, -0.5),
@@ -63,7 +63,7 @@ class Convention:
     """Where it departs from a centre, full sizes and counter-clockwise radians."""
 
     def standard(self, boxes: Boxes) -> Boxes:
-        """In our convention, in metres with z up."""
+        """`boxes` converted from this convention to ours, in metres with z up."""
         for habit in self.habits:
             boxes = _CORNERS[habit](boxes) if habit in _CORNERS else boxes
         boxes = self.coordinates.standard_boxes(boxes)

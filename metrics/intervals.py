@@ -29,7 +29,7 @@ class Measured:
     """One method's score over its seeds."""
 
     values: np.ndarray
-    """(seeds,) on the split as it is."""
+    """(seeds,) each seed's score on the whole split, without resampling."""
     resampled: np.ndarray
     """(resamples,) the mean over the seeds on each resample of the rooms."""
     rooms: int
@@ -56,7 +56,7 @@ def room_of(id: str) -> str:
 
 
 def rooms_of(ids: Sequence[str]) -> np.ndarray:
-    """A number for each scene's room."""
+    """For each scene id, the index of its room. Scans of one room share an index."""
     return np.unique(list(map(room_of, ids)), return_inverse=True)[1]
 
 
@@ -76,14 +76,14 @@ def resampled_aps(
     """
     hits, aps = ranking.hits(threshold), np.full((classes, draws.shape[1]), np.nan)
     for label, rows in enumerate(by_class(ranking.labels, classes)[:classes]):
-        owners, right = rooms[ranking.scenes[rows]], hits[rows]
+        room_indices, right = rooms[ranking.scenes[rows]], hits[rows]
         next_hit = right.cumsum()
         counted = ~right & (next_hit < right.sum())
-        places = next_hit[counted], owners[counted]
+        places = next_hit[counted], room_indices[counted]
         wrong = sparse.csr_array(
             (np.ones(counted.sum(), np.float32), places), (right.sum(), len(draws))
         )
-        weights = draws[owners[right]]
+        weights = draws[room_indices[right]]
         found = weights.cumsum(0, np.float64)
         areas = (weights * envelope(found, found + (wrong @ draws).cumsum(0, np.float64))).sum(0)
         totals = draws[rooms[ranking.object_scenes[ranking.object_labels == label]]].sum(0)

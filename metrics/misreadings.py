@@ -18,7 +18,7 @@ T = TypeVar("T", GroundTruth, Detections)
 
 _SCENES_SEARCHED, _BOXES_SEARCHED, _SCENES_SCORED = 16, 32, 300
 _COST_OF_A_DEPARTURE = 0.02
-"""In mean IoU, so that the simplest of the conventions that fit is named."""
+"""The mean IoU that each departure from our convention costs, so the simplest fit is named."""
 # Among hundreds of conventions, one fits a few boxes by chance, but not exactly.
 _FEWEST_GAINED, _EXACT = 5, 0.98
 _OVERFLOWING = 1e50

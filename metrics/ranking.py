@@ -45,15 +45,16 @@ class Ranking:
         counts = np.array([len(scene.true_labels) for scene in scenes], np.int32)
         scores = joined("scores", np.float64)
         rows = np.argsort(-scores, kind="stable").astype(np.int32)
-        owners = numbers.repeat([len(scene.labels) for scene in scenes])[rows]
+        scene_indices = numbers.repeat([len(scene.labels) for scene in scenes])[rows]
         return cls(
             numbers.repeat(counts),
             joined("true_labels", np.int16),
             rows,
-            owners,
+            scene_indices,
             joined("labels", np.int16)[rows],
             scores[rows],
-            joined("objects", np.int32)[rows] + (counts.cumsum(dtype=np.int32) - counts)[owners],
+            joined("objects", np.int32)[rows]
+            + (counts.cumsum(dtype=np.int32) - counts)[scene_indices],
             joined("overlaps", np.float64)[rows],
         )
 
@@ -72,7 +73,7 @@ def first_of_each(objects: np.ndarray, eligible: np.ndarray) -> np.ndarray:
 
 
 def by_class(labels: np.ndarray, classes: int) -> list[np.ndarray]:
-    """The rows of each class, in their order."""
+    """For each class, the ascending indices at which `labels` has it."""
     order = np.argsort(labels, kind="stable")
     return np.split(order, np.bincount(labels, minlength=classes).cumsum()[:-1])
 
@@ -89,7 +90,7 @@ def precisions(labels: np.ndarray, hits: np.ndarray, classes: int) -> list[np.nd
 
 
 def average_precisions(labels: np.ndarray, hits: np.ndarray, totals: np.ndarray) -> np.ndarray:
-    """For each class, or NaN for one without objects."""
+    """Each class's AP, given its number of objects in `totals`. NaN for a class with none."""
     areas = [own.sum() for own in precisions(labels, hits, len(totals))][: len(totals)]
     return areas / np.where(totals > 0, totals, np.nan)
 

@@ -25,7 +25,7 @@ class Record:
     ids: np.ndarray
     object_boxes: Boxes
     volumes: np.ndarray
-    """This and the next two follow the ranking."""
+    """Each detection's volume. This and the next two arrays are in the order of the ranking."""
     other_objects: np.ndarray
     """The object of another class that a detection overlaps most."""
     other_overlaps: np.ndarray

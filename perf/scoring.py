@@ -19,6 +19,7 @@ from bench.metrics.box_ap import box_scores
 from bench.metrics.formats.box_files import write_detections, write_truths
 from bench.metrics.formats.mask_files import NYU40_IDS, benchmark_labels
 from bench.metrics.mask_ap import MaskAP
+from bench.metrics.ranking import by_class
 from bench.scoring import Row, score_boxes, score_masks
 from perf import inputs, peers
 from perf.timing import Case
@@ -107,10 +108,10 @@ def _real_masks(data: Path, folder: Path, rng: np.random.Generator) -> Iterator[
         archive.extractall(folder, filter="data")
     scenes = []
     for path in sorted(folder.rglob("*.txt")):
-        ids, owners = np.unique(np.loadtxt(path, int), return_inverse=True)
+        ids, id_of_vertex = np.unique(np.loadtxt(path, int), return_inverse=True)
         labels = benchmark_labels(ids // 1000)
-        instances = np.where(labels >= 0, np.cumsum(labels >= 0) - 1, -1)[owners]
-        members = np.split(owners.argsort(kind="stable"), np.bincount(owners).cumsum()[:-1])
+        instances = np.where(labels >= 0, np.cumsum(labels >= 0) - 1, -1)[id_of_vertex]
+        members = by_class(id_of_vertex, len(ids))
         chosen = rng.integers(len(ids), size=100)
         masks = [
             np.concatenate([own[: int(len(own) * rng.uniform(0.3, 1))], stray[:200]]).astype(

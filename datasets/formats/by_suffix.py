@@ -42,7 +42,7 @@ def read_obj(path: Path) -> RawScan:
 
 
 def read_glb(path: Path) -> RawScan:
-    """Every part in its place."""
+    """All meshes and clouds of the file as one scan, each moved by its node's transform."""
     import trimesh
 
     parts = []

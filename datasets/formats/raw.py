@@ -34,15 +34,15 @@ class RawScan:
     points: np.ndarray
     """(N, 3) in the file's units and precision. Some may not be finite."""
     colors: np.ndarray | None = None
-    """From 0 to 1."""
+    """(N, 3) red, green and blue from 0 to 1."""
     faces: np.ndarray | None = None
     notes: tuple[str, ...] = ()
     units: str | None = None
-    """If the file states them."""
+    """The unit of length, such as `mm`, if the file's header states one."""
 
 
 def joined(parts: Sequence[RawScan]) -> RawScan:
-    """Parts without colour become grey if others have it."""
+    """`parts` as one scan. Those without colour become grey if others have it."""
     if len(parts) == 1:
         return parts[0]
     firsts = np.cumsum([0, *(len(part.points) for part in parts)])
@@ -71,7 +71,7 @@ def color_columns(names: Sequence[str]) -> list[int] | None:
 
 
 def from_named(columns: Any, names: Sequence[str]) -> RawScan:
-    """`columns[name]` is a column."""
+    """The scan in a table whose columns have `names` and are looked up as `columns[name]`."""
     if not (position := position_columns(names)):
         raise ValueError(f"it has no x, y and z, only {', '.join(names)}")
     points, colors = (
@@ -114,7 +114,7 @@ def unnamed_color_columns(rows: np.ndarray, remedy: str) -> list[int] | None:
 
 
 def extra(module: str, name: str, purpose: object) -> Any:
-    """A module of an optional dependency."""
+    """Imports an optional `module`, or says that `purpose` needs the extra called `name`."""
     try:
         return import_module(module)
     except ImportError as error:

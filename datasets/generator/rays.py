@@ -31,15 +31,16 @@ class Solids:
     @classmethod
     def of(cls, items: Sequence[Item]) -> "Solids":
         parts = [(k, item, part) for k, item in enumerate(items) for part in item.parts]
-        owners, axes = np.array([k for k, _, _ in parts]), np.array([item.axes for item in items])
+        item_of_part = np.array([k for k, _, _ in parts])
+        axes = np.array([item.axes for item in items])
         return cls(
             np.array([part.shape for _, _, part in parts]),
             np.concatenate(
                 [item.in_room(np.array([p.centre for p in item.parts])) for item in items]
             ),
-            np.linalg.inv(edges([part for _, _, part in parts]) @ axes[owners] / 2),
+            np.linalg.inv(edges([part for _, _, part in parts]) @ axes[item_of_part] / 2),
             np.array([item.colors[part.tone] for _, item, part in parts]),
-            owners,
+            item_of_part,
             axis_aligned(np.array([item.box for item in items])),
         )
 

@@ -16,7 +16,7 @@ _GAP = 0.06
 @dataclass
 class Room:
     size: np.ndarray
-    """Its floor is centred on the origin."""
+    """Width, depth and height in metres. The floor is centred on the origin."""
     items: list[Item] = field(default_factory=list)
     taken: Boxes = field(default_factory=lambda: np.zeros((0, 7)))
     """The boxes of everything that was placed."""
@@ -34,6 +34,10 @@ class Room:
                 self.taken = np.vstack([self.taken, boxes])
                 return group
         return ()
+
+    def labels(self, classes: Sequence[str]) -> list[int]:
+        """Each item's index among `classes`, or −1 for walls, clutter and other background."""
+        return [classes.index(item.name) if item.name in classes else -1 for item in self.items]
 
     def is_free(self, boxes: Boxes, gap: float) -> bool:
         grown = boxes + np.array([0, 0, 0, 2, 2, 0, 0]) * gap

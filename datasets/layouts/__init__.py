@@ -17,7 +17,7 @@ class Layout(ABC):
 
     @abstractmethod
     def ids(self) -> Sequence[str]:
-        """The scenes found. None, if the root is not in this layout."""
+        """The ids of the scenes found. Empty if the root is not in this layout."""
 
     @abstractmethod
     def sources(self, scene_id: str) -> Sequence[Path]: ...
@@ -32,7 +32,7 @@ class Layout(ABC):
         return ()
 
     def stored_split(self, scene_id: str) -> str:
-        """For a dataset whose ids do not tell the split."""
+        """The split that the files put a scene in, for a dataset whose ids do not tell it."""
         raise NotImplementedError
 
 

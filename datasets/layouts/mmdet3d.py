@@ -27,13 +27,13 @@ _SPELLINGS = {"showercurtrain": "showercurtain", "garbagebin": "otherfurniture"}
 class Info:
     file: Path
     truth: GroundTruth
-    """With the yaw as it is stored."""
+    """The boxes with their yaw as stored, whose sign depends on MMDetection3D's version."""
     alignment: np.ndarray | None
     list_form: bool
     renumbered: bool
     """Whether the file gives one of these classes another id than the usual one."""
     ignored: int
-    """How many boxes it marks as of no class."""
+    """How many of the scene's boxes the file marks as having no class."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,7 @@ class _Stored:
 class MMDetection3DLayout(Layout):
     prefix: ClassVar[str]
     stored_classes: ClassVar[tuple[str, ...]]
-    """Those that have boxes, in the order of MMDetection3D's ids. An `Info`'s labels index them."""
+    """The classes with stored boxes, in MMDetection3D's order. An `Info`'s labels index them."""
 
     def __init__(self, root: Path, settings: Any) -> None:
         super().__init__(root, settings)

@@ -32,7 +32,7 @@ class S3DIS(LayoutDataset):
     )
 
     def fold(self, scene_id: str) -> str:
-        """Its area."""
+        """The number of the room's area, which is its fold in cross-validation."""
         return scene_id.split("_")[1]
 
     def official_split(self, scene_id: str) -> str:

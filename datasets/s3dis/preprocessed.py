@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bench.datasets.formats.colors import unit_colors
-from bench.datasets.instances import masked_instances, owners_of_boxes
+from bench.datasets.instances import masked_instances, with_instances_assigned
 from bench.datasets.layouts import Layout, pointcept
 from bench.datasets.layouts.mmdet3d import MMDetection3DLayout
 from bench.datasets.s3dis.download import CLASSES, at_origin
@@ -51,7 +51,7 @@ class MMDetection3D(MMDetection3DLayout):
             np.vstack([stored.boxes, seen.boxes[extra]]),
             np.append(stored.labels, seen.labels[extra]),
         )
-        return Scene(scene_id, points, colors, owners_of_boxes(seen, boxes))
+        return Scene(scene_id, points, colors, with_instances_assigned(seen, boxes))
 
 
 class Pointcept(Layout):

@@ -75,11 +75,12 @@ def _read_truth(points: np.ndarray, segments: Path, objects: Path, table: Path) 
     with reading(objects, TypeError):
         groups = read_json(objects)["segGroups"]
         object_ids = sorted({group["objectId"] for group in groups})
-        owners, categories = np.full(len(names), -1), np.zeros(len(object_ids), int)
+        instance_ids, categories = np.full(len(names), -1), np.zeros(len(object_ids), int)
         # A later group takes over its segments, which removes scene0217_00's repeated objects.
         for group in groups:
             if group["label"] not in nyu40_ids:
                 raise ValueError(f"the label {group['label']!r} is not in {table}")
             k = object_ids.index(group["objectId"])
-            owners[np.isin(names, group["segments"])], categories[k] = k, nyu40_ids[group["label"]]
-    return bounded_instances(points, owners[segment_of], benchmark_labels(categories))
+            instance_ids[np.isin(names, group["segments"])] = k
+            categories[k] = nyu40_ids[group["label"]]
+    return bounded_instances(points, instance_ids[segment_of], benchmark_labels(categories))

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from bench.datasets.formats.colors import unit_colors
-from bench.datasets.instances import masked_instances, owners_of_boxes
+from bench.datasets.instances import masked_instances, with_instances_assigned
 from bench.datasets.layouts.mmdet3d import MMDetection3DLayout
 from bench.datasets.scannet.scans import aligned, official_split
 from bench.errors import UserError
@@ -39,5 +39,5 @@ class MMDetection3D(MMDetection3DLayout):
             scene_id,
             points,
             colors,
-            owners_of_boxes(truth, info.truth) if self.settings.aligned else truth,
+            with_instances_assigned(truth, info.truth) if self.settings.aligned else truth,
         )

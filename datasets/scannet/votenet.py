@@ -6,7 +6,7 @@ from typing import Any
 
 from bench.datasets.formats.arrays import read_array, read_integers
 from bench.datasets.formats.colors import unit_colors
-from bench.datasets.instances import masked_instances, owners_of_boxes
+from bench.datasets.instances import masked_instances, with_instances_assigned
 from bench.datasets.layouts import Layout
 from bench.datasets.scannet.scans import SCAN_ID
 from bench.datasets.stored_classes import check_class_ids
@@ -45,5 +45,5 @@ class VoteNetLayout(Layout):
             check_class_ids(rows[:, 6], NYU40_IDS.values())
         boxes = GroundTruth(rows * [1, 1, 1, 1, 1, 1, 0], benchmark_labels(rows[:, 6]))
         seen = masked_instances(vertices[:, :3], instances - 1, benchmark_labels(categories))
-        truth = owners_of_boxes(seen, boxes)
+        truth = with_instances_assigned(seen, boxes)
         return Scene(scene_id, vertices[:, :3], unit_colors(vertices[:, 3:]), truth)

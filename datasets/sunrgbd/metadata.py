@@ -25,7 +25,7 @@ class Frame:
     """Its place in the metadata, from 000001, as in other toolkits."""
     split: str
     depth: str
-    """A path below the SUNRGBD folder."""
+    """The depth image's path, relative to the SUNRGBD folder."""
     image: str
     tilt: list[list[float]]
     intrinsics: list[list[float]]
@@ -36,7 +36,7 @@ class Frame:
 
 
 def read_frames(*files: Path) -> list[Frame]:
-    """In another process, because a damaged file can crash SciPy's reader."""
+    """The frames in the MATLAB metadata, read in another process since damage can crash SciPy."""
     import joblib
 
     try:

@@ -56,7 +56,7 @@ class MMDetection3D(MMDetection3DLayout):
 
     @cached_property
     def _conventions(self) -> _Conventions:
-        """As set, or as the text labels show, or for the yaw as the points do."""
+        """The label version and yaw direction: from settings, else text labels, else the points."""
         if self.settings.labels == "v2_complete":
             raise UserError("dataset.labels=v2_complete needs SUN RGB-D as downloaded.")
         fitting = [each for each in product(_LABEL_FOLDERS, _SIGNS) if self._fits(*each)]

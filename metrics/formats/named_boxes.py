@@ -67,7 +67,7 @@ class BoxFile:
         return all(each.scores is not None or not each.names for each in self.scenes.values())
 
     def class_names(self) -> list[str]:
-        """Those that it lists, or else uses: of spellings that fold alike, the commonest."""
+        """The classes that the file lists, or else the labels in their commonest spellings."""
         if self.classes is not None:
             return list(self.classes)
         counts = Counter(name for scene in self.scenes.values() for name in scene.names)
@@ -77,7 +77,7 @@ class BoxFile:
         return [spellings[key] for key in sorted(spellings)]
 
     def truths(self, classes: Sequence[str], as_stored: bool = False) -> dict[str, GroundTruth]:
-        """In metres with z up, unless `as_stored`."""
+        """The ground truth by scene id, converted to metres with z up unless `as_stored`."""
         coordinates = Coordinates() if as_stored else self.coordinates
         known, indices = Names("class name", classes), {name: k for k, name in enumerate(classes)}
         truths = {}

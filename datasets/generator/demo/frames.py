@@ -25,9 +25,7 @@ def photograph(scene_id: str, room: Room, classes: Sequence[str], rng: Generator
 
     Boxes are oriented and amodal, and their heading is the way that the object faces.
     """
-    labels = np.array(
-        [classes.index(item.name) if item.name in classes else -1 for item in room.items]
-    )
+    labels = np.array(room.labels(classes))
     boxes = np.array([item.box for item in room.items])
     subject = boxes[rng.choice(np.flatnonzero(labels >= 0)), :3]
     places = [viewpoint(room, rng) for _ in range(_PLACES_TRIED)]
@@ -49,8 +47,8 @@ def photograph(scene_id: str, room: Room, classes: Sequence[str], rng: Generator
     boxes = np.column_stack([(boxes[:, :3] - eye) @ to_room.T, boxes[:, [4, 3, 5]], yaws])
     areas = np.bincount(items, (depths / _FOCAL_LENGTH) ** 2, len(labels))
     seen = (np.bincount(items, minlength=len(labels)) >= _FEWEST_POINTS) & (areas >= _LEAST_AREA)
-    kept, owners = keep_instances(items, seen & (labels >= 0))
-    truth = GroundTruth(boxes[kept], labels[kept], owners)
+    kept, instance_ids = keep_instances(items, seen & (labels >= 0))
+    truth = GroundTruth(boxes[kept], labels[kept], instance_ids)
     return Scene(scene_id, points, shaded(solids.colors[parts], points, rng), truth)
 
 

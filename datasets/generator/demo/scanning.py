@@ -19,7 +19,7 @@ _FEWEST_POINTS = 40
 
 
 def scan(scene_id: str, room: Room, classes: Sequence[str], rng: Generator) -> Scene:
-    """As in ScanNet, an object's box is the bounds of its points, so unseen parts are left out."""
+    """A scan of `room`. As in ScanNet, a box bounds only the points seen of its object."""
     solids = Solids.of(room.items)
     rays = round(_RAYS_PER_SQUARE_METRE * room.size[0] * room.size[1])
     eyes = [viewpoint(room, rng) for _ in range(_VIEWPOINTS)]
@@ -30,8 +30,7 @@ def scan(scene_id: str, room: Room, classes: Sequence[str], rng: Generator) -> S
 
     items = solids.items[parts]
     seen = np.bincount(items, minlength=len(room.items)) >= _FEWEST_POINTS
-    labels = [classes.index(item.name) if item.name in classes else -1 for item in room.items]
-    truth = bounded_instances(points, items, np.where(seen, labels, -1))
+    truth = bounded_instances(points, items, np.where(seen, room.labels(classes), -1))
     return Scene(scene_id, points, shaded(solids.colors[parts], points, rng), truth)
 
 
@@ -58,7 +57,7 @@ def _look_around(
 
 
 def _thinned(points: np.ndarray, rng: Generator) -> np.ndarray:
-    """One point for each cell, less a few round holes."""
+    """The indices of one point in each voxel, except within a few round holes."""
     cells = ((points - points.min(0)) / _SPACING).astype(np.int64)
     _, kept = np.unique(np.ravel_multi_index(tuple(cells.T), cells.max(0) + 1), return_index=True)
     for centre in points[rng.choice(kept, _HOLES)]:

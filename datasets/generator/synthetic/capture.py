@@ -22,7 +22,7 @@ _CRUMPLE = {
     "bed": 0.016, "sofa": 0.01, "cloth": 0.025, "pillow": 0.015, "window": 0.008, "chair": 0.005,
     "curtain": 0.016, "shower curtain": 0.014,
 }  # fmt: skip
-"""In metres."""
+"""How far such surfaces are rippled, in metres."""
 _PATTERN = {
     "picture": 0.22, "bookshelf": 0.12, "window": 0.12, "mirror": 0.15, "bed": 0.08, "cloth": 0.1,
     "wall": 0.015, "ceiling": 0.015,
@@ -33,7 +33,7 @@ _LOST = {"mirror": 0.7, "screen": 0.3, "window": 0.25, "chair": 0.12, "wall": 0.
 
 
 def capture(scene_id: str, room: Room, classes: Sequence[str], rng: Generator) -> Scene:
-    """As in ScanNet, an object's box is the bounds of its points, so unseen parts are left out."""
+    """A scan of `room`. As in ScanNet, a box bounds only the points seen of its object."""
     thinnest = rng.uniform(0.02, 0.08)
     solids = Solids.of([_swollen(item, thinnest) for item in room.items])
     thorough = rng.random() < 0.2
@@ -64,13 +64,12 @@ def capture(scene_id: str, room: Room, classes: Sequence[str], rng: Generator) -
 
     items = solids.items[parts]
     enough = np.bincount(items, minlength=len(room.items)) * spacing**2 >= _FEWEST_SQUARE_METRES
-    labels = [classes.index(item.name) if item.name in classes else -1 for item in room.items]
-    truth = bounded_instances(points, items, np.where(enough, labels, -1))
+    truth = bounded_instances(points, items, np.where(enough, room.labels(classes), -1))
     return Scene(scene_id, points, unit_colors((colors.clip(0, 1) * 255).round()), truth)
 
 
 def _swollen(item: Item, thinnest: float) -> Item:
-    """Fusion thickens legs, boards and rims."""
+    """`item` with no part under `thinnest`, as depth fusion thickens legs, boards and rims."""
     if item.name not in _SWELLING:
         return item
     sizes = np.maximum([part.size for part in item.parts], thinnest).tolist()
@@ -121,7 +120,7 @@ def _covered(points: np.ndarray, room: Room, rng: Generator) -> np.ndarray:
 
 
 def _lost_parts(room: Room, solids: Solids, rng: Generator) -> np.ndarray:
-    """Fusion erases the legs and handles of some items."""
+    """A mask of the parts to leave out, as depth fusion erases some legs and handles."""
     slender = np.array([sorted(part.size)[1] < 0.075 for item in room.items for part in item.parts])
     return slender & (
         rng.random(len(slender)) < rng.uniform(-0.7, 1.2, len(room.items))[solids.items]
@@ -129,7 +128,7 @@ def _lost_parts(room: Room, solids: Solids, rng: Generator) -> np.ndarray:
 
 
 def _viewpoints(room: Room, count: int, rng: Generator) -> np.ndarray:
-    """At the height of a hand, and not inside anything."""
+    """(count, 3) camera positions at the height of a hand, outside walls and tall furniture."""
     eyes = rng.uniform((-0.44, -0.44, 1.1), (0.44, 0.44, 1.8), (8 * count, 3)) * [*room.size[:2], 1]
     solid = np.array(
         [item.box for item in room.items if item.name in ("wall", "cabinet", "bookshelf")]

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 Finish = tuple[float, float, float, float]
-"""Pale, wooden, dark and coloured."""
+"""The chances that an item is pale, wooden, dark or coloured."""
 
 ANY: Finish = 0.2, 0.2, 0.35, 0.25
 WOOD: Finish = 0.2, 0.55, 0.2, 0.05

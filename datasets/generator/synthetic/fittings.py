@@ -93,7 +93,7 @@ def toilet(rng: Generator) -> list[Part]:
 
 
 def sink(rng: Generator, width: float, depth: float) -> list[Part]:
-    """Its rim is at height 0."""
+    """The parts of a sink whose rim is at height 0."""
     deep = rng.uniform(0.12, 0.22)
     parts = hollow(width, depth, -deep, 0.015, rng.uniform(0.03, 0.07))
     parts.append(slab(0.04, 0.12, 0, rng.uniform(0.05, 0.2), y=depth / 2 - 0.06, tone=1))
@@ -122,7 +122,7 @@ def drape(rng: Generator, width: float, height: float) -> list[Part]:
 
 
 def panel(rng: Generator, low: tuple[float, ...], high: tuple[float, ...]) -> list[Part]:
-    """With a border."""
+    """A flat panel with a border: a picture, a board or a mirror."""
     (width, depth, height), border = rng.uniform(low, high), rng.uniform(0, 0.1)
     face = slab(width - border, depth, border / 2, height - border / 2, y=-0.002)
     return [face, slab(width, depth, 0, height, tone=1)]

@@ -214,7 +214,7 @@ def _flanking(width: float, kind: str, chance: float, rng: Generator) -> list[It
 
 
 def _things_on(support: Item, rng: Generator, count: int) -> list[Item]:
-    """On its first part."""
+    """`count` small things that stand on top of the first part of `support`."""
     (x, y, z), (width, depth, height) = support.parts[0].centre, support.parts[0].size
     things = [piece(kind, rng) for kind in rng.choice(_SMALL_THINGS, count)]
     spots = rng.uniform(-0.5, 0.5, (count, 2)) * np.maximum((width - 0.3, depth - 0.45), 0)

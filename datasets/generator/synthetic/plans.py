@@ -16,7 +16,7 @@ from bench.datasets.generator.synthetic.shell import Wall, build_shell
 class Plan:
     share: float
     sides: tuple[float, float]
-    """The shortest and the longest, in metres."""
+    """The shortest and the longest that a side of the room can be, in metres."""
     windows: float
     contents: Mapping[str, float]
     """How many of each group or piece to try in a middling room. The first get the best places."""
@@ -67,7 +67,7 @@ _HUNG = {
     "board": (0.8, 1), "mirror": (0.7, 1.2), "towel": (0.5, 1.1),
     "ledge": (1, 1.7), "wall cabinet": (1.3, 1.5), "trinket": (0.4, 1.5),
 }  # fmt: skip
-"""The heights of their lower edges."""
+"""For things that hang on a wall, the range of heights of the lower edge, in metres."""
 _FREE_STANDING = {
     "dining": 0.8, "meeting": 0.9, "office chair": 0.8, "chair": 0.6, "armchair": 0.5, "stool": 0.7,
     "ottoman": 0.7, "lounge": 0.25, "workplace": 0.2, "chair row": 0.3, "bag": 0.4, "shoes": 0.5,

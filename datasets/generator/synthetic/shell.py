@@ -78,7 +78,7 @@ def _face(middle: np.ndarray, size: np.ndarray, k: int, side: int) -> Wall:
 def _fit(
     room: Room, walls: Sequence[Wall], opening: Opening, rng: Generator
 ) -> tuple[int, float, Opening] | None:
-    """Its wall and its place along that, if there is one."""
+    """Puts `opening` in a wall. Returns (wall index, offset, opening), or None if none fits."""
     for k in rng.integers(len(walls), size=8):
         slack = (walls[k].length - opening.clear.size[0]) / 2
         x = slack * np.clip(rng.uniform(-1.3, 1.3), -1, 1)
