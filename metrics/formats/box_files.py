@@ -20,10 +20,18 @@ from bench.metrics.formats.named_boxes import CENTRE_AND_SIZES, BoxFile, NamedBo
 _TABLES = ".csv", ".tsv"
 _FILE_LAYOUT = 'It needs "scenes", with an entry for each scene id, and may list its "classes".'
 _BOX_LAYOUT = " A box is [cx, cy, cz, dx, dy, dz, yaw], with yaw 0 if axis-aligned."
+# Unlike a tuple, a struct can be hidden from the garbage collector, which slows large files.
+_JsonBox: Any = msgspec.defstruct(
+    "Box",
+    [(name, float) for name in "xyzlwhr"],
+    array_like=True,
+    forbid_unknown_fields=True,
+    gc=False,
+)
 
 
 class _JsonScene(msgspec.Struct):
-    boxes: list[tuple[float, float, float, float, float, float, float]]
+    boxes: list[_JsonBox]
     labels: list[Any]
     scores: list[float] | None = None
     uncertainty: dict[str, list[float]] = {}
@@ -138,7 +146,8 @@ def _like_degrees(scene: NamedBoxes) -> np.ndarray:
 
 
 def _from_json(scene: _JsonScene) -> NamedBoxes:
-    boxes = np.fromiter(chain.from_iterable(scene.boxes), np.float64).reshape(-1, 7)
+    numbers = chain.from_iterable(map(msgspec.structs.astuple, scene.boxes))
+    boxes = np.fromiter(numbers, np.float64).reshape(-1, 7)
     if (negative := (boxes[:, 3:6] < 0).any(1)).any():
         raise ValueError(f"boxes[{negative.argmax()}] has a negative size. {CENTRE_AND_SIZES}")
     scores = None if scene.scores is None else np.array(scene.scores)

@@ -56,6 +56,7 @@ def test_json_saved_on_windows(encoding, bench):
         ({"scores": [float("nan")]}, "scores[0] is not finite"),
         ({"scores": ["high"]}, "Expected `float`, got `str` - at `$.scores[0]`"),
         ({"scores": None}, 'needs "scores"'),
+        ({"boxes": [[*BOX, 0.9]]}, "length 7, got 8 - at `$.boxes[0]`"),
         ({"boxes": [BOX[:6]]}, "with yaw 0 if axis-aligned"),
         ({"boxes": [[0, 0, 0, -1, 1, 1, 0]]}, "negative size"),
         ({"boxes": [[None] * 7]}, "got `null` - at `$.boxes[0][0]`"),
