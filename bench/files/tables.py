@@ -1,5 +1,6 @@
 """Text tables, parsed by pandas. It is slow to import, so only the functions here load it."""
 
+import csv
 import io
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -49,26 +50,48 @@ def read_numbers(
 
 def read_cells(text: str, dialect: Dialect) -> Iterator[tuple[int, list[str]]]:
     """Each row's first line number and its cells as text, which within quotes may span lines."""
-    # pandas would let an open quote swallow rows, end a cell at a NUL, and pad short rows unseen.
-    ends = " \t" if dialect.separator == " " else dialect.separator
-    quoted = re.compile(f'(?<![^{ends}\n]) *"(?:[^"]|"")*+("?)([^{ends}\n]*)|\0')
-    for match in quoted.finditer(text):
-        if not match[1] or ("\n" in match[0] and match[2]) or "\0" in match[0]:
-            number = text.count("\n", 0, match.start()) + 1
-            fault = (
-                "it has a NUL byte" if "\0" in match[0] else "a quote is not closed in its field"
-            )
-            raise ValueError(f"line {number}: {fault}. Correct the line")
-    rows = quoted.sub("_", text).split("\n")
-    widths = [
-        len(row.split()) if ends != dialect.separator else row.count(ends) + 1 for row in rows
-    ]
+    rows, widths = _rows_and_widths(text, dialect.separator)
     limits.check(len(rows) * (columns := max(*widths, 1)), _MOST_CELLS, "cells")
+    # Some versions of pandas overflow a buffer when they pad short rows themselves.
+    empty = dialect.separator + '""'
+    padded = (row + empty * (columns - width) for row, width in zip(rows, widths, strict=True))
+    table = _parsed("\n".join(padded), columns, dialect, dtype=object, na_filter=False)
     number = 1
-    table = _parsed(text, columns, dialect, dtype=object, na_filter=False)
-    for cells, width in zip(table.tolist(), widths, strict=True):
+    for row, width, cells in zip(rows, widths, table.tolist(), strict=True):
         yield number, list(map(str.strip, cells[:width]))
-        number += 1 + "".join(cells).count("\n")
+        number += 1 + row.count("\n")
+
+
+def _rows_and_widths(text: str, separator: str) -> tuple[list[str], list[int]]:
+    """Each row's text and its number of cells, which pandas does not tell.
+
+    Refuses an open quote, which would swallow rows, and a NUL, which could cut a cell short.
+    """
+    if (nul := text.find("\0")) >= 0:
+        raise ValueError(f"line {_line_at(text, nul)}: it has a NUL byte. Remove it")
+
+    def blanked(field: re.Match[str]) -> str:
+        if not field["closed"] or (field["after"] and "\n" in field[0]):
+            raise ValueError(
+                f"line {_line_at(text, field.start())}: a quote is not closed where its field "
+                "ends. Close or remove it"
+            )
+        return "_" * len(field[0])
+
+    ends = " \t\n" if separator == " " else separator + "\n"
+    lead = "" if separator == " " else " *"
+    quoted = f'(?<![^{ends}]){lead}"(?:[^"]|"")*+(?P<closed>"?)(?P<after>[^{ends}]*)'
+    rows, widths, start = [], [], 0
+    for row in re.sub(quoted, blanked, text).split("\n"):
+        rows.append(text[start : start + len(row)])
+        cells = re.findall("[^ \t]+", row) if separator == " " else row.split(separator)
+        widths.append(len(cells))
+        start += len(row) + 1
+    return rows, widths
+
+
+def _line_at(text: str, place: int) -> int:
+    return text.count("\n", 0, place) + 1
 
 
 def _parsed(text: str, columns: int, dialect: Dialect, **options: Any) -> np.ndarray:
@@ -92,9 +115,12 @@ def _parsed(text: str, columns: int, dialect: Dialect, **options: Any) -> np.nda
 def _numbers_or_nan(text: str, columns: int, dialect: Dialect) -> np.ndarray:
     """A row for each line. All are NaN if pandas refuses any, since it does not say which."""
     count = text.count("\n") + 1
-    # Some versions of pandas end a number at a NUL, and all join lines at an open quote.
+    # Formats with spaces have no quotes, so there a quote is damage.
+    quoting = csv.QUOTE_NONE if dialect == _SPACES else csv.QUOTE_MINIMAL
     with suppress(ValueError):
-        if "\0" not in text and len(rows := _parsed(text, columns, dialect, dtype=float)) == count:
+        rows = _parsed(text, columns, dialect, dtype=float, quoting=quoting)
+        # An open quote joins lines, and some versions of pandas end a number at a NUL.
+        if len(rows) == count and "\0" not in text:
             return rows
     return np.full((count, columns), np.nan)
 

@@ -31,7 +31,7 @@ def test_numbers_equal_pythons(form, tolerance):
 @pytest.mark.parametrize(
     "line",
     ["1", "1 2 3", "1 x", "1-2", "1 2x", "- 2", ". 2", "1e 2", "1,5 2", "1.2.3 4", "1 2\x003",
-     "NA 1", "True False", "1_0 2", '1 "2'],
+     "NA 1", "True False", "1_0 2", '1 "2', '1 ""2'],
 )  # fmt: skip
 def test_a_line_that_is_not_just_the_numbers_is_named(line, before):
     with pytest.raises(ValueError, match=f"line {before + 1}: expected 2 numbers"):
@@ -39,8 +39,8 @@ def test_a_line_that_is_not_just_the_numbers_is_named(line, before):
 
 
 def test_the_caller_repairs_or_drops_rows_that_are_short_or_not_finite():
-    repairs = {(3, "7"): [7, 7], (4, "1e400 2"): None, (5, "nan 1"): [0, 1]}
-    text = io.StringIO("1 2\n\n7\n1e400 2\nnan 1\n .5\t-3. \n  ")
+    repairs = {(3, "7"): [7, 7], (4, "inf 2"): None, (5, "nan 1"): [0, 1]}
+    text = io.StringIO("1 2\n\n7\ninf 2\nnan 1\n .5\t-3. \n  ")
     rows = read_numbers(text, 2, lambda *line: repairs[line])
     assert rows.tolist() == [[1, 2], [7, 7], [0, 1], [0.5, -3]]
 
@@ -50,6 +50,12 @@ def test_a_tab_as_separator_never_skips_an_empty_cell():
     assert read_numbers(io.StringIO("1,5\t 2"), 2, refuse, tabs).tolist() == [[1.5, 2]]
     for line in "1\t\t2", "\t1\t2":
         assert read_numbers(io.StringIO(line), 2, lambda *_: [9, 9], tabs).tolist() == [[9, 9]]
+
+
+def test_many_short_rows_are_read():
+    for gap in range(0, 600, 7):
+        rows = list(read_cells("a,b,c,d,e,f\n" + "\n" * gap + "1,2,3,4,5,6\n" * 20, Dialect(",")))
+        assert rows[-2] == (gap + 21, list("123456"))
 
 
 def test_cells_keep_their_text_their_count_and_their_line():
