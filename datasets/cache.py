@@ -21,7 +21,7 @@ import numpy as np
 from bench import limits
 from bench.datasets.dataset import Dataset
 from bench.datasets.formats.colors import unit_colors
-from bench.digests import content_digest, digest
+from bench.digests import content_digest, digest, source_digest
 from bench.errors import UserError
 from bench.files import cache_folder, reading, remove_partial_files, replacing, writing
 from bench.files.archives import opened_archive
@@ -30,7 +30,7 @@ from bench.geometry.scene import GroundTruth, Scene
 from bench.progress import track
 from bench.provenance import source_of
 
-_FORMAT = 3
+_FORMAT = 2
 _ZIP_END, _ZIP_END_BYTES = b"PK\x05\x06", 22
 # Below this, starting another process costs more than it saves.
 _SCENES_PER_PROCESS = 16
@@ -89,7 +89,7 @@ def cached(name: str, dataset: Dataset, ids: Sequence[str], label: str) -> list[
     origin = None if dataset.generated else dataset.root.resolve()
     folder = cache_folder() / f"{name}-{digest(kind.__module__, origin, dict(dataset.variant()))}"
     # Our own readers raise their version, so that an upgrade need not parse everything again.
-    code = None if kind.__module__.startswith("bench.") else source_of(kind)
+    code = source_digest(kind) if kind.__module__.startswith("bench.") else source_of(kind)
     reader = _FORMAT, code, dataset.version, dataset.settings, list(dataset.classes)
     slots = {id: (folder / f"{digest(id)}.npz", stamp(dataset.sources(id), reader)) for id in ids}
     entries = {id: entry for id in ids if (entry := _entry(id, *slots[id]))}
@@ -172,7 +172,7 @@ def _entry(scene_id: str, path: Path, stamp: str) -> Entry | None:
     truth = GroundTruth(**head["truth"]) if head["truth"] else None
     origin, notes = np.array(head["origin"]), tuple(head["notes"])
     facts = (head[key] for key in ("floor", "digest", "version"))
-    parts = head["points"], truth, head["instances"], tuple(head["channels"])
+    parts = head["points"], truth, head["instances"], tuple(head.get("channels", ()))
     return Entry(scene_id, path, *parts, origin, notes, *facts)
 
 

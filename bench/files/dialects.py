@@ -2,8 +2,9 @@
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 _NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf|infinity)", re.I)
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
@@ -48,6 +49,24 @@ class Dialect:
         except csv.Error:
             return [line]
         return [field.strip() for field in fields]
+
+    def rows(self, lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
+        """Each row's first line number and its fields, which within quotes may span lines."""
+        quoted, plain = '"(?:[^"]|"")*+', f"[^{self.separator}]*+"
+        open_field = re.compile(f'(?: *+(?:{quoted}"|(?!")){plain}{self.separator})*+ *{quoted}')
+        numbered = enumerate(lines, 1)
+        for number, line in numbered:
+            if not ('"' in line and open_field.fullmatch(line)):
+                yield number, self.split(line)
+                continue
+            rest = (each + "\n" for each in chain([line], (each for _, each in numbered)))
+            reader = csv.reader(rest, delimiter=self.separator, skipinitialspace=True, strict=True)
+            try:
+                yield number, [field.strip() for field in next(reader)]
+            except csv.Error:
+                raise ValueError(
+                    f"line {number}: a quote is not closed where its field ends. Close or remove it"
+                ) from None
 
     def number(self, field: str) -> float:
         """Raises `ValueError` unless `field` is a number with this dialect's decimal mark."""

@@ -33,7 +33,7 @@ class _Preamble:
 
 
 def read_text_scan(path: Path) -> RawScan:
-    with path.open(encoding="utf-8-sig") as file:
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
         lines = (file.read(_HEAD_CHARACTERS) + file.readline(_HEAD_CHARACTERS)).split("\n")
     dialect = Dialect.of(lines)
     before = _preamble(lines, dialect)
@@ -86,7 +86,7 @@ def _rows(
         except ValueError as error:
             raise ValueError(f"line {number}: {error}") from None
 
-    with path.open(encoding="utf-8-sig") as file:
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
         for _ in range(before.lines):
             file.readline()
         rows = read_numbers(file, width, odd_line, dialect, before.lines + 1)
@@ -124,7 +124,7 @@ def _preamble(lines: list[str], dialect: Dialect) -> _Preamble:
             if raw.position_columns(unknown):
                 found.names = unknown
                 found.units = next((each for each in units_in(line) if each in METRES), None)
-    raise ValueError("it has no rows of `x y z`")
+    raise ValueError("it has no rows of `x y z`. Save it as UTF-8 text, if it is not")
 
 
 def _is_comment(line: str) -> bool:

@@ -37,5 +37,5 @@ def read_rows(path: Path) -> tuple[np.ndarray, list[str]]:
             notes.append(f"{place}: read a control byte as a space.")
         return row
 
-    with reading(path), path.open(encoding="utf-8-sig") as file:
+    with reading(path), path.open(encoding="utf-8-sig", errors="replace") as file:
         return read_numbers(file, 6, odd_line), notes

@@ -22,7 +22,6 @@ from bench.files.dialects import (
     without_units,
 )
 from bench.files.names import folded
-from bench.files.tables import read_cells
 from bench.geometry.coordinates import METRES
 from bench.metrics.formats.named_boxes import CENTRE_AND_SIZES, BoxFile, NamedBoxes
 
@@ -70,10 +69,10 @@ def write_table(file: BoxFile) -> None:
 
 
 def read_table(path: Path) -> BoxFile:
-    text = read_text(path)
+    lines = read_text(path).split("\n")
     with reading(path):
-        dialect = _dialect(text.split("\n"))
-        rows = [(number, fields) for number, fields in read_cells(text, dialect) if _is_row(fields)]
+        dialect = _dialect(lines)
+        rows = [(number, fields) for number, fields in dialect.rows(lines) if _is_row(fields)]
     # Words below the table, without a separator, are a footer and not a scan without boxes.
     while rows and len(rows[-1][1]) == 1 and " " in rows[-1][1][0]:
         rows.pop()

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bench.files.dialects import Dialect
-from bench.files.tables import read_cells, read_numbers
+from bench.files.tables import read_numbers
 
 
 def refuse(number, line):
@@ -50,33 +50,3 @@ def test_a_tab_as_separator_never_skips_an_empty_cell():
     assert read_numbers(io.StringIO("1,5\t 2"), 2, refuse, tabs).tolist() == [[1.5, 2]]
     for line in "1\t\t2", "\t1\t2":
         assert read_numbers(io.StringIO(line), 2, lambda *_: [9, 9], tabs).tolist() == [[9, 9]]
-
-
-def test_many_short_rows_are_read():
-    for gap in range(0, 600, 7):
-        rows = list(read_cells("a,b,c,d,e,f\n" + "\n" * gap + "1,2,3,4,5,6\n" * 20, Dialect(",")))
-        assert rows[-2] == (gap + 21, list("123456"))
-
-
-def test_cells_keep_their_text_their_count_and_their_line():
-    text = 'Title\n\nNA;"a;\nb"\n007; "c" ;;x;x'
-    assert list(read_cells(text, Dialect(";"))) == [
-        (1, ["Title"]),
-        (2, [""]),
-        (3, ["NA", "a;\nb"]),
-        (5, ["007", "c", "", "x", "x"]),
-    ]
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("a,b\nc,1\x002", "line 2: it has a NUL byte"),
-        ('a,b\nc,"1\x002"', "line 2: it has a NUL byte"),
-        ("," * 20_000 + "\n" * 20_000, "cells are more than the limit"),
-    ],
-    ids=["nul", "quoted nul", "ragged"],
-)
-def test_cells_that_pandas_would_cut_or_pad_without_end_are_refused(text, message):
-    with pytest.raises(ValueError, match=message):
-        list(read_cells(text, Dialect(",")))

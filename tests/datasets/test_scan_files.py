@@ -292,9 +292,15 @@ def test_a_glbs_colour_is_its_vertices_or_its_material(base, own, tmp_path):
     assert colors is None if base is None else np.allclose(colors, [1, 0.2, 0])
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
-def test_another_encoding_is_named_as_the_cause(encoding, tmp_path):
-    (path := tmp_path / "scan.txt").write_text("Büro\n" + ROWS, encoding)
+def test_a_title_in_another_encoding_does_no_harm(tmp_path):
+    (tmp_path / "clean.txt").write_text(ROWS)
+    (tmp_path / "scan.txt").write_text("Büro\n" + ROWS, "cp1252")
+    clean, titled = (read_scan(tmp_path / name, STATED) for name in ("clean.txt", "scan.txt"))
+    np.testing.assert_array_equal(titled.points, clean.points)
+
+
+def test_utf_16_is_named_as_the_cause(tmp_path):
+    (path := tmp_path / "scan.txt").write_text(ROWS, "utf-16")
     with pytest.raises(UserError, match="Save it as UTF-8"):
         read_scan(path, STATED)
 
