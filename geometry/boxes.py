@@ -35,8 +35,8 @@ def snapped(boxes: Boxes, points: np.ndarray, margin: float) -> Boxes:
     """Each axis-aligned box as the bounds of the points within `margin` of it, if it has some."""
     rows, counts = points_in_boxes(points, boxes + np.array([0, 0, 0, 2, 2, 2, 0]) * margin)
     enough, result = counts > _FEW_POINTS, boxes.copy()
-    owners = np.repeat(np.where(enough, enough.cumsum() - 1, -1), counts)
-    result[enough, :6] = instance_bounds(points[rows], owners, int(enough.sum()))[:, :6]
+    instance_ids = np.repeat(np.where(enough, enough.cumsum() - 1, -1), counts)
+    result[enough, :6] = instance_bounds(points[rows], instance_ids, int(enough.sum()))[:, :6]
     return result
 
 

@@ -170,7 +170,7 @@ def _tangent_images(device: torch.device) -> None:
     radius, pitch = 0.05 * tangent.SEARCH_RADIUS_IN_VOXELS, 0.05 * tangent.PITCH_IN_VOXELS
     pixels = np.array([(i, j) for j, i in product((-1, 0, 1), repeat=2)]) * pitch
     for upright in False, True:
-        axes, table, depth = [], [], []
+        axes, kernel_map, depth = [], [], []
         for i, point in enumerate(points):
             near = references.neighbours(points, i, radius, tangent.NEIGHBOURS)
             (xx, xy, zx), (_, yy, yz), (_, _, zz) = np.cov(points[near].T)
@@ -179,11 +179,11 @@ def _tangent_images(device: torch.device) -> None:
             axes.append(np.array([u, np.cross(normal, u), normal]))
             local = (points[near] - point) @ axes[-1].T
             taken = squared_distances(pixels, local[:, :2]).argmin(1)
-            table.append(near[taken])
+            kernel_map.append(near[taken])
             depth.append(local[taken, 2])
         images = tangent.tangent_images(voxels, upright)
         require_close("frames", images.frames, axes, 1e-3)
-        require_close("tables", images.table, table)
+        require_close("tables", images.table, kernel_map)
         require_close("depths", images.depth, depth, 1e-2)
 
 
@@ -194,15 +194,17 @@ def _table_conv(device: torch.device) -> None:
         precisions, [(2100, 2, 7, 24), (90, 3, 72, 80)]
     ):
         rng = _rng()
-        table = torch.from_numpy(rng.integers(-20, 60, (rows, layer[0])).clip(min=-1))
+        kernel_map = torch.from_numpy(rng.integers(-20, 60, (rows, layer[0])).clip(min=-1))
         features, weight = (torch.from_numpy(rng.normal(size=s)) for s in ((60, layer[1]), layer))
         found = _with_gradients(
-            lambda a, b, table=table: table_conv(a, table.to(device), b),
+            lambda a, b, kernel_map=kernel_map: table_conv(a, kernel_map.to(device), b),
             features.to(device, dtype),
             weight.to(device, dtype),
         )
         expected = _with_gradients(
-            lambda a, b, table=table: references.table_conv(a, table, b), features, weight
+            lambda a, b, kernel_map=kernel_map: references.table_conv(a, kernel_map, b),
+            features,
+            weight,
         )
         _require_gradients(found, expected, tolerance)
 
@@ -226,8 +228,8 @@ def _sites(device: torch.device) -> None:
     rows = {tuple(cell): row for row, cell in enumerate(cells)}
     for sites in fine, fine.coarser()[0]:
         corners = np.unique(cells // sites.stride * sites.stride, axis=0)
-        taps = corners[:, None] + list(product((-1, 0, 1), repeat=3))
-        expected = [[rows.get(tuple(cell), -1) for cell in around] for around in taps]
+        around_sites = corners[:, None] + list(product((-1, 0, 1), repeat=3))
+        expected = [[rows.get(tuple(cell), -1) for cell in around] for around in around_sites]
         require_close("tables", sites.table_from(fine), expected)
 
 

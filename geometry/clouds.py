@@ -13,16 +13,16 @@ from torch import Tensor
 class Clouds:
     points: Tensor
     """(N, 3) float32."""
-    owners: Tensor
+    batch_index: Tensor
     """(N,) the index of each point's cloud, ascending."""
     count: int
 
     @classmethod
     def join(cls, clouds: Sequence[Tensor]) -> "Clouds":
-        owners = [
+        batch_index = [
             torch.full((len(cloud),), k, device=cloud.device) for k, cloud in enumerate(clouds)
         ]
-        joined = cls(torch.cat(list(clouds)), torch.cat(owners), len(clouds))
+        joined = cls(torch.cat(list(clouds)), torch.cat(batch_index), len(clouds))
         # Known here without asking the device.
         vars(joined)["offsets"] = [0, *accumulate(map(len, clouds))]
         return joined
@@ -35,8 +35,8 @@ class Clouds:
         """Cloud k has the rows from `offsets[k]` up to `offsets[k + 1]`."""
         if self.count == 1:
             return [0, len(self)]
-        clouds = torch.arange(self.count + 1, device=self.owners.device)
-        return torch.searchsorted(self.owners, clouds).tolist()
+        clouds = torch.arange(self.count + 1, device=self.batch_index.device)
+        return torch.searchsorted(self.batch_index, clouds).tolist()
 
     @property
     def sizes(self) -> list[int]:
@@ -45,7 +45,7 @@ class Clouds:
     def subset(self, rows: Tensor) -> "Clouds":
         """`rows` must keep the clouds in their order."""
         return Clouds(
-            self.points.index_select(0, rows), self.owners.index_select(0, rows), self.count
+            self.points.index_select(0, rows), self.batch_index.index_select(0, rows), self.count
         )
 
     def split(self, values: Tensor) -> tuple[Tensor, ...]:

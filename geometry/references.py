@@ -115,6 +115,6 @@ def voxel_means(points: np.ndarray, size: float) -> np.ndarray:
     return np.array([np.mean(cells[key], axis=0) for key in sorted(cells)]).reshape(-1, 3)
 
 
-def table_conv(features: Tensor, table: Tensor, weight: Tensor) -> Tensor:
+def table_conv(features: Tensor, kernel_map: Tensor, weight: Tensor) -> Tensor:
     padded = torch.cat([features, features.new_zeros(1, features.shape[1])])
-    return torch.einsum("mkc,kcd->md", padded[table.long()], weight)
+    return torch.einsum("mkc,kcd->md", padded[kernel_map.long()], weight)

@@ -13,8 +13,8 @@ from bench.geometry.successors import rows_of
 from bench.geometry.transfers import upload
 from bench.geometry.voxels import Voxels
 
-TAPS = 27
-MIDDLE_TAP = TAPS // 2
+KERNEL_VOLUME = 27
+CENTRE_OFFSET = KERNEL_VOLUME // 2
 LARGEST_STRIDE = 2**10
 
 
@@ -42,7 +42,7 @@ class Sites:
                 f"A point lies over {reach * voxels.size:,.0f} m from the origin, too far for "
                 "a sparse grid. Check that coordinates are in metres, and remove far outliers."
             )
-        keys = clouds.owners
+        keys = clouds.batch_index
         for axis in (voxels.coordinates + middle).unbind(1):
             keys = keys << bits | axis
         return cls(keys, bits, 1, voxels.size, clouds.count)

@@ -48,17 +48,19 @@ _forward, _feature_gradient, _weight_gradient = map(
 
 class _TableConv(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, features: Tensor, table: Tensor, weight: Tensor) -> Tensor:
-        context.save_for_backward(features, table, weight)
-        return _forward(features, table, weight)
+    def forward(context: Any, features: Tensor, kernel_map: Tensor, weight: Tensor) -> Tensor:
+        context.save_for_backward(features, kernel_map, weight)
+        return _forward(features, kernel_map, weight)
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, None, Tensor | None]:
-        (features, table, weight), gradient = context.saved_tensors, gradient.contiguous()
+        (features, kernel_map, weight), gradient = context.saved_tensors, gradient.contiguous()
         for_features, _, for_weight = context.needs_input_grad
         return (
-            _feature_gradient(gradient, table, weight, len(features)) if for_features else None,
+            _feature_gradient(gradient, kernel_map, weight, len(features))
+            if for_features
+            else None,
             None,
-            _weight_gradient(gradient, table, features) if for_weight else None,
+            _weight_gradient(gradient, kernel_map, features) if for_weight else None,
         )

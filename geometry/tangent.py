@@ -69,7 +69,7 @@ def _project(
     pitch: float,
     upright: bool,
     frames: np.ndarray,
-    table: np.ndarray,
+    kernel_map: np.ndarray,
     depth: np.ndarray,
 ) -> None:
     for block in prange((len(points) + _LANES - 1) // _LANES):
@@ -83,7 +83,7 @@ def _project(
                 frames[i, entry // 3, entry % 3] = axes[entry, lane]
             for pixel in range(PIXELS):
                 j = i if slots[pixel, lane] < 0 else near[i, slots[pixel, lane]]
-                table[i, pixel] = j
+                kernel_map[i, pixel] = j
                 depth[i, pixel] = (
                     axes[6, lane] * (points[j, 0] - points[i, 0])
                     + axes[7, lane] * (points[j, 1] - points[i, 1])

@@ -30,12 +30,12 @@ from bench.geometry.transfers import moved_to
 log = logging.getLogger(__name__)
 
 _CRASHED = "its check crashed"
-_PASSING = re.compile("out of memory|ALLOC_FAILED|No space left")
+_TRANSIENT = re.compile("out of memory|ALLOC_FAILED|No space left")
 """Faults that say nothing about a kernel, and so are not kept."""
 
 
 @dataclass
-class _Standing:
+class _GpuState:
     faults: dict[str, str] = field(default_factory=dict)
     """By operator, why its kernel is not used."""
     on_trial: str | None = None
@@ -44,7 +44,7 @@ class _Standing:
     """The layers whose own compilation of a kernel has been checked."""
 
 
-_gpus: dict[torch.device, _Standing] = {}
+_gpus: dict[torch.device, _GpuState] = {}
 
 
 def run(operator: Operator, arguments: Sequence[Any]) -> Any:
@@ -102,7 +102,7 @@ def c_compiler() -> str | None:
     return os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang")
 
 
-def _check_if_new(gpu: _Standing, operator: Operator, arguments: Sequence[Any]) -> None:
+def _check_if_new(gpu: _GpuState, operator: Operator, arguments: Sequence[Any]) -> None:
     """The convolution is compiled for each layer's widths, which the first use cannot foresee."""
     tensors = [each for each in arguments if isinstance(each, torch.Tensor)]
     variant = operator.cuda, *((each.dtype, each.shape[1:]) for each in tensors)
@@ -123,7 +123,7 @@ def _current(device: torch.device) -> Any:
     return nullcontext() if is_current else torch.cuda.device(device)
 
 
-def _first_use(device: torch.device) -> _Standing:
+def _first_use(device: torch.device) -> _GpuState:
     with _record(device) as path:
         if len(known := _read(path)) < len(KERNEL_CHECKS):
             log.info(f"Checking the kernels on {torch.cuda.get_device_name(device)}, this once.")
@@ -135,7 +135,7 @@ def _first_use(device: torch.device) -> _Standing:
 
 def _examine(device: torch.device, path: Path, known: dict[str, str | None]) -> list[Verdict]:
     """Runs the checks that have no verdict in `known`, which holds None for one that passed."""
-    gpu = _gpus[device] = _Standing({name: fault for name, fault in known.items() if fault})
+    gpu = _gpus[device] = _GpuState({name: fault for name, fault in known.items() if fault})
     verdicts = []
     try:
         for name in [name for name in KERNEL_CHECKS if name not in known]:
@@ -167,7 +167,7 @@ def _responds(device: torch.device) -> bool:
     try:
         return bool(torch.ones(1, device=device).item())
     except RuntimeError as error:
-        return bool(_PASSING.search(str(error)))
+        return bool(_TRANSIENT.search(str(error)))
 
 
 def _notify(device: torch.device, causes: dict[str, str]) -> None:
@@ -209,6 +209,6 @@ def _read(path: Path) -> dict[str, str | None]:
 
 
 def _write(path: Path, known: dict[str, str | None]) -> None:
-    lasting = {name: fault for name, fault in known.items() if not _PASSING.search(fault or "")}
+    lasting = {name: fault for name, fault in known.items() if not _TRANSIENT.search(fault or "")}
     with suppress(UserError):
         write_json(path, lasting, indent=1)

@@ -43,12 +43,12 @@ class Cells:
     def of(cls, coordinates: Tensor, clouds: Clouds) -> "Cells":
         """Groups points by their (N, 3) whole-number coordinates. Empty cells cost nothing."""
         if not len(clouds):
-            none = clouds.owners
+            none = clouds.batch_index
             return cls(none, (9, 3, 1), 0, none, none.new_zeros(1), none)
         axes = coordinates.T.contiguous()
         # A spare cell on each side keeps a step from the edge out of the next row or cloud.
         lows, highs = axes.amin(1) - 1, axes.amax(1) + 2
-        keys = clouds.owners
+        keys = clouds.batch_index
         for axis, span in zip(axes - lows[:, None], highs - lows, strict=True):
             keys = axis.addcmul(keys, span)
         keys, order = keys.sort(stable=True)
@@ -106,8 +106,8 @@ def grid_coordinates(points: Tensor, size: float) -> Tensor:
 def _merge(clouds: Clouds, coordinates: Tensor, size: float) -> Voxels:
     cells = Cells.of(coordinates, clouds)
     first = cells.firsts
-    owners = clouds.owners.index_select(0, first)
-    means = Clouds(_Mean.apply(clouds.points, cells), owners, clouds.count)
+    batch_index = clouds.batch_index.index_select(0, first)
+    means = Clouds(_Mean.apply(clouds.points, cells), batch_index, clouds.count)
     return Voxels(size, means, coordinates.index_select(0, first), cells)
 
 

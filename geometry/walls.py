@@ -25,7 +25,7 @@ def wall_headings(clouds: Clouds) -> list[float]:
     # In float64, the order in which a GPU adds them up does not show.
     angles, weights = 4 * torch.atan2(y, x), (x * x + y * y).double() ** 2
     bins = torch.arange(_BINS, device=x.device) * (2 * torch.pi / _BINS)
-    places = (angles / bins[1]).round().long() % _BINS + _BINS * voxels.clouds.owners
+    places = (angles / bins[1]).round().long() % _BINS + _BINS * voxels.clouds.batch_index
     histograms = weights.new_zeros(clouds.count * _BINS).index_add_(0, places, weights)
     windows = (_SHARPNESS * ((bins[:, None] - bins).cos() - 1)).exp() * histograms.view(
         -1, 1, _BINS

@@ -10,7 +10,7 @@ import torch
 from bench.engine.evaluation import detect_in_frame
 from bench.geometry.boxes import moved
 from bench.geometry.scene import Detections, Scene
-from bench.methods.blocks.detections import class_nms
+from bench.methods.blocks.detections import batched_nms
 from bench.methods.detector import Detector
 from bench.progress import track
 
@@ -51,7 +51,7 @@ def _detect_in_tiles(
     shared = Detections.join(on_seams)
     boxes, labels, scores = map(torch.from_numpy, (shared.boxes, shared.labels, shared.scores))
     return Detections.join(
-        [*inner, shared[class_nms(boxes, labels, scores, _SAME_OBJECT_IOU).numpy()]]
+        [*inner, shared[batched_nms(boxes, labels, scores, _SAME_OBJECT_IOU).numpy()]]
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from bench.engine.evaluation import Outcome, detect_split
-from bench.methods.blocks.owners import NONE
+from bench.methods.blocks.instance_ids import NONE
 from bench.methods.dbscan_epn.detector import Cascade
 from bench.methods.dbscan_epn.measures import JudgedPoints
 from bench.metrics.box_ap import box_scores
@@ -148,7 +148,7 @@ def _maps(lab: Lab, detector: Cascade) -> list[Cloud]:
     for scan in filter(len, detector.scans(lab.scenes())):
         found = detector.foreground.sampled(scan)
         maps = {
-            f"True foreground of {scan.scenes[0].id}": scan.owners[found.rows] != NONE,
+            f"True foreground of {scan.scenes[0].id}": scan.instance_ids[found.rows] != NONE,
             "Predicted foreground": found.probability > 0.5,
             "Variance (Figure 5)": found.variance,
         }

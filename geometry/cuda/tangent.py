@@ -40,7 +40,7 @@ def _store(target: tensor, vector: tensor, real: tensor) -> None:
 
 @triton.jit(do_not_specialize=["count"])
 def _project(
-    points: tensor, near: tensor, frames: tensor, table: tensor, depth: tensor,
+    points: tensor, near: tensor, frames: tensor, kernel_map: tensor, depth: tensor,
     count: int, pitch: float,
     NEIGHBOURS: tl.constexpr, UPRIGHT: tl.constexpr, POINTS: tl.constexpr,
 ) -> None:  # fmt: skip
@@ -100,5 +100,5 @@ def _project(
         taken = tl.where(nearer, j[:, None], taken)
         heights = tl.where(nearer, height, heights)
     stored = real[:, None] & (pixel < 9)
-    tl.store(table + 9 * i[:, None] + pixel, taken, stored)
+    tl.store(kernel_map + 9 * i[:, None] + pixel, taken, stored)
     tl.store(depth + 9 * i[:, None] + pixel, heights, stored)

@@ -29,18 +29,23 @@ def likeliest_classes(
         kept = nms(boxes, best[:, 0], nms_iou)
     uncertainty = uncertainty or {}
     parts = boxes, labels, best, *uncertainty.values()
-    chosen, found, classes, confidences, *doubts = download(kept, *(each[kept] for each in parts))
+    chosen, found, classes, confidences, *uncertainties = download(
+        kept, *(each[kept] for each in parts)
+    )
     times = labels.shape[1]
     return Detections(
         found.repeat(times, 0),
         classes.ravel(),
         confidences.ravel(),
         None if masks is None else [masks[row] for row in chosen.repeat(times)],
-        {name: values.repeat(times) for name, values in zip(uncertainty, doubts, strict=True)},
+        {
+            name: values.repeat(times)
+            for name, values in zip(uncertainty, uncertainties, strict=True)
+        },
     )
 
 
-def class_nms(
+def batched_nms(
     boxes: Tensor, labels: Tensor, scores: Tensor, threshold: float, footprints: bool = False
 ) -> Tensor:
     """NMS within each class, in one pass: every class is lifted to a height of its own."""
@@ -52,15 +57,15 @@ def class_nms(
     return nms(lifted, scores, threshold)
 
 
-def voted(
+def box_voting(
     boxes: Tensor, scores: Tensor, kept: Tensor, iou: Tensor, min_iou: float, oriented: bool
 ) -> Tensor:
     """The `kept` boxes, each averaged with those whose (kept, all) `iou` is above `min_iou`."""
     votes = (iou > min_iou) * iou * scores**2
     votes[torch.arange(len(kept), device=kept.device), kept] += 1e-9
     # Corrections, unlike yaws and sides, can be averaged.
-    leaders, voters = votes.nonzero().unbind(1)
-    shares = (votes / votes.sum(1, True))[leaders, voters, None].float()
-    opinions = corrections(boxes[voters], boxes[kept[leaders]]) * shares
-    agreed = opinions.new_zeros(len(kept), 7).index_add_(0, leaders, opinions)
-    return refined(agreed, boxes[kept], oriented)
+    rows, voters = votes.nonzero().unbind(1)
+    shares = (votes / votes.sum(1, True))[rows, voters, None].float()
+    deltas = corrections(boxes[voters], boxes[kept[rows]]) * shares
+    mean = deltas.new_zeros(len(kept), 7).index_add_(0, rows, deltas)
+    return refined(mean, boxes[kept], oriented)

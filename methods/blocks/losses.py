@@ -11,12 +11,12 @@ def no_loss(module: nn.Module) -> Tensor:
     return torch.stack([parameter.sum() for parameter in module.parameters()]).sum() * 0
 
 
-def object_weights(owners: Tensor, objects: int) -> Tensor:
+def object_weights(instance_ids: Tensor, objects: int) -> Tensor:
     """Weights for samples of so many objects, higher where an object has few of them.
 
     Along the last axis, those of samples with an object have a mean of 1. An owner of −1 gets 0.
     """
-    real = owners >= 0
-    weights = count_each(owners.flatten() + 1, objects + 1)[owners + 1] ** -0.5
+    real = instance_ids >= 0
+    weights = count_each(instance_ids.flatten() + 1, objects + 1)[instance_ids + 1] ** -0.5
     mean = (weights * real).sum(-1, keepdim=True) / real.sum(-1, keepdim=True)
     return (weights / mean).where(real, 0)

@@ -18,7 +18,7 @@ _CACHED_ROWS = 8192
 
 
 @dataclass(frozen=True)
-class AbstractionConfig:
+class SetAbstractionConfig:
     centres: tuple[int, ...] = setting((1024, 256, 64, 16), "Points left at each level.", 1, 2**16)
     radii: tuple[float, ...] = setting((0.1, 0.2, 0.4, 0.8), "Of each level's balls, m.", 1e-3)
     neighbours: tuple[int, ...] = setting((32, 32, 32, 32), "Points in each ball.", 1, 1024)
@@ -70,7 +70,7 @@ class SharedMLP(nn.Sequential):
 
 
 class SetAbstraction(nn.Module):
-    def __init__(self, inputs: int, config: AbstractionConfig, level: int) -> None:
+    def __init__(self, inputs: int, config: SetAbstractionConfig, level: int) -> None:
         super().__init__()
         self.centres, self.radius = config.centres[level], config.radii[level]
         self.neighbours, widths = config.neighbours[level], config.widths[level]
@@ -106,10 +106,10 @@ class SetAbstraction(nn.Module):
         return relu(max_over(features.unflatten(0, rows.shape), 1))
 
 
-class Abstraction(nn.ModuleList):
+class SetAbstractionStack(nn.ModuleList):
     """Set-abstraction layers, one after another."""
 
-    def __init__(self, inputs: int, config: AbstractionConfig) -> None:
+    def __init__(self, inputs: int, config: SetAbstractionConfig) -> None:
         self.centres = config.centres
         self.widths = [inputs, *(widths[-1] for widths in config.widths)]
         super().__init__(
@@ -128,7 +128,7 @@ class Abstraction(nn.ModuleList):
         return levels
 
 
-class Propagation(nn.ModuleList):
+class FeaturePropagation(nn.ModuleList):
     """Feature-propagation layers, which each go back up one level.
 
     With the levels' `radii`, a point also learns where it lies from the points that feed it.

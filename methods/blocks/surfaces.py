@@ -31,7 +31,7 @@ class Surfaces:
     def thinned(self, shares: Tensor) -> "Surfaces":
         """About the (B,) `shares` of each cloud's points, at random."""
         clouds = self.clouds
-        kept = (torch.rand_like(clouds.points[:, 0]) < shares[clouds.owners]).nonzero()[:, 0]
+        kept = (torch.rand_like(clouds.points[:, 0]) < shares[clouds.batch_index]).nonzero()[:, 0]
         return Surfaces(clouds.subset(kept), self.signals[kept])
 
 

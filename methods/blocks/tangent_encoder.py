@@ -15,8 +15,8 @@ from bench.geometry.tangent import PIXELS, TangentImages, tangent_images
 from bench.geometry.transfers import upload
 from bench.geometry.voxels import Voxels, voxel_pyramid
 from bench.methods.blocks.normalization import PointNorm
+from bench.methods.blocks.sparse_conv import SparseConv
 from bench.methods.blocks.surfaces import Surfaces
-from bench.methods.blocks.table_conv import TableConv
 from bench.settings import setting
 
 LEAKY_SLOPE = 0.2
@@ -74,7 +74,7 @@ class TangentConv(nn.Module):
 
     def __init__(self, inputs: int, outputs: int, config: EncoderConfig, depth: bool) -> None:
         super().__init__()
-        self.conv = TableConv(PIXELS, inputs, outputs)
+        self.conv = SparseConv(PIXELS, inputs, outputs)
         self.depth = nn.Linear(PIXELS, outputs, bias=False) if depth else None
         self.norm = PointNorm(outputs) if config.batch_norm else None
         self.bias = None if config.batch_norm else nn.Parameter(torch.zeros(outputs))

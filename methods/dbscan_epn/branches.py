@@ -11,25 +11,25 @@ from torch.nn import functional
 from bench.geometry.transfers import upload
 from bench.methods.blocks.normalization import PointNorm
 from bench.methods.blocks.pointnet2 import (
-    Abstraction,
-    AbstractionConfig,
     Level,
+    SetAbstractionConfig,
+    SetAbstractionStack,
     SharedMLP,
     max_over,
 )
 from bench.methods.dbscan_epn.edges import MAP_SIDE, PLANES, EdgeConfig, binary_maps, find_edges
-from bench.methods.dbscan_epn.objects import VIEW_LAYERS, VIEW_SIDE, Objects
+from bench.methods.dbscan_epn.objects import BEV_LAYERS, BEV_SIDE, Objects
 from bench.settings import setting
 
 _SHARES = 0.01, 0.025, 0.05, 0.1, 0.2, 0.4
-_PAPER_ABSTRACTION = AbstractionConfig(
+_PAPER_ABSTRACTION = SetAbstractionConfig(
     (512, 128), (0.2, 0.4), (64, 64), ((64, 64, 128), (128, 128, 256))
 )
 
 
 @dataclass(frozen=True)
 class BranchesConfig:
-    abstraction: AbstractionConfig = _PAPER_ABSTRACTION
+    abstraction: SetAbstractionConfig = _PAPER_ABSTRACTION
     global_widths: tuple[int, ...] = setting((256, 512, 1024), "The MLP over all points.", 1, 4096)
     use_edges: bool = setting(True, "Without edges, there is no CNN and no edge channel.")
     edges: EdgeConfig = field(default_factory=EdgeConfig)
@@ -70,8 +70,8 @@ class Surroundings(nn.Module):
 
     def __init__(self, filters: Sequence[int]) -> None:
         super().__init__()
-        self.cnn, side = nn.Sequential(), VIEW_SIDE
-        for inputs, outputs in pairwise([VIEW_LAYERS, *filters]):
+        self.cnn, side = nn.Sequential(), BEV_SIDE
+        for inputs, outputs in pairwise([BEV_LAYERS, *filters]):
             conv = nn.Conv2d(inputs, outputs, 4 - side % 2, stride=2, padding=1, bias=False)
             self.cnn += nn.Sequential(conv, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
             side = -(-side // 2)
@@ -81,7 +81,7 @@ class Surroundings(nn.Module):
         self.norm, self.width = PointNorm(width), width + measures
 
     def forward(self, objects: Objects) -> Tensor:
-        view = self.cnn(objects.views.contiguous(memory_format=torch.channels_last)).flatten(1)
+        view = self.cnn(objects.bev.contiguous(memory_format=torch.channels_last)).flatten(1)
         # Stray points show as a face that lies far from the bulk of the points.
         ranked = objects.points.sort(1).values
         ranks = upload([int(share * ranked.shape[1]) for share in _SHARES], ranked.device)
@@ -99,7 +99,7 @@ class Branches(nn.Module):
         super().__init__()
         self.config, self.width = config, config.global_widths[-1]
         layers = len(config.edges.multipliers) * config.use_edges
-        self.down = Abstraction(3 + layers, config.abstraction)
+        self.down = SetAbstractionStack(3 + layers, config.abstraction)
         self.whole = SharedMLP([3 + self.down.widths[-1], *config.global_widths])
         if config.use_edges:
             self.cnn = nn.Sequential()

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from bench.methods.blocks.pointnet2 import AbstractionConfig
+from bench.methods.blocks.pointnet2 import SetAbstractionConfig
 from bench.methods.dbscan_epn.branches import BranchesConfig
 from bench.methods.dbscan_epn.edges import EdgeConfig
 from bench.methods.dbscan_epn.epn import EpnConfig
@@ -29,7 +29,7 @@ class CascadeConfig:
 
 
 _SEGMENTER = SegmenterConfig(
-    AbstractionConfig(
+    SetAbstractionConfig(
         (768, 192, 48), (0.2, 0.45, 1.0), (12, 16, 16), ((32, 32), (64, 64), (128, 128))
     ),
     propagation=((128,), (96,), (64,)),
@@ -72,7 +72,7 @@ def _tuned(epochs: int, steps: tuple[int, int, int]) -> CascadeConfig:
         epn=EpnConfig(
             points=192,
             branches=BranchesConfig(
-                AbstractionConfig((32,), (0.35,), (12,), ((32, 64),)),
+                SetAbstractionConfig((32,), (0.35,), (12,), ((32, 64),)),
                 global_widths=(128, 192),
                 edges=EdgeConfig("nearest", 24, (1.5,)),
                 filters=(8, 16),

@@ -13,8 +13,8 @@ from bench.geometry.scene import Detections, Scene
 from bench.geometry.transfers import download, upload
 from bench.methods.blocks.detections import likeliest_classes
 from bench.methods.blocks.draws import each_as_if_alone
+from bench.methods.blocks.instance_ids import NONE
 from bench.methods.blocks.losses import no_loss
-from bench.methods.blocks.owners import NONE
 from bench.methods.blocks.surfaces import with_color_dropout
 from bench.methods.dbscan_epn import measures
 from bench.methods.dbscan_epn.config import PRESETS, CascadeConfig
@@ -31,16 +31,16 @@ from bench.metrics.scores import Scores
 class _Clusters:
     """One grouping of a scan's points, for EPN to learn from."""
 
-    numbers: Tensor
+    ids: Tensor
     """Each point's cluster."""
     chosen: Tensor
-    owners: Tensor
+    assigned: Tensor
     """The true object of each chosen cluster, or `NONE`."""
 
     def picked(self, wanted: Tensor) -> "_Clusters":
         """`wanted` is a mask on the host."""
         rows = upload(np.flatnonzero(wanted), self.chosen.device)
-        return _Clusters(self.numbers, self.chosen[rows], self.owners[rows])
+        return _Clusters(self.ids, self.chosen[rows], self.assigned[rows])
 
 
 class Cascade(Detector):
@@ -98,7 +98,7 @@ class Cascade(Detector):
     def detect_in_true_clusters(self, scene: Scene) -> Detections:
         """An oracle: EPN alone, as in the paper's "standalone" row."""
         scan = self._scan([scene])
-        return self._recognise(scan, [(scan.owners, scan.present)])
+        return self._recognise(scan, [(scan.instance_ids, scan.present)])
 
     def instance_scores(self, scenes: Iterable[Scene]) -> Scores:
         found = ((scan, self.segment(scan)[0]) for scan in self.scans(scenes))
@@ -121,16 +121,14 @@ class Cascade(Detector):
         scan = self._scan([scene])
         foreground = self.foreground(scan)
         found = self.instances(scan, foreground.kept)
-        detections = self._recognise(scan, [(each.numbers, each.proposals) for each in found])
-        first, second = download(
-            *(each.variance[scan.stand_ins] for each in (foreground, found[0]))
-        )
+        detections = self._recognise(scan, [(each.ids, each.proposals) for each in found])
+        first, second = download(*(each.variance[scan.inverse] for each in (foreground, found[0])))
         return replace(detections, point_uncertainty={"foreground": first, "centre": second})
 
     def _recognise(self, scan: Scan, groupings: Sequence[Grouping]) -> Detections:
         config, masks = self.config.epn, []
-        for numbers, chosen in groupings:
-            spread, wanted = download(numbers[scan.stand_ins], chosen)
+        for ids, chosen in groupings:
+            spread, wanted = download(ids[scan.inverse], chosen)
             masks += [np.flatnonzero(spread == k) for k in wanted]
         if not masks:
             nothing = {"class": np.zeros(0), "box": np.zeros(0)}
@@ -157,15 +155,17 @@ class Cascade(Detector):
         objects, labels, boxes = [], [], []
         for scan, own in scans:
             picked = [each.picked(next(taken)) for each in own]
-            owners = torch.cat([each.owners for each in picked])
-            objects.append(self.epn.cut(scan, *((each.numbers, each.chosen) for each in picked)))
+            assigned = torch.cat([each.assigned for each in picked])
+            objects.append(self.epn.cut(scan, *((each.ids, each.chosen) for each in picked)))
             # Background comes after the classes, which is where `NONE` points.
-            labels.append(functional.pad(scan.labels, (0, 1), value=len(self.task.classes))[owners])
-            boxes.append(functional.pad(scan.boxes, (0, 0, 0, 1), value=1)[owners])
+            labels.append(
+                functional.pad(scan.labels, (0, 1), value=len(self.task.classes))[assigned]
+            )
+            boxes.append(functional.pad(scan.boxes, (0, 0, 0, 1), value=1)[assigned])
         return self.epn.loss(Objects.join(objects), torch.cat(labels), torch.cat(boxes))
 
     def _true_clusters(self, scan: Scan) -> list[_Clusters]:
-        return [_Clusters(scan.owners, scan.present, scan.present)]
+        return [_Clusters(scan.instance_ids, scan.present, scan.present)]
 
     def _predicted_clusters(self, scan: Scan) -> list[_Clusters]:
         # The trained modules keep their float32 results under mixed precision.
@@ -173,7 +173,7 @@ class Cascade(Detector):
             found = self.segment(scan)
         clusters = []
         for each in found:
-            overlaps, owners = measures.best_overlaps(scan, each)
-            owners = owners.where(overlaps >= self.config.epn.min_overlap, NONE)
-            clusters.append(_Clusters(each.numbers, each.proposals, owners))
+            overlaps, assigned = measures.best_overlaps(scan, each)
+            assigned = assigned.where(overlaps >= self.config.epn.min_overlap, NONE)
+            clusters.append(_Clusters(each.ids, each.proposals, assigned))
         return clusters

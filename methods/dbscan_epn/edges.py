@@ -43,20 +43,20 @@ def find_edges(points: Tensor, distinct: Tensor, config: EdgeConfig) -> Tensor:
     `distinct` marks each object's first points, which the others repeat in turn. Repeats would
     be each other's neighbours, so they only copy their results.
     """
-    owners, slots = distinct.nonzero().unbind(1)
-    clouds = Clouds(points[owners, slots], owners, len(points))
+    batch_index, slots = distinct.nonzero().unbind(1)
+    clouds = Clouds(points[batch_index, slots], batch_index, len(points))
     near = nearest_neighbours(clouds, _SEARCH_RADIUS, config.neighbours + 1).long()
     own = torch.arange(len(near), device=near.device)[:, None]
     others = (near >= 0) & (near != own)
     offsets = (clouds.points[near] - clouds.points[:, None]) * others[..., None]
     shifts = points.new_full(distinct.shape, torch.inf)
-    shifts[owners, slots] = offsets.sum(1).norm(dim=1) / others.sum(1).clamp(min=1)
+    shifts[batch_index, slots] = offsets.sum(1).norm(dim=1) / others.sum(1).clamp(min=1)
     if config.scale == "flattest":
         flattest = shifts.topk(min(_FLATTEST, shifts.shape[1]), largest=False).values
         scales = flattest.nan_to_num(posinf=torch.nan).nanmean(1, keepdim=True)
     else:
         scales = torch.zeros_like(shifts)
-        scales[owners, slots] = torch.where(others, offsets.norm(dim=2), torch.inf).amin(1)
+        scales[batch_index, slots] = torch.where(others, offsets.norm(dim=2), torch.inf).amin(1)
     edges = shifts[..., None] > scales[..., None] * upload_like(shifts, config.multipliers)
     originals = torch.arange(distinct.shape[1], device=near.device) % distinct.sum(1, keepdim=True)
     return edges.gather(1, originals[..., None].expand_as(edges))

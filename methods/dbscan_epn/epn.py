@@ -55,7 +55,7 @@ class EpnConfig:
 
 
 @dataclass(frozen=True, eq=False)
-class Recognised:
+class EpnOutputs:
     boxes: Tensor
     scores: Tensor
     """(K, classes), without any background class."""
@@ -92,7 +92,7 @@ class EdgeAwarePointNet(nn.Module):
             config.points,
             fitted=config.boxes == "fitted",
             oriented=self.coder.oriented,
-            viewed=bool(config.branches.view_filters),
+            with_bev=bool(config.branches.view_filters),
         )
 
     def loss(self, objects: Objects, labels: Tensor, boxes: Tensor) -> Tensor:
@@ -102,7 +102,7 @@ class EdgeAwarePointNet(nn.Module):
         losses = self.coder.losses(heads, objects.references, boxes) * real
         return functional.cross_entropy(classes, labels) + losses.sum() / real.sum().clamp(min=1)
 
-    def forward(self, objects: Objects) -> Recognised:
+    def forward(self, objects: Objects) -> EpnOutputs:
         classes, *heads = self._heads(objects, self.passes)
         probabilities = classes.softmax(2)
         boxes, quality = self.coder.boxes(heads, objects.references)
@@ -112,7 +112,7 @@ class EdgeAwarePointNet(nn.Module):
         )
         box_variance = total_variance(drawn[:, :6].unflatten(0, (self.passes, -1)), 2)
         scores = probabilities.mean(0)[:, : self.classes] * quality[:, None]
-        return Recognised(boxes, scores, total_variance(probabilities, 2), box_variance)
+        return EpnOutputs(boxes, scores, total_variance(probabilities, 2), box_variance)
 
     def _heads(self, objects: Objects, passes: int | None) -> list[Tensor]:
         """The class logits, then the box's heads. With `passes`, they lead the axes."""

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from bench.methods.blocks.instance_ids import NONE
 from bench.methods.blocks.losses import no_loss, object_weights
-from bench.methods.blocks.owners import NONE
 from bench.methods.dbscan_epn import groups
 from bench.methods.dbscan_epn.scan import Scan
 from bench.methods.dbscan_epn.segmenter import Segmenter, SegmenterConfig, total_variance
@@ -55,11 +55,16 @@ class ForegroundModule(nn.Module):
         if not len(scan):
             return no_loss(self)
         samples = groups.sample_clouds(scan.clouds, self.config.points)
-        logits, owners = self.network.predict(self.network(scan, samples)), scan.owners[samples]
-        losses = functional.cross_entropy(logits.mT, (owners != NONE).long(), reduction="none")
+        logits, instance_ids = (
+            self.network.predict(self.network(scan, samples)),
+            scan.instance_ids[samples],
+        )
+        losses = functional.cross_entropy(
+            logits.mT, (instance_ids != NONE).long(), reduction="none"
+        )
         if self.config.balance_objects:
-            weights = _OBJECT_WEIGHT * object_weights(owners, len(scan.boxes))
-            losses = losses * weights.where(owners != NONE, 1)
+            weights = _OBJECT_WEIGHT * object_weights(instance_ids, len(scan.boxes))
+            losses = losses * weights.where(instance_ids != NONE, 1)
         return losses.mean()
 
     def sampled(self, scan: Scan) -> SampledForeground:

@@ -33,12 +33,12 @@ def sample_across(clouds: Clouds, groups: Tensor, count: int) -> Tensor:
     The groups must be numbered cloud after cloud.
     """
     order = _shuffled_by_group(groups)
-    ranked, owners = groups[order], clouds.owners
+    ranked, batch_index = groups[order], clouds.batch_index
     ranks = torch.arange(len(order), device=order.device) - torch.searchsorted(ranked, ranked)
-    in_cloud = owners.new_zeros(clouds.count).index_add_(0, owners, (ranks == 0).long())
-    share = (count // 2 // in_cloud[owners]).clamp(min=1)
+    in_cloud = batch_index.new_zeros(clouds.count).index_add_(0, batch_index, (ranks == 0).long())
+    share = (count // 2 // in_cloud[batch_index]).clamp(min=1)
     priority = torch.rand(len(order), device=order.device) + (ranks >= share)
-    ranking = priority.double().add_(owners, alpha=4).argsort()
+    ranking = priority.double().add_(batch_index, alpha=4).argsort()
     return order[ranking[sample_clouds(clouds, count, among=count)]]
 
 

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from bench.geometry.clouds import Clouds
 from bench.geometry.dbscan import NOISE, dbscan
 from bench.geometry.rows import count_each
+from bench.methods.blocks.instance_ids import NONE
 from bench.methods.blocks.losses import no_loss, object_weights
-from bench.methods.blocks.owners import NONE
 from bench.methods.dbscan_epn import groups
 from bench.methods.dbscan_epn.merging import merge_centres
 from bench.methods.dbscan_epn.scan import Scan
@@ -52,7 +52,7 @@ class Clustered:
 
 @dataclass(frozen=True, eq=False)
 class Instances:
-    numbers: Tensor
+    ids: Tensor
     """(N,) each point's proposal, or `NONE`. They are numbered by scene, and then largest first."""
     count: int
     variance: Tensor
@@ -60,7 +60,7 @@ class Instances:
 
     @property
     def proposals(self) -> Tensor:
-        return torch.arange(self.count, device=self.numbers.device)
+        return torch.arange(self.count, device=self.ids.device)
 
 
 class InstanceModule(nn.Module):
@@ -71,21 +71,24 @@ class InstanceModule(nn.Module):
 
     def loss(self, scan: Scan) -> Tensor:
         """Equation 3, on the true foreground."""
-        if not (clustered := self._cluster(scan, scan.owners != NONE)):
+        if not (clustered := self._cluster(scan, scan.instance_ids != NONE)):
             return no_loss(self)
         rows = clustered.members[clustered.samples]
-        owners, offsets = scan.owners[rows], self.network.predict(self.network(scan, rows))
-        errors = (offsets - (scan.boxes[owners, :3] - clustered.origins)).norm(dim=2)
+        instance_ids, offsets = (
+            scan.instance_ids[rows],
+            self.network.predict(self.network(scan, rows)),
+        )
+        errors = (offsets - (scan.boxes[instance_ids, :3] - clustered.origins)).norm(dim=2)
         if self.config.balance_objects:
-            errors = errors * object_weights(owners, len(scan.boxes))
+            errors = errors * object_weights(instance_ids, len(scan.boxes))
         return errors.mean()
 
     def forward(self, scan: Scan, foreground: Tensor) -> list[Instances]:
         """For each radius, `merge_radius` first."""
         config = self.config
-        numbers, variance = torch.full_like(scan.sources, NONE), scan.points[:, 0] + torch.nan
+        ids, variance = torch.full_like(scan.sources, NONE), scan.points[:, 0] + torch.nan
         if not (clustered := self._cluster(scan, foreground)):
-            return [Instances(numbers, 0, variance)]
+            return [Instances(ids, 0, variance)]
         members, clouds = clustered.members, clustered.clouds
         features = self.network(scan, members[clustered.samples])
         offsets = self.network.passes(features, self.passes)
@@ -99,20 +102,22 @@ class InstanceModule(nn.Module):
         for radius in config.merge_radius, *config.more_radii:
             spread = groups.majority(merge_centres(centres, radius)[near])
             own, count = self._largest(spread, clouds, len(centres))
-            found.append(Instances(numbers.index_put([members], own), count, variance))
+            found.append(Instances(ids.index_put([members], own), count, variance))
         return found
 
     def _largest(self, instances: Tensor, clouds: Clouds, most: int) -> tuple[Tensor, int]:
         """Each point's proposal, from its instance below `most`, and the number of proposals."""
         sizes = count_each(instances, most)
-        homes = torch.zeros_like(sizes).scatter_(0, instances, clouds.owners)
-        order = (homes * (len(clouds) + 1) - sizes).argsort(stable=True)
-        homes = homes[order]
-        ranks = torch.arange(most, device=order.device) - torch.searchsorted(homes, homes)
+        batch_index = torch.zeros_like(sizes).scatter_(0, instances, clouds.batch_index)
+        order = (batch_index * (len(clouds) + 1) - sizes).argsort(stable=True)
+        batch_index = batch_index[order]
+        ranks = torch.arange(most, device=order.device) - torch.searchsorted(
+            batch_index, batch_index
+        )
         kept = (ranks < self.config.proposals) & (sizes[order] > 0)
         counted = kept.cumsum(0)
-        numbers = torch.empty_like(order).scatter_(0, order, (counted - 1).where(kept, NONE))
-        return numbers[instances], int(counted[-1])
+        ids = torch.empty_like(order).scatter_(0, order, (counted - 1).where(kept, NONE))
+        return ids[instances], int(counted[-1])
 
     def _cluster(self, scan: Scan, foreground: Tensor) -> Clustered | None:
         config, members = self.config, foreground.nonzero()[:, 0]

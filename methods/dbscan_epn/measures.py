@@ -10,7 +10,7 @@ from torch import Tensor
 from bench.geometry.iou import box_iou
 from bench.geometry.rows import count_each
 from bench.geometry.transfers import download
-from bench.methods.blocks.owners import NONE
+from bench.methods.blocks.instance_ids import NONE
 from bench.methods.dbscan_epn.epn import EdgeAwarePointNet
 from bench.methods.dbscan_epn.foreground import ForegroundModule
 from bench.methods.dbscan_epn.instances import Instances
@@ -41,7 +41,7 @@ class JudgedPoints:
         columns = [np.zeros((4, 0))]
         for scan in filter(len, scans):
             found = module.sampled(scan)
-            truth = scan.owners[found.rows] != NONE
+            truth = scan.instance_ids[found.rows] != NONE
             rows = truth, found.probability, found.variance, found.plain_probability
             columns.append(torch.stack(rows)[:, :_POINTS_MEASURED].numpy(force=True))
         labels, probability, variance, plain = np.concatenate(columns, 1)
@@ -84,7 +84,7 @@ def instance_ap(classes: Sequence[str], found: Iterable[tuple[Scan, Instances]])
     scenes = []
     for scan, instances in found:
         overlaps, objects = best_overlaps(scan, instances)
-        sizes = count_each(instances.numbers + 1, instances.count + 1)[1:]
+        sizes = count_each(instances.ids + 1, instances.count + 1)[1:]
         touching = overlaps > 0
         fields = (
             scan.labels[objects[touching]],
@@ -105,7 +105,7 @@ def recognition(epn: EdgeAwarePointNet, scans: Iterable[Scan], at_once: int) -> 
     right, overlaps = [], []
     for scan in scans:
         for chosen in filter(len, scan.present.split(at_once)):
-            found = epn(epn.cut(scan, (scan.owners, chosen)))
+            found = epn(epn.cut(scan, (scan.instance_ids, chosen)))
             right += (found.scores.argmax(1) == scan.labels[chosen]).tolist()
             overlaps += box_iou(found.boxes, scan.boxes[chosen]).diagonal().tolist()
     return {"oracle_accuracy": mean(right), "oracle_box_iou": mean(overlaps)}
@@ -114,7 +114,7 @@ def recognition(epn: EdgeAwarePointNet, scans: Iterable[Scan], at_once: int) -> 
 def best_overlaps(scan: Scan, instances: Instances) -> tuple[Tensor, Tensor]:
     """For each proposal, its highest IoU over points with an object, and that object or `NONE`."""
     columns = len(scan.boxes) + 1
-    pairs = (instances.numbers + 1) * columns + scan.owners + 1
+    pairs = (instances.ids + 1) * columns + scan.instance_ids + 1
     shared = count_each(pairs, (instances.count + 1) * columns).view(-1, columns)
     iou = shared / (shared.sum(1, keepdim=True) + shared.sum(0) - shared).clamp(min=1)
     iou[:, 0].zero_()

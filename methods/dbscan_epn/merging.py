@@ -26,9 +26,9 @@ def merge_centres(centres: Clouds, radius: float) -> Tensor:
     near = near[:, : max(1, int((near >= 0).any(0).sum()))]
     real, near = near >= 0, torch.where(near >= 0, near, own)
     distances = (places[near] - places[:, None]).square().sum(2) / radius**2
-    crowding = (real * counts[near] * (-8 * distances).exp()).sum(1)
-    ranks = crowding.argsort(stable=True).argsort()
-    leaders = near.gather(1, ranks[near].argmax(1, keepdim=True))[:, 0]
-    while not torch.equal(further := leaders[leaders], leaders):
-        leaders = further
-    return ((leaders == own[:, 0]).cumsum(0) - 1)[leaders][voxels.children.parents]
+    density = (real * counts[near] * (-8 * distances).exp()).sum(1)
+    ranks = density.argsort(stable=True).argsort()
+    modes = near.gather(1, ranks[near].argmax(1, keepdim=True))[:, 0]
+    while not torch.equal(further := modes[modes], modes):
+        modes = further
+    return ((modes == own[:, 0]).cumsum(0) - 1)[modes][voxels.children.parents]

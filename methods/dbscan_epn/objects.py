@@ -15,11 +15,11 @@ from bench.methods.blocks.refinement import in_frame, turned
 from bench.methods.dbscan_epn import groups
 from bench.methods.dbscan_epn.scan import Scan
 
-VIEW_SIDE = 24
-VIEW_CELL = 0.15
-VIEW_HEIGHTS = 0.08, 0.35, 0.6, 0.9, 1.4
+BEV_SIDE = 24
+BEV_CELL = 0.15
+BEV_HEIGHTS = 0.08, 0.35, 0.6, 0.9, 1.4
 """In metres above the floor. They divide the view's layers."""
-VIEW_LAYERS = 2 * (len(VIEW_HEIGHTS) + 1)
+BEV_LAYERS = 2 * (len(BEV_HEIGHTS) + 1)
 
 _DIRECTIONS = 30
 _STRIP = 0.04
@@ -39,7 +39,7 @@ class Objects:
     """(K, N) which points are not repeats."""
     references: Tensor
     """(K, 7) each centroid as a box of no size or, if fitted, the box around the sample."""
-    views: Tensor
+    bev: Tensor
     """(K, VIEW_LAYERS, side, side), where the side is 0 if they were not asked for."""
 
     @classmethod
@@ -50,7 +50,7 @@ class Objects:
         count: int,
         fitted: bool,
         oriented: bool,
-        viewed: bool,
+        with_bev: bool,
     ) -> "Objects":
         """`count` points of each chosen cluster, grouping after grouping."""
         samples = (groups.sample_each(*grouping, count) for grouping in groupings)
@@ -67,10 +67,10 @@ class Objects:
         local = torch.cat(
             [in_frame(points, references[:, None])[..., :2], scan.signals[rows, :1]], 2
         )
-        views = points.new_zeros(len(rows), VIEW_LAYERS, 0, 0)
-        if viewed:
-            views = _views(scan, groupings, rows[:, 0], references)
-        return cls(local, distinct, references, views)
+        bev = points.new_zeros(len(rows), BEV_LAYERS, 0, 0)
+        if with_bev:
+            bev = _bev_maps(scan, groupings, rows[:, 0], references)
+        return cls(local, distinct, references, bev)
 
     @classmethod
     def join(cls, parts: Sequence["Objects"]) -> "Objects":
@@ -98,40 +98,42 @@ def _direction(points: Tensor) -> Tensor:
     return yaws[counts.square().sum(2).unflatten(1, (2, -1)).sum(1).argmax(1)]
 
 
-def _views(scan: Scan, groupings: Sequence[Grouping], rows: Tensor, references: Tensor) -> Tensor:
+def _bev_maps(
+    scan: Scan, groupings: Sequence[Grouping], rows: Tensor, references: Tensor
+) -> Tensor:
     """Each cluster's view of its own scene. `rows` are a point of each."""
-    numbers, chosen = zip(*groupings, strict=True)
+    ids, chosen = zip(*groupings, strict=True)
     clusters = torch.cat(chosen)[:, None]
     kinds = np.arange(len(chosen)).repeat(list(map(len, chosen)))
-    [homes] = download(scan.clouds.owners[rows])
-    bounds = upload_like(references, VIEW_HEIGHTS)
+    [batch_index] = download(scan.clouds.batch_index[rows])
+    bounds = upload_like(references, BEV_HEIGHTS)
     layers = torch.bucketize(scan.signals[:, 0].contiguous(), bounds, out_int32=True)
-    views = references.new_empty(len(rows), VIEW_LAYERS, VIEW_SIDE, VIEW_SIDE)
-    scenes = map(scan.clouds.split, (scan.points, layers, torch.stack(numbers, 1).int()))
-    for home, (points, own_layers, own_numbers) in enumerate(zip(*scenes, strict=True)):
-        here = np.flatnonzero(homes == home)
+    bev = references.new_empty(len(rows), BEV_LAYERS, BEV_SIDE, BEV_SIDE)
+    scenes = map(scan.clouds.split, (scan.points, layers, torch.stack(ids, 1).int()))
+    for scene, (points, own_layers, own_ids) in enumerate(zip(*scenes, strict=True)):
+        here = np.flatnonzero(batch_index == scene)
         at_once = max(1, _PAIRS_AT_ONCE[rows.device.type] // max(1, len(points)))
         for first in range(0, len(here), at_once):
             part = here[first : first + at_once]
             taken, kind = upload_like(rows, [part, kinds[part]])
-            members = own_numbers.T[kind] == clusters[taken]
-            views[taken] = _fullness(points, own_layers, members, references[taken])
-    return views
+            members = own_ids.T[kind] == clusters[taken]
+            bev[taken] = _occupancy(points, own_layers, members, references[taken])
+    return bev
 
 
-def _fullness(points: Tensor, layers: Tensor, members: Tensor, references: Tensor) -> Tensor:
+def _occupancy(points: Tensor, layers: Tensor, members: Tensor, references: Tensor) -> Tensor:
     """How full the cells around each reference are, by layer: of other points, then its own."""
-    reach = VIEW_SIDE * VIEW_CELL / 2
+    reach = BEV_SIDE * BEV_CELL / 2
     x, y = (points[:, axis] - references[:, axis, None] for axis in (0, 1))
     cos, sin = references[:, 6:].cos(), references[:, 6:].sin()
     # One more cell on each side takes all that is further away.
     i, j = (
-        ((each + reach) / VIEW_CELL + 1).clamp_(0, VIEW_SIDE + 1).int()
+        ((each + reach) / BEV_CELL + 1).clamp_(0, BEV_SIDE + 1).int()
         for each in (x * cos + y * sin, y * cos - x * sin)
     )
-    shape = len(references), VIEW_SIDE + 2, VIEW_SIDE + 2, VIEW_LAYERS
+    shape = len(references), BEV_SIDE + 2, BEV_SIDE + 2, BEV_LAYERS
     own = torch.arange(len(references), device=x.device, dtype=torch.int32)[:, None]
-    cells = layers.add(j.add_(i.add_(own, alpha=shape[1]), alpha=shape[2]), alpha=VIEW_LAYERS)
-    cells.add_(members, alpha=VIEW_LAYERS // 2)
+    cells = layers.add(j.add_(i.add_(own, alpha=shape[1]), alpha=shape[2]), alpha=BEV_LAYERS)
+    cells.add_(members, alpha=BEV_LAYERS // 2)
     counts = count_each(cells.flatten(), math.prod(shape)).view(shape)[:, 1:-1, 1:-1]
     return (counts.clamp(max=16).sqrt() / 4).movedim(3, 1)

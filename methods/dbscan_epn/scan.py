@@ -14,7 +14,7 @@ from bench.geometry.scene import GroundTruth, Scene
 from bench.geometry.tangent import tangent_images
 from bench.geometry.transfers import upload, upload_like
 from bench.geometry.voxels import Cells, grid_coordinates, voxelize
-from bench.methods.blocks.owners import NONE, smallest_boxes
+from bench.methods.blocks.instance_ids import NONE, smallest_boxes
 from bench.methods.blocks.surfaces import Surfaces
 
 SHAPE_FEATURES = 7
@@ -32,7 +32,7 @@ class Scan:
     """(N, 4) height above the floor, then colour."""
     sources: Tensor
     """(N,) which of the scenes' points these are."""
-    stand_ins: Tensor
+    inverse: Tensor
     """For each of the scenes' points, the one of these that stands for it."""
     use_instances: bool
 
@@ -47,12 +47,12 @@ class Scan:
         """With a `spacing`, one point stands for each voxel of that size."""
         whole = Surfaces.of(scenes, device)
         clouds, signals = whole.clouds, whole.signals
-        sources = stand_ins = torch.arange(len(clouds), device=device)
+        sources = inverse = torch.arange(len(clouds), device=device)
         if spacing:
             cells = Cells.of(grid_coordinates(clouds.points, spacing), clouds)
-            sources, stand_ins = cells.firsts, cells.parents
+            sources, inverse = cells.firsts, cells.parents
             clouds, signals = clouds.subset(sources), signals.index_select(0, sources)
-        return cls(scenes, clouds, signals, sources, stand_ins, use_instances)
+        return cls(scenes, clouds, signals, sources, inverse, use_instances)
 
     def __len__(self) -> int:
         return len(self.clouds)
@@ -64,7 +64,7 @@ class Scan:
     @cached_property
     def present(self) -> Tensor:
         """The objects that own at least one point."""
-        return count_each(self.owners + 1, len(self.boxes) + 1)[1:].nonzero()[:, 0]
+        return count_each(self.instance_ids + 1, len(self.boxes) + 1)[1:].nonzero()[:, 0]
 
     @cached_property
     def shapes(self) -> Tensor:
@@ -84,7 +84,7 @@ class Scan:
         return upload_like(self.sources, np.concatenate([each.labels for each in self._truths]))
 
     @cached_property
-    def owners(self) -> Tensor:
+    def instance_ids(self) -> Tensor:
         """Each point's true object, or `NONE` for background.
 
         A point in a box is foreground. It belongs to its labelled instance if it has one, and
@@ -93,9 +93,9 @@ class Scan:
         clouds, counts = self.clouds, list(map(len, self._truths))
         labelled = torch.cat(list(map(self._instances, self.scenes)))[self.sources].long()
         parts = clouds.split(labelled), clouds.split(clouds.points), self.boxes.split(counts)
-        within = torch.cat(list(map(self._owners_in_scene, self._truths, *parts)))
+        within = torch.cat(list(map(self._ids_in_scene, self._truths, *parts)))
         firsts = upload_like(within, np.cumsum([0, *counts]))
-        return within.where(within == NONE, within + firsts[clouds.owners])
+        return within.where(within == NONE, within + firsts[clouds.batch_index])
 
     @property
     def _truths(self) -> list[GroundTruth]:
@@ -106,7 +106,7 @@ class Scan:
             return self.sources.new_full((len(scene.points),), NONE, dtype=torch.int32)
         return upload(instances, self.sources.device)
 
-    def _owners_in_scene(
+    def _ids_in_scene(
         self, truth: GroundTruth, labelled: Tensor, points: Tensor, boxes: Tensor
     ) -> Tensor:
         if self.use_instances and truth.instances is not None:

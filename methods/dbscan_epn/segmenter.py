@@ -8,10 +8,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from bench.methods.blocks.pointnet2 import (
-    Abstraction,
-    AbstractionConfig,
+    FeaturePropagation,
     Level,
-    Propagation,
+    SetAbstractionConfig,
+    SetAbstractionStack,
     SharedMLP,
 )
 from bench.methods.dbscan_epn.scan import SHAPE_FEATURES, Scan
@@ -20,7 +20,7 @@ from bench.settings import setting
 
 @dataclass(frozen=True)
 class SegmenterConfig:
-    abstraction: AbstractionConfig = field(default_factory=AbstractionConfig)
+    abstraction: SetAbstractionConfig = field(default_factory=SetAbstractionConfig)
     propagation: tuple[tuple[int, ...], ...] = setting(
         ((256, 256), (256, 256), (256, 128), (128, 128, 128)),
         "The MLP back to each level.",
@@ -44,9 +44,9 @@ class Segmenter(nn.Module):
         super().__init__()
         self.config = config
         inputs = (6 if config.position == "xyz" else 4) + SHAPE_FEATURES * config.local_shape
-        self.down = Abstraction(inputs, config.abstraction)
+        self.down = SetAbstractionStack(inputs, config.abstraction)
         radii = config.abstraction.radii if config.local_shape else None
-        self.up = Propagation(self.down.widths, config.propagation, radii)
+        self.up = FeaturePropagation(self.down.widths, config.propagation, radii)
         self.hidden = SharedMLP([config.propagation[-1][-1], config.head_width])
         self.output = nn.Linear(config.head_width, outputs)
 

@@ -17,8 +17,8 @@ from bench.geometry.transfers import download, upload_like
 from bench.geometry.voxels import Cells, voxelize
 from bench.methods.blocks import refinement
 from bench.methods.blocks.sizes import THINNEST
+from bench.methods.blocks.sparse_conv import SparseConv
 from bench.methods.blocks.surfaces import Surfaces
-from bench.methods.blocks.table_conv import TableConv
 from bench.methods.blocks.tangent_encoder import (
     LEAKY_SLOPE,
     Encoded,
@@ -74,7 +74,7 @@ class ClassifierConfig:
 
 
 @dataclass(frozen=True, eq=False)
-class Verdicts:
+class HeadOutputs:
     """For the regions of all scenes."""
 
     logits: Tensor
@@ -97,7 +97,7 @@ class Verdicts:
             torch.arange(len(entries), device=rows.device)
             + (cells.offsets[rows + 1] - counts.cumsum(0))[entries]
         )
-        sizes = counts.new_zeros(regions.count).index_add_(0, regions.owners, counts)
+        sizes = counts.new_zeros(regions.count).index_add_(0, regions.batch_index, counts)
         points, ends = download(cells.order[places], sizes.cumsum(0))
         return np.split(points, ends)[:-1]
 
@@ -110,7 +110,7 @@ class Classifier(nn.Module):
             self.occupancy = OccupancyNetwork(config.encoder, config.grid_side, width)
         else:
             self.encoder = Encoder(config.encoder, signals, 9 * config.locates)
-            self.dense = TableConv(config.grid_side**3, self.encoder.width, width, _USUAL_CELLS)
+            self.dense = SparseConv(config.grid_side**3, self.encoder.width, width, _USUAL_CELLS)
             self.dense_bias = nn.Parameter(torch.zeros(width))
         if config.pooled:
             self.mean = nn.Linear(self.encoder.width + 3, width, bias=False)
@@ -123,7 +123,7 @@ class Classifier(nn.Module):
         if config.mask_width:
             self.masks = MaskBranch(self.encoder, width, config.mask_width)
 
-    def forward(self, scenes: Surfaces, regions: Sequence[Tensor]) -> Verdicts:
+    def forward(self, scenes: Surfaces, regions: Sequence[Tensor]) -> HeadOutputs:
         config, first_scale = self.config, self.config.encoder.voxel_size
         extent = config.grid_side * first_scale * config.encoder.stride
         growth = upload_like(scenes.signals, [0, 0, 0, 2, 2, 2, 0]) * config.context
@@ -133,7 +133,7 @@ class Classifier(nn.Module):
         aligned = align(thinned.clouds, grown, math.inf if config.locates else extent)
         if config.convolutions == "grid":
             logits = self.output(functional.leaky_relu(self.occupancy(aligned.clouds), LEAKY_SLOPE))
-            return Verdicts(logits.float(), None, None, aligned, thinned.children)
+            return HeadOutputs(logits.float(), None, None, aligned, thinned.children)
 
         sizes = torch.cat(list(regions))[:, 3:6].clamp(min=THINNEST)
         signals = thinned.pool(scenes.signals).index_select(0, aligned.rows)
@@ -141,7 +141,7 @@ class Classifier(nn.Module):
             signals = torch.cat([signals, self._places(aligned.clouds, sizes)], 1)
         encoded = self.encoder.encode(Surfaces(aligned.clouds, signals))
         hidden = self._summary(encoded, sizes)
-        return Verdicts(
+        return HeadOutputs(
             self.output(hidden).float(),
             self.refiner(hidden).float() if config.refine else None,
             self.masks(encoded, hidden) if config.mask_width else None,
@@ -161,7 +161,10 @@ class Classifier(nn.Module):
 
     def _places(self, regions: Clouds, sizes: Tensor) -> Tensor:
         """(N, 9) where points lie in their box, from −1 to 1, and how near each of its faces."""
-        low, sides = regions.points - self.config.context, sizes.index_select(0, regions.owners)
+        low, sides = (
+            regions.points - self.config.context,
+            sizes.index_select(0, regions.batch_index),
+        )
         faces = (torch.cat([low, sides - low], 1) * _FACE_SHARPNESS).tanh()
         return torch.cat([(2 * low - sides) / (sides + self.config.context), faces], 1)
 
@@ -169,8 +172,10 @@ class Classifier(nn.Module):
         hidden = self.dense(encoded.features, raster(encoded.voxels, self.config.grid_side))
         hidden = hidden + self.dense_bias
         if self.config.pooled:
-            features, owners = summable(encoded.features), encoded.voxels.clouds.owners
-            sums = features.new_zeros(len(hidden), features.shape[1]).index_add(0, owners, features)
-            means = sums / count_each(owners, len(hidden)).clamp(min=1)[:, None]
+            features, batch_index = summable(encoded.features), encoded.voxels.clouds.batch_index
+            sums = features.new_zeros(len(hidden), features.shape[1]).index_add(
+                0, batch_index, features
+            )
+            means = sums / count_each(batch_index, len(hidden)).clamp(min=1)[:, None]
             hidden = hidden + self.mean(torch.cat([means, sizes.log()], 1))
         return functional.leaky_relu(hidden, LEAKY_SLOPE)

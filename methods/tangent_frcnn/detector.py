@@ -14,12 +14,12 @@ from bench.methods.blocks.detections import likeliest_classes
 from bench.methods.blocks.refinement import expected_iou, refined
 from bench.methods.blocks.surfaces import Surfaces, with_color_dropout
 from bench.methods.detector import Detector, Stage, Task
-from bench.methods.tangent_frcnn import examples, measures
-from bench.methods.tangent_frcnn.classifier import UNUSED, Classifier, Verdicts
+from bench.methods.tangent_frcnn import measures, targets
+from bench.methods.tangent_frcnn.classifier import UNUSED, Classifier, HeadOutputs
 from bench.methods.tangent_frcnn.config import PRESETS, TangentConfig
-from bench.methods.tangent_frcnn.examples import Examples
 from bench.methods.tangent_frcnn.matching import random_subset
 from bench.methods.tangent_frcnn.rpn import AnchorPredictions, ProposalNetwork
+from bench.methods.tangent_frcnn.targets import RoiTargets
 
 
 class TangentFasterRCNN(Detector):
@@ -74,40 +74,40 @@ class TangentFasterRCNN(Detector):
         boxes = scene.labelled.boxes if self.oriented else axis_aligned(scene.labelled.boxes)
         return upload(boxes, self.device, torch.float32)
 
-    def classify_labelled(self, scenes: Sequence[Scene]) -> tuple[Verdicts, Examples]:
+    def classify_labelled(self, scenes: Sequence[Scene]) -> tuple[HeadOutputs, RoiTargets]:
         """A sample of the trained RPN's proposals, or else the true objects."""
         config, surfaces = self.config.classifier, Surfaces.of(scenes, self.device)
         boxes = [self.objects(scene) for scene in scenes]
         labels = [upload(scene.labelled.labels, self.device) for scene in scenes]
-        owners = examples.owners_in(scenes, surfaces.clouds)
+        instance_ids = targets.instance_ids_in(scenes, surfaces.clouds)
         if config.regions == "instances":
             whole = torch.cat(boxes)
-            alone = examples.objects_alone(scenes, surfaces, owners)
+            alone = targets.objects_alone(scenes, surfaces, instance_ids)
             numbers = torch.cat([torch.arange(len(own), device=self.device) for own in boxes])
-            found = Examples(whole, torch.cat(labels), numbers, whole, owners)
+            found = RoiTargets(whole, torch.cat(labels), numbers, whole, instance_ids)
             return self.classifier(alone, whole.split(1)), found
         parts = []
         for predicted, objects, own in zip(self.rpn(surfaces), boxes, labels, strict=True):
             regions = self.rpn.propose(predicted, config.training_nms_iou).boxes
             classes, nearest = self.classifier.targets(regions, objects, own)
             chosen = random_subset(classes != UNUSED, config.training_proposals)
-            targets = functional.pad(objects, (0, 0, 0, 1), value=1)[nearest]
-            parts.append([each[chosen] for each in (regions, classes, nearest, targets)])
-        verdicts = self.classifier(surfaces, [regions for regions, *_ in parts])
-        regions, classes, nearest, targets = map(torch.cat, zip(*parts, strict=True))
-        return verdicts, Examples(regions, classes, nearest, targets, owners)
+            true_boxes = functional.pad(objects, (0, 0, 0, 1), value=1)[nearest]
+            parts.append([each[chosen] for each in (regions, classes, nearest, true_boxes)])
+        outputs = self.classifier(surfaces, [regions for regions, *_ in parts])
+        regions, classes, nearest, true_boxes = map(torch.cat, zip(*parts, strict=True))
+        return outputs, RoiTargets(regions, classes, nearest, true_boxes, instance_ids)
 
     def _detect(self, surfaces: Surfaces) -> Detections:
         config = self.config.classifier
         proposals = self.rpn.propose(self.rpn(surfaces)[0])
-        verdicts = self.classifier(surfaces, [proposals.boxes])
-        probabilities = verdicts.logits.softmax(1)[:, : len(self.task.classes)]
+        outputs = self.classifier(surfaces, [proposals.boxes])
+        probabilities = outputs.logits.softmax(1)[:, : len(self.task.classes)]
         boxes, quality, nms_iou = proposals.boxes, proposals.objectness, None
-        if verdicts.refinements is not None:
-            boxes, nms_iou = refined(verdicts.refinements, boxes, self.oriented), config.nms_iou
-            quality = (quality * expected_iou(verdicts.refinements)).sqrt()
+        if outputs.refinements is not None:
+            boxes, nms_iou = refined(outputs.refinements, boxes, self.oriented), config.nms_iou
+            quality = (quality * expected_iou(outputs.refinements)).sqrt()
         scores = probabilities * quality[:, None]
-        return likeliest_classes(boxes, scores, config.classes_per_box, nms_iou, verdicts.masks())
+        return likeliest_classes(boxes, scores, config.classes_per_box, nms_iou, outputs.masks())
 
     def _rpn_loss(self, scenes: Sequence[Scene]) -> Tensor:
         predictions = self.anchor_predictions(with_color_dropout(scenes, self.config.color_dropout))
@@ -115,5 +115,5 @@ class TangentFasterRCNN(Detector):
 
     def _classifier_loss(self, scenes: Sequence[Scene]) -> Tensor:
         scenes = with_color_dropout(scenes, self.config.color_dropout)
-        verdicts, labelled = self.classify_labelled(scenes)
-        return examples.loss(verdicts, labelled, len(self.task.classes), self.oriented)
+        outputs, labelled = self.classify_labelled(scenes)
+        return targets.loss(outputs, labelled, len(self.task.classes), self.oriented)

@@ -28,7 +28,7 @@ class MaskBranch(nn.Module):
         sources = (
             (encoded.finest, encoded.pyramid[0].children.parents),
             (encoded.features, encoded.voxel_of_points()),
-            (hidden, encoded.inputs.clouds.owners),
+            (hidden, encoded.inputs.clouds.batch_index),
         )
         features = own(encoded.inputs.signals)
         for layer, (values, rows) in zip(coarser, sources, strict=True):

@@ -111,11 +111,11 @@ def _anchor_overlaps(
         iou = box_iou(boxes, objects)
         yield iou[positive, matches[positive]], matches[positive]
         # One that overlaps nothing counts as 0 for the nearest object.
-        best, owners = iou[chosen].max(1)
+        best, assigned = iou[chosen].max(1)
         nearest = torch.cdist(boxes[chosen, :3], objects[:, :3]).argmin(1)
-        yield best, torch.where(best > 0, owners, nearest)
+        yield best, torch.where(best > 0, assigned, nearest)
 
 
 def _true_and_given(detector: "TangentFasterRCNN", scene: Scene) -> tuple[np.ndarray, np.ndarray]:
-    verdicts, examples = detector.classify_labelled([scene])
-    return examples.classes.numpy(force=True), verdicts.logits.argmax(1).numpy(force=True)
+    outputs, targets = detector.classify_labelled([scene])
+    return targets.classes.numpy(force=True), outputs.logits.argmax(1).numpy(force=True)

@@ -31,5 +31,5 @@ class OccupancyNetwork(nn.Module):
         """(regions, outputs) from aligned regions that lie within the grid."""
         grids = regions.points.new_zeros(regions.count, *[self.side] * 3, 1)
         x, y, z = grid_coordinates(regions.points, self.voxel_size).unbind(1)
-        grids[regions.owners, x, y, z] = grids.new_ones(())
+        grids[regions.batch_index, x, y, z] = grids.new_ones(())
         return self.dense(self.layers(grids.movedim(4, 1)).flatten(1))

@@ -34,17 +34,17 @@ def align(scenes: Clouds, regions: Sequence[Tensor], extent: float) -> Aligned:
         map(points_in_boxes, scenes.split(scenes.points), clipped.split([len(r) for r in regions]))
     )
     rows = torch.cat([own + first for (own, _), first in zip(cuts, scenes.offsets, strict=False)])
-    owners = repeat_each(torch.cat([counts for _, counts in cuts]), len(rows))
-    frames = clipped.index_select(0, owners)
+    batch_index = repeat_each(torch.cat([counts for _, counts in cuts]), len(rows))
+    frames = clipped.index_select(0, batch_index)
     points = in_frame(scenes.points.index_select(0, rows), frames) + frames[:, 3:6] / 2
     # Points on a face stay on the grid.
-    return Aligned(Clouds(points.clamp_(0, extent * (1 - 1e-5)), owners, len(boxes)), rows)
+    return Aligned(Clouds(points.clamp_(0, extent * (1 - 1e-5)), batch_index, len(boxes)), rows)
 
 
 def raster(voxels: Voxels, side: int) -> Tensor:
     """The (regions, side³) table of the voxel in each cell of the grid, or −1."""
     [rows] = (voxels.coordinates < side).all(1).nonzero().T
     x, y, z = voxels.coordinates[rows].unbind(1)
-    table = x.new_full((voxels.clouds.count, side**3), -1)
-    table[voxels.clouds.owners[rows], (x * side + y) * side + z] = rows
-    return table
+    kernel_map = x.new_full((voxels.clouds.count, side**3), -1)
+    kernel_map[voxels.clouds.batch_index[rows], (x * side + y) * side + z] = rows
+    return kernel_map

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from bench.geometry.iou import box_iou, nms
-from bench.methods.blocks.detections import voted
+from bench.methods.blocks.detections import box_voting
 from bench.methods.blocks.losses import object_weights
 from bench.methods.blocks.surfaces import Surfaces
 from bench.methods.blocks.tangent_encoder import Encoder, EncoderConfig, Signals
@@ -85,16 +85,16 @@ class ProposalNetwork(nn.Module):
         config = self.config
         matches = match(config.matching, predicted.points, predicted.anchors, objects)
         positives, negatives = balanced_sample(matches, config.matching.samples)
-        owners, anchors = matches[positives], predicted.anchors[positives]
+        assigned, anchors = matches[positives], predicted.anchors[positives]
         refinements, logits = predicted.refinements[positives], predicted.logits[positives]
 
         targets = torch.ones_like(logits)
         if config.objectness == "iou":
             iou = box_iou(decode(refinements.detach(), anchors), objects)
-            targets = iou.gather(1, owners[:, None])[:, 0].float()
+            targets = iou.gather(1, assigned[:, None])[:, 0].float()
         weights = torch.ones_like(logits)
         if config.balance_objects:
-            weights = object_weights(owners, len(objects))
+            weights = object_weights(assigned, len(objects))
 
         objectness = functional.softplus(predicted.logits[negatives]).sum()
         objectness = objectness + functional.binary_cross_entropy_with_logits(
@@ -102,7 +102,7 @@ class ProposalNetwork(nn.Module):
         )
         errors = functional.smooth_l1_loss(
             refinements,
-            encode(objects[owners], anchors, self.oriented),
+            encode(objects[assigned], anchors, self.oriented),
             reduction="none",
             beta=config.smooth_l1_beta,
         )
@@ -124,5 +124,5 @@ class ProposalNetwork(nn.Module):
         if config.vote_iou is None:
             return Proposals(boxes[kept], scores[kept])
         iou = box_iou(boxes[kept], boxes)
-        agreed = voted(boxes, scores, kept, iou, config.vote_iou, self.oriented)
+        agreed = box_voting(boxes, scores, kept, iou, config.vote_iou, self.oriented)
         return Proposals(agreed, scores[kept])

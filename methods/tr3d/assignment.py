@@ -64,9 +64,9 @@ def assign(
         costs = _costs(predicted, boxes, labels)
     costs.masked_fill_(predicted.levels != levels[:, None], torch.inf)
     lowest, taken = costs.topk(min(config.sites, costs.shape[1]), largest=False, sorted=False)
-    best, owners = costs.fill_(torch.inf).scatter_(1, taken, lowest).min(0)
+    best, assigned = costs.fill_(torch.inf).scatter_(1, taken, lowest).min(0)
     positives = best.isfinite().nonzero()[:, 0]
-    return positives, owners[positives]
+    return positives, assigned[positives]
 
 
 def _costs(predicted: Predictions, boxes: Tensor, labels: Tensor) -> Tensor:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from bench.geometry.sparse import LARGEST_STRIDE, MIDDLE_TAP, TAPS, Sites
+from bench.geometry.sparse import CENTRE_OFFSET, KERNEL_VOLUME, LARGEST_STRIDE, Sites
 from bench.geometry.voxels import voxelize
 from bench.methods.blocks.normalization import PointNorm
+from bench.methods.blocks.sparse_conv import SparseConv
 from bench.methods.blocks.surfaces import Surfaces
-from bench.methods.blocks.table_conv import TableConv
 from bench.settings import setting
 
 
@@ -37,29 +37,29 @@ class Level:
 
 
 class NormedConv(nn.Module):
-    def __init__(self, inputs: int, outputs: int, taps: int = TAPS) -> None:
+    def __init__(self, inputs: int, outputs: int, kernel_volume: int = KERNEL_VOLUME) -> None:
         super().__init__()
-        self.conv, self.norm = TableConv(taps, inputs, outputs), PointNorm(outputs)
+        self.conv, self.norm = SparseConv(kernel_volume, inputs, outputs), PointNorm(outputs)
 
-    def forward(self, features: Tensor, table: Tensor) -> Tensor:
-        return self.norm(self.conv(features, table))
+    def forward(self, features: Tensor, kernel_map: Tensor) -> Tensor:
+        return self.norm(self.conv(features, kernel_map))
 
 
-class Residual(nn.Module):
+class BasicBlock(nn.Module):
     def __init__(self, inputs: int, outputs: int, strided: bool = False) -> None:
         super().__init__()
         self.first, self.second = NormedConv(inputs, outputs), NormedConv(outputs, outputs)
-        self.shortcut = NormedConv(inputs, outputs, taps=1) if strided else None
+        self.shortcut = NormedConv(inputs, outputs, kernel_volume=1) if strided else None
 
     def forward(self, level: Level) -> Level:
         sites, skipped = level.sites, level.features
         if self.shortcut is None:
-            table = sites.neighbours
+            kernel_map = sites.neighbours
         else:
             sites, _ = sites.coarser()
-            table = sites.table_from(level.sites)
-            skipped = self.shortcut(skipped, table[:, MIDDLE_TAP, None])
-        hidden = self.first(level.features, table).relu_()
+            kernel_map = sites.table_from(level.sites)
+            skipped = self.shortcut(skipped, kernel_map[:, CENTRE_OFFSET, None])
+        hidden = self.first(level.features, kernel_map).relu_()
         return Level(sites, self.second(hidden, sites.neighbours).add_(skipped).relu_())
 
 
@@ -69,12 +69,12 @@ class Backbone(nn.Module):
         self.config, width = config, config.stem_width
         self.stem = NormedConv(8 if config.geometry else 3, width)
         self.stem_blocks = nn.Sequential(
-            *(Residual(width, width) for _ in range(config.stem_blocks))
+            *(BasicBlock(width, width) for _ in range(config.stem_blocks))
         )
         self.stages = nn.ModuleList(
             nn.Sequential(
-                Residual(inputs, outputs, strided=True),
-                *(Residual(outputs, outputs) for _ in range(blocks - 1)),
+                BasicBlock(inputs, outputs, strided=True),
+                *(BasicBlock(outputs, outputs) for _ in range(blocks - 1)),
             )
             for inputs, outputs, blocks in zip(
                 (width, *config.widths), config.widths, config.blocks, strict=False

@@ -8,7 +8,7 @@ from bench.methods.tr3d.assignment import AssignmentConfig
 from bench.methods.tr3d.backbone import BackboneConfig
 from bench.methods.tr3d.head import HeadConfig
 from bench.methods.tr3d.neck import NeckConfig
-from bench.methods.tr3d.views import MOST_VIEWS
+from bench.methods.tr3d.tta import MOST_TRANSFORMS
 from bench.settings import setting
 
 
@@ -18,7 +18,9 @@ class Tr3dConfig(OneNetworkConfig):
     point_share: float = setting(
         1.0, "A training scene keeps from this share of its points to all of them.", 0.01, 1
     )
-    views: int = setting(1, "Detect in so many mirrored and turned copies at once.", 1, MOST_VIEWS)
+    views: int = setting(
+        1, "Detect in so many mirrored and turned copies at once.", 1, MOST_TRANSFORMS
+    )
     snap: float | None = setting(
         None, "A box without a yaw ends at the outermost points this near to it, m.", 0, 1
     )

@@ -18,7 +18,7 @@ from bench.methods.tr3d.backbone import Backbone
 from bench.methods.tr3d.config import PRESETS, RECIPES, Tr3dConfig
 from bench.methods.tr3d.head import Head
 from bench.methods.tr3d.neck import Neck
-from bench.methods.tr3d.views import View
+from bench.methods.tr3d.tta import TtaTransform
 
 
 class Tr3d(OneNetwork):
@@ -45,11 +45,16 @@ class Tr3d(OneNetwork):
 
     def find(self, scenes: Sequence[Scene]) -> list[Detections]:
         config, surfaces = self.config, Surfaces.of(scenes, self.device)
-        opinions = [
-            [replace(each, boxes=view.undone(each.boxes)) for each in self(view.of(surfaces))]
-            for view in (View(k, 4 * config.backbone.voxel_size) for k in range(config.views))
+        augmented = [
+            [
+                replace(each, boxes=transform.invert(each.boxes))
+                for each in self(transform.apply(surfaces))
+            ]
+            for transform in (
+                TtaTransform(k, 4 * config.backbone.voxel_size) for k in range(config.views)
+            )
         ]
-        found = list(map(self.head.detections, zip(*opinions, strict=True)))
+        found = list(map(self.head.detections, zip(*augmented, strict=True)))
         if config.snap is None or self.task.oriented:
             return found
         return [

@@ -15,7 +15,7 @@ from bench.geometry.iou_loss import diou_loss, paired_iou
 from bench.geometry.rows import count_each
 from bench.geometry.scene import Detections, GroundTruth
 from bench.geometry.transfers import download, upload_like
-from bench.methods.blocks.detections import class_nms, voted
+from bench.methods.blocks.detections import batched_nms, box_voting
 from bench.methods.blocks.losses import object_weights
 from bench.methods.detector import Task
 from bench.methods.tr3d.assignment import AssignmentConfig, Predictions, assign, coarse_classes
@@ -27,8 +27,8 @@ from bench.settings import setting
 _PRIOR = 0.01
 _FOCAL_ALPHA = 0.25
 # Votes for no object that every crowd gets, so that a lone site counts for less.
-_DISSENT = 1.5
-_CROWDS_AT_ONCE = 128
+_BACKGROUND_VOTES = 1.5
+_KEPT_AT_ONCE = 128
 # A GPU prefers more pairs to more waits.
 _PAIRS_AT_ONCE_ON_CUDA = 2**24
 
@@ -74,8 +74,10 @@ class Head(nn.Module):
         """For each scene."""
         centres = [level.sites.centres for level in levels]
         sites = torch.cat([each.points for each in centres])
-        owners = torch.cat([each.owners for each in centres])
-        numbers = torch.cat([torch.full_like(each.owners, k) for k, each in enumerate(centres)])
+        batch_index = torch.cat([each.batch_index for each in centres])
+        numbers = torch.cat(
+            [torch.full_like(each.batch_index, k) for k, each in enumerate(centres)]
+        )
         features = torch.cat([level.features for level in levels]).float()
         # In half precision, an offset of a metre would be good to only 4 mm.
         with torch.autocast(features.device.type, enabled=False):
@@ -85,8 +87,8 @@ class Head(nn.Module):
         whole = Predictions(sites, numbers, cell_sizes, logits, codes, boxes)
         if centres[0].count == 1:
             return [whole]
-        counts = count_each(owners, centres[0].count).tolist()
-        return [whole[rows] for rows in owners.argsort(stable=True).split(counts)]
+        counts = count_each(batch_index, centres[0].count).tolist()
+        return [whole[rows] for rows in batch_index.argsort(stable=True).split(counts)]
 
     def loss(self, predictions: Sequence[Predictions], truths: Sequence[GroundTruth]) -> Tensor:
         config, oriented = self.config, self.coding.oriented
@@ -124,24 +126,26 @@ class Head(nn.Module):
         """
         boxes = upload_like(predicted.sites, truth.boxes)
         labels = upload_like(predicted.levels, truth.labels)
-        rows, owners = assign(
+        rows, assigned = assign(
             self.config.assignment, predicted, boxes, labels, self.class_levels[labels]
         )
         weights = boxes.new_ones(len(rows))
         if self.config.balance_objects:
-            weights = object_weights(owners, len(boxes))
+            weights = object_weights(assigned, len(boxes))
         sites, codes = predicted.sites[rows], predicted.codes[rows]
-        return rows + first, labels[owners], sites, codes, boxes[owners], weights
+        return rows + first, labels[assigned], sites, codes, boxes[assigned], weights
 
-    def detections(self, views: Sequence[Predictions]) -> Detections:
+    def detections(self, augmented: Sequence[Predictions]) -> Detections:
         """From one scene's predictions in each of its views."""
         config = self.config
-        boxes, scores = map(torch.cat, zip(*map(self._candidates, views), strict=True))
+        boxes, scores = map(torch.cat, zip(*map(self._candidates, augmented), strict=True))
         if config.vote_iou is not None:
-            boxes, scores = self._agreed(boxes, scores, config.vote_iou, _DISSENT * len(views))
+            boxes, scores = self._box_voting(
+                boxes, scores, config.vote_iou, _BACKGROUND_VOTES * len(augmented)
+            )
         rows, labels = (scores > config.min_score).nonzero().unbind(1)
         boxes, scores = boxes[rows], scores[rows, labels]
-        kept = class_nms(boxes, labels, scores, config.nms_iou, config.nms_on == "footprint")
+        kept = batched_nms(boxes, labels, scores, config.nms_iou, config.nms_on == "footprint")
         found, classes, confidences = download(boxes[kept], labels[kept], scores[kept])
         return Detections(found, classes, confidences.astype(float) ** config.score_power)
 
@@ -153,8 +157,8 @@ class Head(nn.Module):
             order = order[best.sigmoid() > self.config.min_score]
         return predicted.boxes[order], predicted.logits[order].sigmoid()
 
-    def _agreed(
-        self, boxes: Tensor, scores: Tensor, min_iou: float, dissent: float
+    def _box_voting(
+        self, boxes: Tensor, scores: Tensor, min_iou: float, background: float
     ) -> tuple[Tensor, Tensor]:
         """One box for each crowd of boxes, with the crowd's mean class scores."""
         best, parts = scores.amax(1), []
@@ -162,14 +166,14 @@ class Head(nn.Module):
             return boxes, scores
         reach = boxes[:, 3:5].norm(dim=1) / 2
         left, right = boxes[:, 0] - reach, boxes[:, 0] + reach
-        at_once = max(_CROWDS_AT_ONCE, _PAIRS_AT_ONCE_ON_CUDA // len(boxes) * boxes.is_cuda)
+        at_once = max(_KEPT_AT_ONCE, _PAIRS_AT_ONCE_ON_CUDA // len(boxes) * boxes.is_cuda)
         # Strip by strip, so that a whole floor needs no matrix of all pairs.
         for kept in all_kept[left[all_kept].argsort()].split(at_once):
             near = ((right >= left[kept].min()) & (left <= right[kept].max())).nonzero()[:, 0]
-            iou, leaders = box_iou(boxes[kept], boxes[near]), torch.searchsorted(near, kept)
+            iou, rows = box_iou(boxes[kept], boxes[near]), torch.searchsorted(near, kept)
             votes = (iou > min_iou) * iou.float() * best[near]
-            pooled = votes @ scores[near] / (votes.sum(1, keepdim=True) + dissent)
-            mean = voted(boxes[near], best[near], leaders, iou, min_iou, self.coding.oriented)
+            pooled = votes @ scores[near] / (votes.sum(1, keepdim=True) + background)
+            mean = box_voting(boxes[near], best[near], rows, iou, min_iou, self.coding.oriented)
             parts.append((mean, pooled))
         boxes, scores = map(torch.cat, zip(*parts, strict=True))
         return boxes, scores

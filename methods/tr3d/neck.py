@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from torch import nn
 
-from bench.geometry.sparse import MIDDLE_TAP
+from bench.geometry.sparse import CENTRE_OFFSET
 from bench.methods.tr3d.backbone import Level, NormedConv
 from bench.settings import setting
 
@@ -22,7 +22,7 @@ class NeckConfig:
             raise ValueError("there cannot be more heads than steps")
 
 
-class Step(nn.Module):
+class UpBlock(nn.Module):
     def __init__(self, inputs: int, outputs: int, generative: bool) -> None:
         super().__init__()
         self.up, self.merge = NormedConv(inputs, outputs), NormedConv(outputs, outputs)
@@ -32,7 +32,9 @@ class Step(nn.Module):
         sites = coarse.sites.generated() if self.generative else fine.sites
         spread = self.up(coarse.features, sites.table_from(coarse.sites)).relu_()
         if self.generative:
-            summed = spread.index_add(0, fine.sites.table_from(sites)[:, MIDDLE_TAP], fine.features)
+            summed = spread.index_add(
+                0, fine.sites.table_from(sites)[:, CENTRE_OFFSET], fine.features
+            )
         else:
             summed = spread + fine.features
         return Level(sites, self.merge(summed, sites.neighbours).relu_())
@@ -43,7 +45,7 @@ class Neck(nn.Module):
         super().__init__()
         back = widths[::-1][: config.steps + 1]
         self.steps = nn.ModuleList(
-            Step(back[k], back[k + 1], config.generative) for k in range(config.steps)
+            UpBlock(back[k], back[k + 1], config.generative) for k in range(config.steps)
         )
         self.outputs = nn.ModuleList(
             NormedConv(width, config.width) for width in back[::-1][: config.heads]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from bench.methods.blocks.one_network import OneNetworkConfig
-from bench.methods.blocks.pointnet2 import AbstractionConfig
+from bench.methods.blocks.pointnet2 import SetAbstractionConfig
 from bench.methods.blocks.schedules import SteppedSchedule
 from bench.methods.votenet.proposals import ProposalConfig
 from bench.methods.votenet.voting import VotingConfig
@@ -27,7 +27,7 @@ _QUICK = VoteNetConfig(
     voting=VotingConfig(
         points=12_000,
         features="height and colour",
-        abstraction=AbstractionConfig(
+        abstraction=SetAbstractionConfig(
             (1024, 256, 64), (0.3, 0.6, 1.2), (24, 12, 16), ((32, 64), (96, 128), (128, 128))
         ),
         propagation=((128,), (128, 128)),
@@ -62,7 +62,7 @@ _TUNED = replace(
     voting=replace(
         _QUICK.voting,
         points=20_000,
-        abstraction=AbstractionConfig(
+        abstraction=SetAbstractionConfig(
             (2048, 512, 128), (0.2, 0.5, 1.2), (16, 16, 16), ((32, 64), (96, 128), (128, 192))
         ),
     ),

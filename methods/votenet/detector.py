@@ -9,12 +9,12 @@ from torch import Tensor, nn
 from bench.geometry.scene import Detections, Scene
 from bench.geometry.transfers import upload, upload_like
 from bench.methods.blocks.draws import each_as_if_alone
+from bench.methods.blocks.instance_ids import NONE, point_instance_ids
 from bench.methods.blocks.losses import no_loss
 from bench.methods.blocks.one_network import OneNetwork
-from bench.methods.blocks.owners import NONE, point_owners
 from bench.methods.detector import Task
 from bench.methods.votenet.config import PRESETS, RECIPES, VoteNetConfig
-from bench.methods.votenet.proposals import Proposer
+from bench.methods.votenet.proposals import ProposalModule
 from bench.methods.votenet.voting import Voting
 
 _LOSS_SCALE = 10
@@ -30,7 +30,7 @@ class VoteNet(OneNetwork):
     def __init__(self, config: VoteNetConfig, task: Task) -> None:
         super().__init__(config, task)
         self.voting = Voting(config.voting)
-        self.proposals = Proposer(config.proposals, self.voting.width, task)
+        self.proposals = ProposalModule(config.proposals, self.voting.width, task)
 
     @property
     def resolution(self) -> tuple[float, str]:
@@ -56,13 +56,15 @@ class VoteNet(OneNetwork):
         counts = np.array([len(truth) for truth in truths])
         boxes = upload_like(votes.points, np.concatenate([truth.boxes for truth in truths]))
         labels = upload_like(votes.seeds, np.concatenate([truth.labels for truth in truths]))
-        own = torch.stack(list(map(self._owners, scenes, votes.seeds.numpy(force=True))))
+        own = torch.stack(list(map(self._seed_ids, scenes, votes.seeds.numpy(force=True))))
         firsts = upload_like(own, counts.cumsum() - counts)
-        owners = torch.where(own == NONE, NONE, own + firsts[:, None])
-        homes = upload_like(own, np.arange(len(counts)).repeat(counts))
-        proposing = self.proposals.loss(self.proposals(votes), owners, boxes, labels, homes)
-        return _LOSS_SCALE * (self.voting.loss(votes, owners, boxes) + proposing)
+        instance_ids = torch.where(own == NONE, NONE, own + firsts[:, None])
+        batch_index = upload_like(own, np.arange(len(counts)).repeat(counts))
+        proposing = self.proposals.loss(
+            self.proposals(votes), instance_ids, boxes, labels, batch_index
+        )
+        return _LOSS_SCALE * (self.voting.loss(votes, instance_ids, boxes) + proposing)
 
-    def _owners(self, scene: Scene, seeds: np.ndarray) -> Tensor:
+    def _seed_ids(self, scene: Scene, seeds: np.ndarray) -> Tensor:
         chosen = scene.subset(seeds)
-        return point_owners(chosen.labelled, upload(chosen.points, self.device))
+        return point_instance_ids(chosen.labelled, upload(chosen.points, self.device))

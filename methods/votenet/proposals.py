@@ -13,8 +13,8 @@ from bench.geometry.iou_loss import paired_iou
 from bench.geometry.sampling import farthest_points
 from bench.geometry.scene import Detections
 from bench.methods.blocks.box_coding import BinnedHeads
-from bench.methods.blocks.detections import likeliest_classes, voted
-from bench.methods.blocks.pointnet2 import AbstractionConfig, SetAbstraction, SharedMLP
+from bench.methods.blocks.detections import box_voting, likeliest_classes
+from bench.methods.blocks.pointnet2 import SetAbstraction, SetAbstractionConfig, SharedMLP
 from bench.methods.blocks.sizes import THINNEST
 from bench.methods.detector import Task
 from bench.methods.votenet.voting import Votes
@@ -55,7 +55,7 @@ class ProposalConfig:
 class Proposals:
     """The P clusters of each of B scenes."""
 
-    leaders: Tensor
+    sampled: Tensor
     """(B, P) the votes at their middles."""
     centres: Tensor
     """(B, P, 3) where those lie."""
@@ -67,18 +67,18 @@ class Proposals:
     """(B, P, …) the box's outputs."""
 
 
-class Proposer(nn.Module):
+class ProposalModule(nn.Module):
     def __init__(self, config: ProposalConfig, inputs: int, task: Task) -> None:
         super().__init__()
         self.config = config
         grouping = (config.clusters,), (config.radius,), (config.votes,), (config.widths,)
-        self.cluster = SetAbstraction(inputs, AbstractionConfig(*grouping), 0)
+        self.cluster = SetAbstraction(inputs, SetAbstractionConfig(*grouping), 0)
         # As if one layer read both. Larger weights would drown the votes' normalised features.
         nn.init.uniform_(self.cluster.from_offsets.weight, -(inputs**-0.5), inputs**-0.5)
         # Dividing by δ keeps the slope at 1, however small δ is.
         weights = _BIN_WEIGHT, _BIN_WEIGHT, *[1 / config.huber_delta] * 3
         self.coder = BinnedHeads(
-            _templates(task), config.heading_bins, task.oriented, config.huber_delta, weights
+            _mean_sizes(task), config.heading_bins, task.oriented, config.huber_delta, weights
         )
         widths = config.widths[-1], *config.head_widths
         self.hidden = SharedMLP(widths)
@@ -87,26 +87,26 @@ class Proposer(nn.Module):
         self.boxes = nn.Linear(widths[-1], sum(self.coder.widths))
 
     def forward(self, votes: Votes) -> Proposals:
-        leaders = _leaders(votes, self.config.clusters)
-        clusters = self.cluster(votes, leaders)
+        sampled = _sample_votes(votes, self.config.clusters)
+        clusters = self.cluster(votes, sampled)
         hidden = self.hidden(clusters.features)
         objectness, classes, heads = (
             layer(hidden).float() for layer in (self.objectness, self.classes, self.boxes)
         )
-        return Proposals(leaders, clusters.points, objectness[..., 0], classes, heads)
+        return Proposals(sampled, clusters.points, objectness[..., 0], classes, heads)
 
     def loss(
-        self, found: Proposals, owners: Tensor, boxes: Tensor, labels: Tensor, scenes: Tensor
+        self, found: Proposals, seed_ids: Tensor, boxes: Tensor, labels: Tensor, scenes: Tensor
     ) -> Tensor:
-        """`owners` are the seeds' objects. `boxes` are all of the batch, and `scenes` theirs."""
+        """`seed_ids` are the seeds' objects. `boxes` are all of the batch, and `scenes` theirs."""
         config = self.config
         if config.objectness == "distance":
-            owners, weights = by_distance(found.centres, boxes, scenes)
+            assigned, weights = by_distance(found.centres, boxes, scenes)
         else:
-            owners, weights = owners.gather(1, found.leaders), torch.ones_like(found.objectness)
-        targets = (owners >= 0).float()
+            assigned, weights = seed_ids.gather(1, found.sampled), torch.ones_like(found.objectness)
+        targets = (assigned >= 0).float()
         positive = targets.nonzero(as_tuple=True)
-        boxes, labels = boxes[owners[positive]], labels[owners[positive]]
+        boxes, labels = boxes[assigned[positive]], labels[assigned[positive]]
         heads, centres = found.heads[positive], found.centres[positive]
         if config.objectness == "iou":
             iou = paired_iou(
@@ -130,7 +130,7 @@ class Proposer(nn.Module):
         best = boxes[kept]
         if config.vote_iou is not None:
             iou = box_iou(best, boxes)
-            best = voted(boxes, objectness, kept, iou, config.vote_iou, self.coder.oriented)
+            best = box_voting(boxes, objectness, kept, iou, config.vote_iou, self.coder.oriented)
         scores = found.classes[0, likely[kept]].softmax(1) * objectness[kept, None]
         return likeliest_classes(best, scores, config.classes_per_box, None)
 
@@ -138,13 +138,13 @@ class Proposer(nn.Module):
         return self.coder.boxes(heads[None].split(self.coder.widths, 2), centres)[0]
 
 
-def _templates(task: Task) -> np.ndarray:
+def _mean_sizes(task: Task) -> np.ndarray:
     """Each class's mean size, or a cubic metre if it has no box."""
     sizes = (task.sizes[task.labels == label] for label in range(len(task.classes)))
     return np.array([own.mean(0) if len(own) else np.ones(3) for own in sizes]).clip(min=THINNEST)
 
 
-def _leaders(votes: Votes, count: int) -> Tensor:
+def _sample_votes(votes: Votes, count: int) -> Tensor:
     """The farthest votes. If seeds know the foreground, the first seeds that lie on it instead.
 
     Seeds are in the order of farthest point sampling, so those cover it evenly.

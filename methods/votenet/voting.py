@@ -14,16 +14,16 @@ from bench.geometry.transfers import upload_like
 from bench.methods.blocks.draws import sample
 from bench.methods.blocks.losses import object_weights
 from bench.methods.blocks.pointnet2 import (
-    Abstraction,
-    AbstractionConfig,
+    FeaturePropagation,
     Level,
-    Propagation,
+    SetAbstractionConfig,
+    SetAbstractionStack,
     SharedMLP,
 )
 from bench.methods.blocks.surfaces import Surfaces
 from bench.settings import setting
 
-_ABSTRACTION = AbstractionConfig(
+_ABSTRACTION = SetAbstractionConfig(
     (2048, 1024, 512, 256),
     (0.2, 0.4, 0.8, 1.2),
     (64, 32, 16, 16),
@@ -35,7 +35,7 @@ _ABSTRACTION = AbstractionConfig(
 class VotingConfig:
     points: int = setting(40_000, "Sampled from each scene.", 1, 2**20)
     features: Literal["height", "height and colour"] = setting("height", "Of each point.")
-    abstraction: AbstractionConfig = field(default_factory=lambda: _ABSTRACTION)
+    abstraction: SetAbstractionConfig = field(default_factory=lambda: _ABSTRACTION)
     propagation: tuple[tuple[int, ...], ...] = setting(
         ((256, 256), (256, 256)), "The MLP back to each level. The last has the seeds.", 1, 4096
     )
@@ -68,9 +68,9 @@ class Voting(nn.Module):
         super().__init__()
         self.config, self.width = config, config.propagation[-1][-1]
         self.inputs = 1 if config.features == "height" else 4
-        self.down = Abstraction(self.inputs, config.abstraction)
+        self.down = SetAbstractionStack(self.inputs, config.abstraction)
         radii = config.abstraction.radii if config.offsets else None
-        self.up = Propagation(self.down.widths, config.propagation, radii)
+        self.up = FeaturePropagation(self.down.widths, config.propagation, radii)
         widths = self.width, *config.widths
         self.hidden = SharedMLP(widths)
         self.output = nn.Linear(widths[-1], 3 + self.width + config.foreground)
@@ -95,14 +95,16 @@ class Voting(nn.Module):
             outputs[..., -1] if self.config.foreground else None,
         )
 
-    def loss(self, votes: Votes, owners: Tensor, boxes: Tensor) -> Tensor:
-        """`owners` are the (B, S) rows in `boxes` of the seeds' objects, or −1."""
-        on_object = owners >= 0
+    def loss(self, votes: Votes, instance_ids: Tensor, boxes: Tensor) -> Tensor:
+        """`instance_ids` are the (B, S) rows in `boxes` of the seeds' objects, or −1."""
+        on_object = instance_ids >= 0
         voting = on_object.nonzero(as_tuple=True)
-        errors = (votes.points[voting] - boxes[owners[voting], :3]).abs().sum(1)
+        errors = (votes.points[voting] - boxes[instance_ids[voting], :3]).abs().sum(1)
         if votes.foreground is None:
             return errors.sum() / max(1, len(errors))
-        weighted = (errors * object_weights(owners[voting], len(boxes))).sum() / max(1, len(errors))
+        weighted = (errors * object_weights(instance_ids[voting], len(boxes))).sum() / max(
+            1, len(errors)
+        )
         return weighted + functional.binary_cross_entropy_with_logits(
             votes.foreground, on_object.float()
         )

@@ -20,7 +20,7 @@ from bench.doctor.untrained import REALISTIC, untrained
 from bench.geometry.clouds import Clouds
 from bench.geometry.cuda import boxes, dbscan, iou, knn, neighbours, sampling, table_conv, tangent
 from bench.geometry.search_grid import SearchGrid
-from bench.methods.blocks.table_conv import TableConv
+from bench.methods.blocks.sparse_conv import SparseConv
 
 
 def compile_instead(kernel, *arguments, grid, warmup, **keywords):
@@ -79,7 +79,7 @@ def every_layer():
         for method in REALISTIC
         for preset in ("paper", "tuned", "quick")
         for layer in untrained(method, preset, torch.device("cpu")).modules()
-        if isinstance(layer, TableConv)
+        if isinstance(layer, SparseConv)
     }
     for shape in sorted(shapes):
         for dtype in torch.float32, torch.bfloat16:

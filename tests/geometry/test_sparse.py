@@ -24,7 +24,7 @@ def sites(device, halvings=0):
 
 def places(grid):
     cells = (grid.centres.points / grid.cell_size).floor().long() + SIDE // grid.stride // 2
-    return grid.centres.owners, *cells.T
+    return grid.centres.batch_index, *cells.T
 
 
 def dense(grid, features):
@@ -47,11 +47,13 @@ def assert_equals_dense(source, target, convolve):
 
 
 def conv3d(stride):
-    return lambda grid, taps: functional.conv3d(grid, taps.permute(4, 3, 0, 1, 2), None, stride, 1)
+    return lambda grid, kernel: functional.conv3d(
+        grid, kernel.permute(4, 3, 0, 1, 2), None, stride, 1
+    )
 
 
-def transposed(grid, taps):
-    weight = taps.flip(0, 1, 2).permute(3, 4, 0, 1, 2)
+def transposed(grid, kernel):
+    weight = kernel.flip(0, 1, 2).permute(3, 4, 0, 1, 2)
     return functional.conv_transpose3d(grid, weight, stride=2, padding=1, output_padding=1)
 
 

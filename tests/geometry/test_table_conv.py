@@ -6,11 +6,14 @@ from bench.geometry import references
 from bench.geometry.table_conv import table_conv
 
 
-def layer(rows, outputs, taps, channels_in, channels_out, empty, device):
+def layer(rows, outputs, kernel_volume, channels_in, channels_out, empty, device):
     torch.manual_seed(0)
-    table = torch.randint(max(rows, 1), (outputs, taps))
-    table[torch.rand(outputs, taps) < empty] = -1
-    features, weight = torch.randn(rows, channels_in), torch.randn(taps, channels_in, channels_out)
+    table = torch.randint(max(rows, 1), (outputs, kernel_volume))
+    table[torch.rand(outputs, kernel_volume) < empty] = -1
+    features, weight = (
+        torch.randn(rows, channels_in),
+        torch.randn(kernel_volume, channels_in, channels_out),
+    )
     return [t.to(device) for t in (features, table, weight, torch.randn(outputs, channels_out))]
 
 

@@ -9,14 +9,19 @@ from bench.geometry.boxes import corners
 from bench.geometry.clouds import Clouds
 from bench.geometry.iou import box_iou
 from bench.geometry.sampling import farthest_points
-from bench.methods.blocks.detections import class_nms
-from bench.methods.blocks.pointnet2 import Abstraction, AbstractionConfig, Level, RowLinear
+from bench.methods.blocks.detections import batched_nms
+from bench.methods.blocks.pointnet2 import (
+    Level,
+    RowLinear,
+    SetAbstractionConfig,
+    SetAbstractionStack,
+)
 from bench.methods.blocks.surfaces import Surfaces
 from bench.methods.detector import Task
 from bench.methods.tr3d.assignment import AssignmentConfig, Predictions, assign, coarse_classes
 from bench.methods.tr3d.coding import CentreCoding, FaceCoding
 from bench.methods.tr3d.config import PRESETS
-from bench.methods.tr3d.views import MOST_VIEWS, View
+from bench.methods.tr3d.tta import MOST_TRANSFORMS, TtaTransform
 from bench.methods.votenet.proposals import by_distance
 from bench.metrics.formats.mask_files import NYU40_IDS
 
@@ -35,10 +40,10 @@ def along_x(xs, levels, boxes=None):
 
 def assigned(rule, count, predicted, boxes, levels):
     labels = torch.zeros(len(boxes), dtype=torch.int64)
-    rows, owners = assign(
+    rows, taken = assign(
         AssignmentConfig(rule, count), predicted, boxes, labels, torch.tensor(levels)
     )
-    return dict(zip(rows.tolist(), owners.tolist(), strict=True))
+    return dict(zip(rows.tolist(), taken.tolist(), strict=True))
 
 
 @pytest.mark.parametrize("coding", [CentreCoding, FaceCoding])
@@ -82,14 +87,14 @@ def test_classes_are_coarse_by_name_on_scannet_and_else_by_size():
 def test_nms_keeps_classes_apart_and_can_ignore_height(device):
     boxes, labels = cubes(0, 0, 0, 0).to(device), torch.tensor([0, 1, 0, 0], device=device)
     boxes[3, 2], scores = 5, torch.tensor([0.9, 0.8, 0.7, 0.6], device=device)
-    assert class_nms(boxes, labels, scores, 0.5).tolist() == [0, 1, 3]
-    assert class_nms(boxes, labels, scores, 0.5, footprints=True).tolist() == [0, 1]
+    assert batched_nms(boxes, labels, scores, 0.5).tolist() == [0, 1, 3]
+    assert batched_nms(boxes, labels, scores, 0.5, footprints=True).tolist() == [0, 1]
 
 
 def test_clusters_are_positive_near_a_centre_of_their_own_scene_and_negative_far_from_all():
     centres = cubes(0.2, 0.5, 0.7, 3)[None, :, :3].repeat(2, 1, 1)
-    owners, weights = by_distance(centres, cubes(0, 3), torch.tensor([0, 1]))
-    assert owners.tolist() == [[0, -1, -1, -1], [-1, -1, -1, 1]]
+    assigned, weights = by_distance(centres, cubes(0, 3), torch.tensor([0, 1]))
+    assert assigned.tolist() == [[0, -1, -1, -1], [-1, -1, -1, 1]]
     torch.testing.assert_close(weights, torch.tensor([[0.8, 0, 0.2, 0.2], [0.2, 0.2, 0.2, 0.8]]))
 
 
@@ -103,8 +108,8 @@ def test_every_level_s_centres_are_the_farthest_points_of_the_level_before(disti
     points = (
         torch.randint(8, (2, distinct, 3), generator=torch.manual_seed(0)).float().repeat(1, 2, 1)
     )
-    config = AbstractionConfig((40, 25, 30), (1, 2, 3), (4, 4, 4), ((4,), (4,), (4,)))
-    levels = Abstraction(3, config)(Level(points, points))
+    config = SetAbstractionConfig((40, 25, 30), (1, 2, 3), (4, 4, 4), ((4,), (4,), (4,)))
+    levels = SetAbstractionStack(3, config)(Level(points, points))
     for before, level in pairwise(levels):
         chosen = farthest_points(before.points, level.points.shape[1])
         assert torch.equal(level.points, before.points[torch.arange(2)[:, None], chosen])
@@ -123,10 +128,10 @@ def test_a_box_found_in_any_view_comes_back_to_its_place():
     box = np.array([[1, 2, 0.5, 2, 1, 0.6, 0.3]])
     points = torch.tensor(corners(box)[0]).float()
     surfaces, centres = Surfaces(Clouds.join([points]), torch.zeros(8, 4)), set()
-    for view in (View(k, 0.16) for k in range(MOST_VIEWS)):
-        seen = view.of(surfaces).clouds.points
+    for view in (TtaTransform(k, 0.16) for k in range(MOST_TRANSFORMS)):
+        seen = view.apply(surfaces).clouds.points
         along = seen[4] - seen[0]
         found = torch.tensor([[*seen.mean(0), 2, 1, 0.6, along[1].atan2(along[0])]])
-        assert box_iou(view.undone(found).numpy(), box).item() == pytest.approx(1, abs=1e-5)
+        assert box_iou(view.invert(found).numpy(), box).item() == pytest.approx(1, abs=1e-5)
         centres.add(tuple(seen.mean(0)[:2].round().tolist()))
-    assert len(centres) == MOST_VIEWS
+    assert len(centres) == MOST_TRANSFORMS

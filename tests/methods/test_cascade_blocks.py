@@ -11,8 +11,8 @@ from bench.geometry.references import random_boxes
 from bench.geometry.scene import GroundTruth, Scene
 from bench.methods.blocks.box_coding import BoxCoder
 from bench.methods.blocks.draws import sample
-from bench.methods.blocks.owners import NONE
-from bench.methods.blocks.pointnet2 import AbstractionConfig, Level, SetAbstraction
+from bench.methods.blocks.instance_ids import NONE
+from bench.methods.blocks.pointnet2 import Level, SetAbstraction, SetAbstractionConfig
 from bench.methods.dbscan_epn import groups, measures
 from bench.methods.dbscan_epn.edges import EdgeConfig, binary_maps, find_edges
 from bench.methods.dbscan_epn.instances import Instances
@@ -34,9 +34,9 @@ def on_a_line(xs, boxes, labels, instances=None, spacing=None, use_instances=Fal
 
 def test_a_point_belongs_to_its_instance_or_else_to_the_smallest_box():
     layout = [0, 0.1, 1.5, 9], [(0, 4), (0, 1)], [0, 0]
-    assert on_a_line(*layout).owners.tolist() == [1, 1, 0, NONE]
-    assert on_a_line(*layout, [0, -1, -1, -1]).owners.tolist() == [0, 1, 0, NONE]
-    assert on_a_line(*layout, [0, -1, -1, -1], use_instances=True).owners.tolist() == [
+    assert on_a_line(*layout).instance_ids.tolist() == [1, 1, 0, NONE]
+    assert on_a_line(*layout, [0, -1, -1, -1]).instance_ids.tolist() == [0, 1, 0, NONE]
+    assert on_a_line(*layout, [0, -1, -1, -1], use_instances=True).instance_ids.tolist() == [
         0,
         *[NONE] * 3,
     ]
@@ -44,11 +44,11 @@ def test_a_point_belongs_to_its_instance_or_else_to_the_smallest_box():
 
 def test_thinning_keeps_a_stand_in_for_every_point():
     scan = on_a_line([5.01, 0.01, 5.02, 0.02], [], [], spacing=0.1)
-    assert (scan.sources.tolist(), scan.stand_ins.tolist()) == ([1, 0], [1, 0, 1, 0])
+    assert (scan.sources.tolist(), scan.inverse.tolist()) == ([1, 0], [1, 0, 1, 0])
 
 
 def test_set_abstraction_is_an_mlp_and_a_maximum_over_each_ball():
-    layer = SetAbstraction(2, AbstractionConfig((4,), (0.6,), (30,), ((8, 5),)), 0).eval()
+    layer = SetAbstraction(2, SetAbstractionConfig((4,), (0.6,), (30,), ((8, 5),)), 0).eval()
     points, features = torch.rand(2, 30, 3), torch.rand(2, 30, 2)
     found = layer(Level(points, features))
     first = torch.cat([layer.from_offsets.weight, layer.from_features.weight], 1)

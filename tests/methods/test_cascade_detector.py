@@ -210,7 +210,7 @@ def test_a_view_keeps_a_clusters_own_points_apart_from_those_around_it():
     points = [[-0.1, -0.1, 0.5], [0.1, 0.1, 0.5], [0.5, -0.2, 0], [9, 0, 0]]
     [scan] = detector.scans([Scene("few", points)])
     detector.epn.coder.oriented = False
-    [view] = detector.epn.cut(scan, (torch.tensor([0, 0, -1, -1]), torch.tensor([0]))).views
+    [view] = detector.epn.cut(scan, (torch.tensor([0, 0, -1, -1]), torch.tensor([0]))).bev
     assert view.nonzero().tolist() == [[0, 15, 10], [8, 11, 11], [8, 12, 12]]
 
 
@@ -235,19 +235,20 @@ def test_scenes_that_share_a_scan_do_not_touch_each_other():
             [own.where(own < 0, own + k) for own, k in zip(parts, firsts, strict=False)]
         )
 
-    owners = numbered_through([each.owners for each in alone], [len(each.boxes) for each in alone])
-    assert torch.equal(joined.owners, owners)
+    instance_ids = numbered_through(
+        [each.instance_ids for each in alone], [len(each.boxes) for each in alone]
+    )
+    assert torch.equal(joined.instance_ids, instance_ids)
     torch.testing.assert_close(joined.shapes, torch.cat([each.shapes for each in alone]))
 
     together, apart = detector.segment(joined)[0], [detector.segment(each)[0] for each in alone]
     counts = [each.count for each in apart]
     assert (counts[:2], counts[-1], together.count) == ([3, 0], 2, sum(counts))
-    assert torch.equal(together.numbers, numbered_through([each.numbers for each in apart], counts))
+    assert torch.equal(together.ids, numbered_through([each.ids for each in apart], counts))
 
-    cut = partial(Objects.cut, count=400, fitted=False, oriented=False, viewed=True)
-    views = [
-        cut(scan, [(own.numbers, own.proposals)]).views
-        for scan, own in zip(alone, apart, strict=True)
+    cut = partial(Objects.cut, count=400, fitted=False, oriented=False, with_bev=True)
+    bev = [
+        cut(scan, [(own.ids, own.proposals)]).bev for scan, own in zip(alone, apart, strict=True)
     ]
-    both = cut(joined, [(joined.owners, joined.present), (together.numbers, together.proposals)])
-    torch.testing.assert_close(both.views[len(joined.present) :], torch.cat(views))
+    both = cut(joined, [(joined.instance_ids, joined.present), (together.ids, together.proposals)])
+    torch.testing.assert_close(both.bev[len(joined.present) :], torch.cat(bev))

@@ -179,6 +179,6 @@ def test_the_grid_baseline_reads_24_cubed_cells_of_occupancy():
 def test_a_mask_holds_every_original_point_of_the_voxels_that_it_keeps():
     scene = surfaces([[0.21, 0, 0], [3.2, 0, 0], [0.01, 0, 0], [0.22, 0, 0], [9, 0, 0]])
     classifier = Classifier(ClassifierConfig(mask_width=8), Signals(), 5).eval()
-    verdicts = classifier(scene, [cubes(0, 6, 3)])
-    verdicts.mask_logits.data = torch.tensor([-1.0, 1, 1])
-    assert [mask.tolist() for mask in verdicts.masks()] == [[0, 3], [], [1]]
+    outputs = classifier(scene, [cubes(0, 6, 3)])
+    outputs.mask_logits.data = torch.tensor([-1.0, 1, 1])
+    assert [mask.tolist() for mask in outputs.masks()] == [[0, 3], [], [1]]

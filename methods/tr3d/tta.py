@@ -9,20 +9,20 @@ from bench.geometry.transfers import upload_like
 from bench.methods.blocks.refinement import swapped_sides
 from bench.methods.blocks.surfaces import Surfaces
 
-MOST_VIEWS = 8
+MOST_TRANSFORMS = 8
 _QUARTER_TURNS = (1, 0), (-1, 0), (0, 1), (0, -1)
 # Multiples of these spread evenly over a cell.
 _STEPS = 0.382, 0.618, 0.27
 
 
 @dataclass(frozen=True)
-class View:
+class TtaTransform:
     """The first is the scene itself, and the second its mirror image, which suits any camera."""
 
     number: int
     cell_size: float
 
-    def of(self, surfaces: Surfaces) -> Surfaces:
+    def apply(self, surfaces: Surfaces) -> Surfaces:
         if not self.number:
             return surfaces
         x, y, z = surfaces.clouds.points.T
@@ -31,7 +31,7 @@ class View:
         points = torch.stack([x * cos - y * sin, x * sin + y * cos, z], 1) + self._shift(x)
         return replace(surfaces, clouds=replace(surfaces.clouds, points=points))
 
-    def undone(self, boxes: Tensor) -> Tensor:
+    def invert(self, boxes: Tensor) -> Tensor:
         x, y, z = (boxes[:, :3] - self._shift(boxes)).T
         cos, sin = _QUARTER_TURNS[self.number // 2]
         centres = torch.stack([(x * cos + y * sin) * self._side, y * cos - x * sin, z], 1)

@@ -12,16 +12,16 @@ from bench.geometry.clouds import Clouds
 from bench.geometry.rows import count_each
 from bench.geometry.scene import Scene
 from bench.geometry.transfers import upload_like
-from bench.methods.blocks.owners import NONE, point_owners
+from bench.methods.blocks.instance_ids import NONE, point_instance_ids
 from bench.methods.blocks.refinement import refinement_losses
 from bench.methods.blocks.surfaces import Surfaces
-from bench.methods.tangent_frcnn.classifier import Verdicts
+from bench.methods.tangent_frcnn.classifier import HeadOutputs
 
 _MASK_WEIGHT = 4.0
 
 
 @dataclass(frozen=True, eq=False)
-class Examples:
+class RoiTargets:
     """For the regions of all scenes."""
 
     regions: Tensor
@@ -30,42 +30,44 @@ class Examples:
     """Indices within the region's scene. They mean nothing for background."""
     boxes: Tensor
     """Those objects' boxes."""
-    owners: Tensor
-    """`owners_in` the scenes."""
+    instance_ids: Tensor
+    """`instance_ids_in` the scenes."""
 
 
-def loss(verdicts: Verdicts, examples: Examples, background: int, oriented: bool) -> Tensor:
+def loss(outputs: HeadOutputs, targets: RoiTargets, background: int, oriented: bool) -> Tensor:
     """Equation 15, and the refinement and the mask of each region that has an object."""
-    classes, real = examples.classes, examples.classes < background
-    total = functional.cross_entropy(verdicts.logits, classes, reduction="sum") / max(
+    classes, real = targets.classes, targets.classes < background
+    total = functional.cross_entropy(outputs.logits, classes, reduction="sum") / max(
         1, len(classes)
     )
     shares = real / real.sum().clamp(min=1)
-    if verdicts.refinements is not None:
-        losses = refinement_losses(verdicts.refinements, examples.regions, examples.boxes, oriented)
+    if outputs.refinements is not None:
+        losses = refinement_losses(outputs.refinements, targets.regions, targets.boxes, oriented)
         total = total + (losses * shares).sum()
-    if verdicts.mask_logits is not None:
-        aligned, regions = verdicts.aligned, verdicts.aligned.clouds.owners
-        own = examples.owners[verdicts.thinned.firsts[aligned.rows]] == examples.objects[regions]
+    if outputs.mask_logits is not None:
+        aligned, regions = outputs.aligned, outputs.aligned.clouds.batch_index
+        own = targets.instance_ids[outputs.thinned.firsts[aligned.rows]] == targets.objects[regions]
         losses = functional.binary_cross_entropy_with_logits(
-            verdicts.mask_logits, own.float(), reduction="none"
+            outputs.mask_logits, own.float(), reduction="none"
         )
         sizes = count_each(regions, len(classes)).clamp(min=1)
         total = total + _MASK_WEIGHT * (losses * (shares / sizes)[regions]).sum()
     return total
 
 
-def objects_alone(scenes: Sequence[Scene], surfaces: Surfaces, owners: Tensor) -> Surfaces:
+def objects_alone(scenes: Sequence[Scene], surfaces: Surfaces, instance_ids: Tensor) -> Surfaces:
     """Each object's points as a cloud of their own."""
     clouds = surfaces.clouds
     *firsts, count = accumulate((len(scene.labelled) for scene in scenes), initial=0)
-    [rows] = (owners != NONE).nonzero().T
-    numbers, order = (owners + upload_like(owners, firsts)[clouds.owners])[rows].sort(stable=True)
+    [rows] = (instance_ids != NONE).nonzero().T
+    numbers, order = (instance_ids + upload_like(instance_ids, firsts)[clouds.batch_index])[
+        rows
+    ].sort(stable=True)
     alone = Clouds(clouds.points[rows[order]], numbers, count)
     return Surfaces(alone, surfaces.signals[rows[order]])
 
 
-def owners_in(scenes: Sequence[Scene], clouds: Clouds) -> Tensor:
+def instance_ids_in(scenes: Sequence[Scene], clouds: Clouds) -> Tensor:
     """Each point's object, as an index within its scene, or `NONE`."""
     truths = (scene.labelled for scene in scenes)
-    return torch.cat(list(map(point_owners, truths, clouds.split(clouds.points))))
+    return torch.cat(list(map(point_instance_ids, truths, clouds.split(clouds.points))))

@@ -11,7 +11,7 @@ from bench.geometry.transfers import upload, upload_like
 NONE = -1
 
 
-def point_owners(truth: GroundTruth, points: Tensor) -> Tensor:
+def point_instance_ids(truth: GroundTruth, points: Tensor) -> Tensor:
     """For all of a scene's points: the labelled instances, or else `smallest_boxes`."""
     if truth.instances is None:
         return smallest_boxes(points, upload_like(points, truth.boxes))
