@@ -80,7 +80,7 @@ def points_in_boxes(points: Array, boxes: Array) -> tuple[Array, Array]:
     return _points_in_boxes(points, boxes)
 
 
-@operator("points_in_boxes", cuda="boxes.points_in_boxes")
+@operator("points_in_boxes", cuda="boxes:points_in_boxes")
 def _points_in_boxes(points: Array, boxes: Array) -> tuple[Array, Array]:
     axes, rows = on_host(points.T, np.float32), on_host(boxes, np.float64)
     counts = _count_inside(axes, rows)

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from bench.errors import first_line
-from bench.geometry import frames, references, tangent
+from bench.geometry import cuda, frames, references, tangent
 from bench.geometry.boxes import points_in_boxes
 from bench.geometry.dbscan import dbscan
 from bench.geometry.dispatch import Operator
@@ -284,7 +284,7 @@ def check_variant(operator: Operator, arguments: Sequence[Any]) -> None:
     ]
     assert operator.fallback
     with torch.autocast("cuda", enabled=False), full_precision():
-        found, expected = operator.launch(*given).float(), operator.fallback(*given).float()
+        found, expected = cuda.launch(operator, given).float(), operator.fallback(*given).float()
     error, size = torch.stack([(found - expected).norm(), expected.norm()]).tolist()
     if not error <= (1e-4 if noise.dtype == torch.float32 else 2e-2) * size:
         raise Mismatch(f"wrong values for a layer: off by {error:.2g} in {size:.2g}")

@@ -30,7 +30,7 @@ def dbscan(clouds: Clouds, radius: float, min_points: int) -> Tensor:
     return torch.empty_like(order).scatter_(0, order, numbers[first_core[roots]])
 
 
-@operator("dbscan", cuda="dbscan.components")
+@operator("dbscan", cuda="dbscan:components")
 def _clusters(grid: SearchGrid, reach: float, min_points: int) -> tuple[Tensor, Tensor]:
     """In the grid's order: which points are cores, and each point's root, or N for noise."""
     axes, _, offsets, starts, ends = arrays = grid.on_host()

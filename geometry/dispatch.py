@@ -1,9 +1,8 @@
 """How an operator finds its kernel: Numba for host memory, Triton for CUDA tensors."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from importlib import import_module
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
 
 import numba
 import numpy as np
@@ -60,20 +59,14 @@ class Operator:
     """Its key in `checks.KERNEL_CHECKS`."""
     host: Callable[..., Any]
     cuda: str
-    """`module.function` in `bench.geometry.cuda`, which can be imported only where Triton is."""
+    """`module:function` in `bench.geometry.cuda`, which can be imported only where Triton is."""
     fallback: Callable[..., Any] | None = None
     """For a GPU on which the kernel fails. Without one, the host does the work."""
+    run_on_gpu: ClassVar[Callable[["Operator", Sequence[Any]], Any]]
+    """Gives the result for CUDA tensors. The package's `__init__` sets it."""
 
     def __call__(self, *arguments: Any) -> Any:
-        if not on_cuda(arguments[0]):
-            return self.host(*arguments)
-        from bench.geometry import trust
-
-        return trust.run(self, arguments)
-
-    def launch(self, *arguments: Any) -> Any:
-        module, function = self.cuda.split(".")
-        return getattr(import_module(f"bench.geometry.cuda.{module}"), function)(*arguments)
+        return self.run_on_gpu(arguments) if on_cuda(arguments[0]) else self.host(*arguments)
 
 
 def operator(name: str, cuda: str) -> Callable[[Function], Function]:

@@ -23,12 +23,12 @@ def nms(boxes: Array, scores: Array, threshold: float) -> Array:
     return _nms(boxes, scores, threshold)
 
 
-@operator("box_iou", cuda="iou.box_iou")
+@operator("box_iou", cuda="iou:box_iou")
 def _box_iou(a: Array, b: Array) -> Array:
     return like(a, _iou_matrix(on_host(a, np.float64), on_host(b, np.float64)))
 
 
-@operator("nms", cuda="iou.nms")
+@operator("nms", cuda="iou:nms")
 def _nms(boxes: Array, scores: Array, threshold: float) -> Array:
     order = np.argsort(-on_host(scores, np.float64), kind="stable")
     return like(boxes, order[_survivors(on_host(boxes, np.float64)[order], float(threshold))])

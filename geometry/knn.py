@@ -49,7 +49,7 @@ def rows_in_batch(indices: Tensor, size: int) -> Tensor:
     return indices + size * torch.arange(len(indices), device=indices.device)[:, None, None]
 
 
-@operator("k_nearest", cuda="knn.nearest_keys")
+@operator("k_nearest", cuda="knn:nearest_keys")
 def _nearest_keys(points: Tensor, queries: Tensor, k: int) -> Tensor:
     """A key is a squared distance's bits above an index, so keys order as the result must."""
     keys = np.empty((*queries.shape[:2], k), np.int64)

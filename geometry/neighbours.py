@@ -22,7 +22,7 @@ def nearest_neighbours(clouds: Clouds, radius: float, limit: int) -> Tensor:
     return _neighbours(SearchGrid.of(clouds, radius), radius**2, limit)
 
 
-@operator("nearest_neighbours", cuda="neighbours.search")
+@operator("nearest_neighbours", cuda="neighbours:search")
 def _neighbours(grid: SearchGrid, reach: float, limit: int) -> Tensor:
     found = np.empty((grid.axes.shape[1], limit), np.int32)
     _search(*grid.on_host(), np.float32(reach), found, get_num_threads())

@@ -33,14 +33,14 @@ def ball_query(points: Tensor, centres: Tensor, radius: float, count: int) -> Te
     return _ball_query(_axes(points), centres.detach().float(), radius**2, count)
 
 
-@operator("farthest_points", cuda="sampling.farthest_points")
+@operator("farthest_points", cuda="sampling:farthest_points")
 def _farthest_points(axes: Tensor, count: int) -> Tensor:
     chosen = np.empty((len(axes), count), np.int64)
     _farthest(axes.numpy(), chosen)
     return torch.from_numpy(chosen)
 
 
-@operator("ball_query", cuda="sampling.ball_query")
+@operator("ball_query", cuda="sampling:ball_query")
 def _ball_query(axes: Tensor, centres: Tensor, reach: float, count: int) -> Tensor:
     middles, groups = on_host(centres, np.float32), np.empty((*centres.shape[:2], count), np.int64)
     order = np.array([z_order(each) for each in middles], np.int64).reshape(middles.shape[:2])

@@ -38,7 +38,7 @@ def table_conv(features: Tensor, table: Tensor, weight: Tensor) -> Tensor:
 
 def _operator(name: str) -> Operator:
     host, fallback = getattr(table_conv_cpu, name), getattr(table_conv_torch, name)
-    return Operator("table_conv", host, f"table_conv.{name}", fallback)
+    return Operator("table_conv", host, f"table_conv:{name}", fallback)
 
 
 _forward, _feature_gradient, _weight_gradient = map(

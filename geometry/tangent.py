@@ -54,7 +54,7 @@ def tangent_images(voxels: Voxels, upright: bool = False) -> TangentImages:
     return _images(points, near, PITCH_IN_VOXELS * voxels.size, upright)
 
 
-@operator("tangent_images", cuda="tangent.project")
+@operator("tangent_images", cuda="tangent:project")
 def _images(points: Tensor, near: Tensor, pitch: float, upright: bool) -> TangentImages:
     images = TangentImages.blank(points)
     outputs = (each.numpy() for each in (images.frames, images.table, images.depth))

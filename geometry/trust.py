@@ -23,6 +23,7 @@ from bench import __version__
 from bench.digests import digest
 from bench.errors import UserError, first_line
 from bench.files import cache_folder, read_json, write_json
+from bench.geometry import cuda
 from bench.geometry.checks import KERNEL_CHECKS, Mismatch, Verdict, check_variant, verdict
 from bench.geometry.dispatch import Operator
 from bench.geometry.transfers import moved_to
@@ -57,7 +58,7 @@ def run(operator: Operator, arguments: Sequence[Any]) -> Any:
         try:
             if operator.fallback and gpu.on_trial is None:
                 _check_if_new(gpu, operator, arguments)
-            return operator.launch(*arguments)
+            return cuda.launch(operator, arguments)
         except torch.OutOfMemoryError:
             raise
         # A kernel is compiled anew for each layer's shape, and Triton has no one type of error.

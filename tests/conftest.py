@@ -11,7 +11,7 @@ import pytest
 import torch
 
 from bench.cli import main
-from bench.geometry import dispatch, trust
+from bench.geometry import cuda, dispatch, trust
 
 if not torch.cuda.is_available():
     # Triton reads this when a kernel is defined, so it is set before any is imported.
@@ -35,7 +35,7 @@ def device(request, monkeypatch):
     if not find_spec("triton"):
         pytest.skip("Triton is not available on this platform")
     # A broken kernel must fail its test, where a user's run would go on without it.
-    monkeypatch.setattr(trust, "run", lambda operator, arguments: operator.launch(*arguments))
+    monkeypatch.setattr(trust, "run", cuda.launch)
     if torch.cuda.is_available():
         return "cuda"
     monkeypatch.setattr(dispatch, "on_cuda", torch.is_tensor)

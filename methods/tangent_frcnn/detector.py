@@ -1,25 +1,29 @@
 """The detector: proposals, ROI alignment, classification (thesis, Figure 9)."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from functools import partial
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from bench.geometry.boxes import axis_aligned
+from bench.geometry.iou import box_iou
 from bench.geometry.scene import Detections, Scene
-from bench.geometry.transfers import upload
+from bench.geometry.transfers import download, upload
 from bench.methods.blocks.detections import likeliest_classes
 from bench.methods.blocks.refinement import expected_iou, refined
 from bench.methods.blocks.surfaces import Surfaces, with_color_dropout
 from bench.methods.detector import Detector, Stage, Task
-from bench.methods.tangent_frcnn import measures, targets
+from bench.methods.tangent_frcnn import targets
 from bench.methods.tangent_frcnn.classifier import UNUSED, Classifier, HeadOutputs
 from bench.methods.tangent_frcnn.config import PRESETS, TangentConfig
 from bench.methods.tangent_frcnn.matching import random_subset
 from bench.methods.tangent_frcnn.rpn import AnchorPredictions, ProposalNetwork
 from bench.methods.tangent_frcnn.targets import RoiTargets
+from bench.metrics.mask_ap import MaskAP
+from bench.metrics.scores import mean
 
 
 class TangentFasterRCNN(Detector):
@@ -41,26 +45,14 @@ class TangentFasterRCNN(Detector):
         return encoder.voxel_size * encoder.stride, "model.rpn.encoder.voxel_size"
 
     def class_rows(self) -> Mapping[nn.Module, Sequence[Hashable]]:
-        return {
-            self.classifier.output: [
-                *self.task.classes,
-                *[None] * self.config.classifier.background,
-            ]
-        }
+        background = [None] * self.config.classifier.background
+        return {self.classifier.output: [*self.task.classes, *background]}
 
     def stages(self) -> Sequence[Stage]:
-        config = self.config
+        first, second = self.config.rpn.schedule, self.config.classifier.schedule
         return (
-            Stage(
-                "rpn", self.rpn, config.rpn.schedule, self._rpn_loss, partial(measures.recall, self)
-            ),
-            Stage(
-                "classifier",
-                self.classifier,
-                config.classifier.schedule,
-                self._classifier_loss,
-                partial(measures.accuracy, self),
-            ),
+            Stage("rpn", self.rpn, first, self._rpn_loss, self._recall),
+            Stage("classifier", self.classifier, second, self._classifier_loss, self._accuracy),
         )
 
     def detect(self, scenes: Sequence[Scene]) -> list[Detections]:
@@ -68,6 +60,16 @@ class TangentFasterRCNN(Detector):
 
     def anchor_predictions(self, scenes: Sequence[Scene]) -> list[AnchorPredictions]:
         return self.rpn(Surfaces.of(scenes, self.device))
+
+    def proposals(self, scene: Scene) -> list[np.ndarray]:
+        """The (K, 7) boxes that the RPN proposes, and their (K,) objectness."""
+        found = self.rpn.propose(self.anchor_predictions([scene])[0])
+        return download(found.boxes, found.objectness)
+
+    def true_and_predicted(self, scene: Scene) -> tuple[np.ndarray, ...]:
+        """The true and the predicted class of each region of `classify_labelled`."""
+        outputs, wanted = self.classify_labelled([scene])
+        return tuple(download(wanted.classes, outputs.logits.argmax(1)))
 
     def objects(self, scene: Scene) -> Tensor:
         """The true boxes as this detector can give them."""
@@ -117,3 +119,24 @@ class TangentFasterRCNN(Detector):
         scenes = with_color_dropout(scenes, self.config.color_dropout)
         outputs, labelled = self.classify_labelled(scenes)
         return targets.loss(outputs, labelled, len(self.task.classes), self.oriented)
+
+    def _recall(self, scenes: Iterable[Scene]) -> dict[str, float | None]:
+        overlaps, counts = [], []
+        for scene in scenes:
+            boxes, _ = self.proposals(scene)
+            overlaps += box_iou(scene.labelled.boxes, boxes).max(1, initial=0).tolist()
+            counts.append(len(boxes))
+        recalls = {f"recall{k}": mean(iou > k / 100 for iou in overlaps) for k in (25, 50)}
+        return recalls | {"proposals": mean(counts)}
+
+    def _accuracy(self, scenes: Iterable[Scene]) -> dict[str, float | None]:
+        """With a mask branch, it also measures the mask AP of all points in the detected boxes."""
+        right, plain = [], MaskAP(self.task.classes)
+        has_masks = self.config.classifier.mask_width > 0
+        for scene in scenes:
+            right += np.equal(*self.true_and_predicted(scene)).tolist()
+            if has_masks and scene.labelled.instances is not None:
+                [found] = self.detect([scene.without_truth()])
+                plain.add_scene(scene, replace(found, masks=None))
+        masks = {"mask_AP_of_boxes": plain.scores()["mAP"]} if has_masks else {}
+        return {"accuracy": mean(right)} | masks

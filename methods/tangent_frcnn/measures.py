@@ -1,8 +1,6 @@
 """The thesis's measures of each part. All of them read the ground truth."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -11,68 +9,33 @@ from torch import Tensor
 from bench.geometry.iou import box_iou
 from bench.geometry.scene import Detections, Scene
 from bench.methods.tangent_frcnn.anchors import decode
+from bench.methods.tangent_frcnn.detector import TangentFasterRCNN
 from bench.methods.tangent_frcnn.matching import match
-from bench.metrics.mask_ap import MaskAP
-from bench.metrics.scores import ByClass, mean
-
-if TYPE_CHECKING:
-    from bench.methods.tangent_frcnn.detector import TangentFasterRCNN
+from bench.metrics.scores import ByClass
 
 ANCHOR_MEASURES = "Baseline", "Objectness", "Refinement", "RPN"
 IOU_BINS = np.linspace(0, 1, 11)
 
 
-def recall(detector: "TangentFasterRCNN", scenes: Iterable[Scene]) -> dict[str, float | None]:
-    overlaps, counts = [], []
-    for scene in scenes:
-        boxes = detector.rpn.propose(detector.anchor_predictions([scene])[0]).boxes.numpy(
-            force=True
-        )
-        overlaps += box_iou(scene.labelled.boxes, boxes).max(1, initial=0).tolist()
-        counts.append(len(boxes))
-    return {
-        "recall25": mean(iou > 0.25 for iou in overlaps),
-        "recall50": mean(iou > 0.5 for iou in overlaps),
-        "proposals": mean(counts),
-    }
-
-
-def accuracy(detector: "TangentFasterRCNN", scenes: Iterable[Scene]) -> dict[str, float | None]:
-    """With a mask branch, also the mask AP of taking every point in the detector's boxes."""
-    right, plain = [], MaskAP(detector.task.classes)
-    has_masks = detector.config.classifier.mask_width > 0
-    for scene in scenes:
-        right += np.equal(*_true_and_given(detector, scene)).tolist()
-        if has_masks and scene.labelled.instances is not None:
-            [found] = detector.detect([scene.without_truth()])
-            plain.add_scene(scene, replace(found, masks=None))
-    return {"accuracy": mean(right)} | (
-        {"mask_AP_of_boxes": plain.scores()["mAP"]} if has_masks else {}
-    )
-
-
-def confusion(detector: "TangentFasterRCNN", scenes: Iterable[Scene]) -> np.ndarray:
+def confusion(detector: TangentFasterRCNN, scenes: Iterable[Scene]) -> np.ndarray:
     """The classifier's regions by true class, then by the class given. Any background is last."""
     counts = np.zeros([detector.classifier.output.out_features] * 2, int)
     for scene in scenes:
-        np.add.at(counts, _true_and_given(detector, scene), 1)
+        np.add.at(counts, detector.true_and_predicted(scene), 1)
     return counts
 
 
-def labelled_proposals(detector: "TangentFasterRCNN", scene: Scene) -> Detections:
+def labelled_proposals(detector: TangentFasterRCNN, scene: Scene) -> Detections:
     """Each takes the class of the object that it overlaps most, or else a random one (5.3.4)."""
-    found, truth = detector.rpn.propose(detector.anchor_predictions([scene])[0]), scene.labelled
-    boxes, objectness = found.boxes.numpy(force=True), found.objectness.numpy(force=True)
-    labels, iou = (
-        torch.randint(len(detector.task.classes), [len(boxes)]).numpy(),
-        box_iou(boxes, truth.boxes),
-    )
+    (boxes, objectness), truth = detector.proposals(scene), scene.labelled
+    labels = torch.randint(len(detector.task.classes), [len(boxes)]).numpy()
+    iou = box_iou(boxes, truth.boxes)
     if (touching := iou.any(1)).any():
         labels[touching] = truth.labels[iou[touching].argmax(1)]
     return Detections(boxes, labels, objectness)
 
 
-def anchor_histogram(detector: "TangentFasterRCNN", scenes: Iterable[Scene]) -> np.ndarray:
+def anchor_histogram(detector: TangentFasterRCNN, scenes: Iterable[Scene]) -> np.ndarray:
     """Anchors counted in `IOU_BINS` by their best IoU with an object. It needs no training."""
     counts = np.zeros(len(IOU_BINS) - 1, int)
     for scene in scenes:
@@ -81,7 +44,7 @@ def anchor_histogram(detector: "TangentFasterRCNN", scenes: Iterable[Scene]) -> 
     return counts
 
 
-def anchor_ious(detector: "TangentFasterRCNN", scenes: Iterable[Scene]) -> dict[str, ByClass]:
+def anchor_ious(detector: TangentFasterRCNN, scenes: Iterable[Scene]) -> dict[str, ByClass]:
     """The four `ANCHOR_MEASURES` of section 5.3.1: mean IoUs with the objects of each class."""
     classes = detector.task.classes
     sums, counts = np.zeros((2, len(ANCHOR_MEASURES), len(classes)))
@@ -90,18 +53,11 @@ def anchor_ious(detector: "TangentFasterRCNN", scenes: Iterable[Scene]) -> dict[
             labels = scene.labelled.labels[objects.numpy(force=True)]
             sums[k] += np.bincount(labels, iou.numpy(force=True), len(classes))
             counts[k] += np.bincount(labels, minlength=len(classes))
-    return {
-        measure: {
-            name: sums[k, c] / counts[k, c] if counts[k, c] else None
-            for c, name in enumerate(classes)
-        }
-        for k, measure in enumerate(ANCHOR_MEASURES)
-    }
+    means = np.where(counts > 0, sums / counts.clip(min=1), np.array(None))
+    return {m: dict(zip(classes, means[k], strict=True)) for k, m in enumerate(ANCHOR_MEASURES)}
 
 
-def _anchor_overlaps(
-    detector: "TangentFasterRCNN", scene: Scene
-) -> Iterator[tuple[Tensor, Tensor]]:
+def _anchor_overlaps(detector: TangentFasterRCNN, scene: Scene) -> Iterator[tuple[Tensor, Tensor]]:
     """IoUs and objects: of the positive anchors and the predicted ones, then of both refined."""
     config, objects = detector.config.rpn, detector.objects(scene)
     [predicted] = detector.anchor_predictions([scene])
@@ -114,8 +70,3 @@ def _anchor_overlaps(
         best, assigned = iou[chosen].max(1)
         nearest = torch.cdist(boxes[chosen, :3], objects[:, :3]).argmin(1)
         yield best, torch.where(best > 0, assigned, nearest)
-
-
-def _true_and_given(detector: "TangentFasterRCNN", scene: Scene) -> tuple[np.ndarray, np.ndarray]:
-    outputs, targets = detector.classify_labelled([scene])
-    return targets.classes.numpy(force=True), outputs.logits.argmax(1).numpy(force=True)
