@@ -7,7 +7,7 @@ from above. So `[0, 0, 0, 2, 1, 1, π/4]` has its long side on the line x = y: i
 
 from itertools import product
 from math import cos, sin
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numba import prange
@@ -44,21 +44,30 @@ def moved(boxes: Boxes, shift: np.ndarray) -> Boxes:
     return boxes + np.pad(shift, (0, 4))
 
 
+def turned_xy(x: Array, y: Array, cosine: Any, sine: Any) -> tuple[Array, Array]:
+    """x and y after a counter-clockwise turn about z, by the angle of this cosine and sine."""
+    return x * cosine - y * sine, x * sine + y * cosine
+
+
+def turned_axes(yaw: float) -> np.ndarray:
+    """The (3, 3) matrix whose rows are the x, y and z axes after a turn by `yaw` about z."""
+    cosine, sine = np.cos(yaw), np.sin(yaw)
+    return np.array([[cosine, sine, 0], [-sine, cosine, 0], [0, 0, 1]])
+
+
 def turned_about_origin(rows: np.ndarray, yaw: float) -> np.ndarray:
     """(N, 3) points or (K, 7) boxes, turned counter-clockwise about the z axis."""
-    turned, x, y = rows.copy(), rows[:, 0], rows[:, 1]
-    turned[:, 0], turned[:, 1] = x * cos(yaw) - y * sin(yaw), x * sin(yaw) + y * cos(yaw)
+    turned = rows.copy()
+    turned[:, 0], turned[:, 1] = turned_xy(rows[:, 0], rows[:, 1], cos(yaw), sin(yaw))
     turned[:, 6:] += yaw
     return turned
 
 
 def corners(boxes: Boxes) -> np.ndarray:
     """(K, 8, 3), in the order of `product((-1, 1), repeat=3)` along each box's own axes."""
-    x, y, z = (np.array(list(product((-0.5, 0.5), repeat=3))) * boxes[:, None, 3:6]).transpose(
-        2, 0, 1
-    )
-    along, across = np.cos(boxes[:, 6:]), np.sin(boxes[:, 6:])
-    return np.stack([x * along - y * across, x * across + y * along, z], 2) + boxes[:, None, :3]
+    x, y, z = np.array(list(product((-0.5, 0.5), repeat=3))).T[:, None] * boxes.T[3:6, :, None]
+    x, y = turned_xy(x, y, np.cos(boxes[:, 6:]), np.sin(boxes[:, 6:]))
+    return np.stack([x, y, z], 2) + boxes[:, None, :3]
 
 
 def axis_aligned(boxes: Boxes) -> Boxes:

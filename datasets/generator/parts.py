@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from bench.geometry.boxes import Boxes
+from bench.geometry.boxes import Boxes, turned_axes
 
 
 class Shape(IntEnum):
@@ -71,8 +71,7 @@ class Item:
     @property
     def axes(self) -> np.ndarray:
         """Rows: the item's axes in the room."""
-        cos, sin = np.cos(self.yaw), np.sin(self.yaw)
-        return np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
+        return turned_axes(self.yaw)
 
     @property
     def box(self) -> Boxes:

@@ -7,18 +7,25 @@ from dataclasses import dataclass, field
 from torch import Tensor
 
 from bench.geometry.scene import Detections, Scene
-from bench.methods.blocks.schedules import SteppedSchedule
 from bench.methods.blocks.squaring import detect_squared, squared
-from bench.methods.blocks.surfaces import with_color_dropout
-from bench.methods.detector import Detector, Stage
+from bench.methods.blocks.surfaces import color_dropout_setting, with_color_dropout
+from bench.methods.detector import Detector, Schedule, Stage
 from bench.settings import setting
 
 
 @dataclass(frozen=True)
-class OneNetworkConfig:
-    color_dropout: float = setting(
-        0.0, "The share of training scenes that lose their colour.", 0, 1
+class SteppedSchedule(Schedule):
+    drops: tuple[float, ...] = setting(
+        (), "The rate falls tenfold at these shares of the way.", 0, 1
     )
+
+    def rate_factor(self, progress: float) -> float:
+        return super().rate_factor(progress) * 0.1 ** sum(progress >= drop for drop in self.drops)
+
+
+@dataclass(frozen=True)
+class OneNetworkConfig:
+    color_dropout: float = color_dropout_setting()
     square: bool = setting(False, "If boxes have a yaw, work in the frame of the scene's walls.")
     averaging: float = setting(
         0.0, "End with the mean weights of this last share of the steps.", 0, 1
@@ -41,9 +48,9 @@ class OneNetwork(Detector):
         return [Stage("network", self, config.schedule, self._loss, averaging=config.averaging)]
 
     def detect(self, scenes: Sequence[Scene]) -> list[Detections]:
-        return (
-            detect_squared(self.find, scenes, self.device) if self._squares else self.find(scenes)
-        )
+        if self._squares:
+            return detect_squared(self.find, scenes, self.device)
+        return self.find(scenes)
 
     def _loss(self, scenes: Sequence[Scene]) -> Tensor:
         if self._squares:

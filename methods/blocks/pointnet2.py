@@ -110,7 +110,7 @@ class SetAbstractionStack(nn.ModuleList):
     """Set-abstraction layers, one after another."""
 
     def __init__(self, inputs: int, config: SetAbstractionConfig) -> None:
-        self.centres = config.centres
+        self.config = config
         self.widths = [inputs, *(widths[-1] for widths in config.widths)]
         super().__init__(
             SetAbstraction(width, config, k) for k, width in enumerate(self.widths[:-1])
@@ -120,7 +120,7 @@ class SetAbstractionStack(nn.ModuleList):
         """The input and every level. `chosen` are the first level's farthest points, if known."""
         first, *later = self
         levels = [level, first(level, chosen)]
-        for layer, count in zip(later, self.centres[1:], strict=True):
+        for layer, count in zip(later, self.config.centres[1:], strict=True):
             # Centres come in the order of their sampling, so the farthest of them are the first.
             clouds, available, _ = levels[-1].points.shape
             prefix = torch.arange(count, device=level.points.device)
@@ -131,19 +131,16 @@ class SetAbstractionStack(nn.ModuleList):
 class FeaturePropagation(nn.ModuleList):
     """Feature-propagation layers, which each go back up one level.
 
-    With the levels' `radii`, a point also learns where it lies from the points that feed it.
+    With `offsets`, a point also learns where it lies from the points that feed it.
     """
 
     def __init__(
-        self,
-        level_widths: Sequence[int],
-        widths: Sequence[Sequence[int]],
-        radii: Sequence[float] | None = None,
+        self, down: SetAbstractionStack, widths: Sequence[Sequence[int]], offsets: bool
     ) -> None:
-        coarser, more = [level_widths[-1], *(each[-1] for each in widths)], 3 * bool(radii)
-        steps = zip(coarser, reversed(level_widths[:-1]), widths, strict=False)
+        coarser, more = [down.widths[-1], *(each[-1] for each in widths)], 3 * offsets
+        steps = zip(coarser, reversed(down.widths[:-1]), widths, strict=False)
         super().__init__(SharedMLP([coarse + skip + more, *own]) for coarse, skip, own in steps)
-        self.radii = radii
+        self.radii = down.config.radii if offsets else None
 
     def forward(self, levels: Sequence[Level]) -> Level:
         coarse = levels[-1]
@@ -151,10 +148,8 @@ class FeaturePropagation(nn.ModuleList):
             if self.radii:
                 sources = torch.cat([coarse.features.float(), coarse.points], 2)
                 spread = interpolate(coarse.points, sources, fine.points)
-                parts = [
-                    spread[..., :-3],
-                    (fine.points - spread[..., -3:].detach()) * (4 / self.radii[-k]),
-                ]
+                offsets = (fine.points - spread[..., -3:].detach()) * (4 / self.radii[-k])
+                parts = [spread[..., :-3], offsets]
             else:
                 parts = [interpolate(coarse.points, coarse.features, fine.points)]
             coarse = Level(fine.points, mlp(torch.cat([*parts, fine.features], 2)))

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from bench.geometry.boxes import turned_xy
 from bench.geometry.iou import box_iou
 from bench.methods.blocks.sizes import THINNEST
 
@@ -18,8 +19,8 @@ _SHORTEST_SIDE = 0.3
 
 def turned(vectors: Tensor, yaw: Tensor) -> Tensor:
     """(..., 3) vectors turned counter-clockwise by the (...) `yaw`."""
-    (x, y, z), cos, sin = vectors.unbind(-1), yaw.cos(), yaw.sin()
-    return torch.stack([x * cos - y * sin, x * sin + y * cos, z], -1)
+    x, y, z = vectors.unbind(-1)
+    return torch.stack([*turned_xy(x, y, yaw.cos(), yaw.sin()), z], -1)
 
 
 def in_frame(points: Tensor, boxes: Tensor) -> Tensor:

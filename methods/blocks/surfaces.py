@@ -9,6 +9,7 @@ from torch import Tensor
 from bench.geometry.clouds import Clouds
 from bench.geometry.scene import Scene
 from bench.geometry.transfers import upload
+from bench.settings import setting
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,11 @@ class Surfaces:
         clouds = self.clouds
         kept = (torch.rand_like(clouds.points[:, 0]) < shares[clouds.batch_index]).nonzero()[:, 0]
         return Surfaces(clouds.subset(kept), self.signals[kept])
+
+
+def color_dropout_setting() -> float:
+    """The field for a method's settings whose value `with_color_dropout` takes."""
+    return setting(0.0, "The share of training scenes that lose their colour.", 0, 1)
 
 
 def with_color_dropout(scenes: Sequence[Scene], share: float) -> Sequence[Scene]:

@@ -9,14 +9,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from bench.geometry.transfers import upload
+from bench.methods.blocks import pointnet2
 from bench.methods.blocks.normalization import PointNorm
-from bench.methods.blocks.pointnet2 import (
-    Level,
-    SetAbstractionConfig,
-    SetAbstractionStack,
-    SharedMLP,
-    max_over,
-)
+from bench.methods.blocks.pointnet2 import Level, SetAbstractionConfig, SharedMLP, max_over
 from bench.methods.dbscan_epn.edges import MAP_SIDE, PLANES, EdgeConfig, binary_maps, find_edges
 from bench.methods.dbscan_epn.objects import BEV_LAYERS, BEV_SIDE, Objects
 from bench.settings import setting
@@ -99,7 +94,7 @@ class Branches(nn.Module):
         super().__init__()
         self.config, self.width = config, config.global_widths[-1]
         layers = len(config.edges.multipliers) * config.use_edges
-        self.down = SetAbstractionStack(3 + layers, config.abstraction)
+        self.down = pointnet2.SetAbstractionStack(3 + layers, config.abstraction)
         self.whole = SharedMLP([3 + self.down.widths[-1], *config.global_widths])
         if config.use_edges:
             self.cnn = nn.Sequential()

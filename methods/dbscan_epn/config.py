@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from bench.methods.blocks.pointnet2 import SetAbstractionConfig
+from bench.methods.blocks.surfaces import color_dropout_setting
 from bench.methods.dbscan_epn.branches import BranchesConfig
 from bench.methods.dbscan_epn.edges import EdgeConfig
 from bench.methods.dbscan_epn.epn import EpnConfig
@@ -20,9 +21,7 @@ class CascadeConfig:
     use_instances: bool = setting(
         False, "Where there are instance labels, they and not the boxes say what is foreground."
     )
-    color_dropout: float = setting(
-        0.0, "The share of training scenes that lose their colour.", 0, 1
-    )
+    color_dropout: float = color_dropout_setting()
     foreground: ForegroundConfig = field(default_factory=ForegroundConfig)
     instances: InstanceConfig = field(default_factory=InstanceConfig)
     epn: EpnConfig = field(default_factory=EpnConfig)

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from bench.geometry.boxes import turned_xy
 from bench.geometry.rows import count_each
 from bench.geometry.transfers import download, upload_like
 from bench.methods.blocks.refinement import in_frame, turned
@@ -125,12 +126,9 @@ def _occupancy(points: Tensor, layers: Tensor, members: Tensor, references: Tens
     """How full the cells around each reference are, by layer: of other points, then its own."""
     reach = BEV_SIDE * BEV_CELL / 2
     x, y = (points[:, axis] - references[:, axis, None] for axis in (0, 1))
-    cos, sin = references[:, 6:].cos(), references[:, 6:].sin()
+    x, y = turned_xy(x, y, references[:, 6:].cos(), -references[:, 6:].sin())
     # One more cell on each side takes all that is further away.
-    i, j = (
-        ((each + reach) / BEV_CELL + 1).clamp_(0, BEV_SIDE + 1).int()
-        for each in (x * cos + y * sin, y * cos - x * sin)
-    )
+    i, j = (((each + reach) / BEV_CELL + 1).clamp_(0, BEV_SIDE + 1).int() for each in (x, y))
     shape = len(references), BEV_SIDE + 2, BEV_SIDE + 2, BEV_LAYERS
     own = torch.arange(len(references), device=x.device, dtype=torch.int32)[:, None]
     cells = layers.add(j.add_(i.add_(own, alpha=shape[1]), alpha=shape[2]), alpha=BEV_LAYERS)

@@ -7,13 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from bench.methods.blocks.pointnet2 import (
-    FeaturePropagation,
-    Level,
-    SetAbstractionConfig,
-    SetAbstractionStack,
-    SharedMLP,
-)
+from bench.methods.blocks import pointnet2
+from bench.methods.blocks.pointnet2 import Level, SetAbstractionConfig, SharedMLP
 from bench.methods.dbscan_epn.scan import SHAPE_FEATURES, Scan
 from bench.settings import setting
 
@@ -44,9 +39,8 @@ class Segmenter(nn.Module):
         super().__init__()
         self.config = config
         inputs = (6 if config.position == "xyz" else 4) + SHAPE_FEATURES * config.local_shape
-        self.down = SetAbstractionStack(inputs, config.abstraction)
-        radii = config.abstraction.radii if config.local_shape else None
-        self.up = FeaturePropagation(self.down.widths, config.propagation, radii)
+        self.down = pointnet2.SetAbstractionStack(inputs, config.abstraction)
+        self.up = pointnet2.FeaturePropagation(self.down, config.propagation, config.local_shape)
         self.hidden = SharedMLP([config.propagation[-1][-1], config.head_width])
         self.output = nn.Linear(config.head_width, outputs)
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
+from bench.methods.blocks.surfaces import color_dropout_setting
 from bench.methods.blocks.tangent_encoder import EncoderConfig, Signals
 from bench.methods.detector import Schedule
 from bench.methods.tangent_frcnn.anchors import AnchorConfig
@@ -14,9 +15,7 @@ from bench.settings import setting
 @dataclass(frozen=True)
 class TangentConfig:
     signals: Signals = field(default_factory=Signals)
-    color_dropout: float = setting(
-        0.0, "The share of training scenes that lose their colour.", 0, 1
-    )
+    color_dropout: float = color_dropout_setting()
     oriented: bool = setting(False, "Give boxes a yaw, if the dataset's have one.", since=2)
     rpn: ProposalConfig = field(default_factory=ProposalConfig)
     classifier: ClassifierConfig = field(default_factory=ClassifierConfig)

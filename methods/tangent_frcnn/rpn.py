@@ -118,11 +118,10 @@ class ProposalNetwork(nn.Module):
         count = min(int((scores >= config.min_objectness).sum()), config.candidates)
         scores, order = scores[:count], order[:count]
         boxes = decode(predicted.refinements[order], predicted.anchors[order])
-        kept = nms(boxes, scores, config.nms_iou if nms_iou is None else nms_iou)[
-            : config.proposals
-        ]
+        nms_iou = config.nms_iou if nms_iou is None else nms_iou
+        kept = nms(boxes, scores, nms_iou)[: config.proposals]
         if config.vote_iou is None:
             return Proposals(boxes[kept], scores[kept])
         iou = box_iou(boxes[kept], boxes)
-        agreed = box_voting(boxes, scores, kept, iou, config.vote_iou, self.oriented)
-        return Proposals(agreed, scores[kept])
+        averaged = box_voting(boxes, scores, kept, iou, config.vote_iou, self.oriented)
+        return Proposals(averaged, scores[kept])

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from bench.methods.blocks.one_network import OneNetworkConfig
-from bench.methods.blocks.schedules import SteppedSchedule
+from bench.methods.blocks.one_network import OneNetworkConfig, SteppedSchedule
 from bench.methods.tr3d.assignment import AssignmentConfig
 from bench.methods.tr3d.backbone import BackboneConfig
 from bench.methods.tr3d.head import HeadConfig

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
+from bench.geometry.boxes import turned_xy
 from bench.geometry.transfers import upload_like
 from bench.methods.blocks.refinement import swapped_sides
 from bench.methods.blocks.surfaces import Surfaces
@@ -26,15 +27,15 @@ class TtaTransform:
         if not self.number:
             return surfaces
         x, y, z = surfaces.clouds.points.T
-        x = x * self._side
-        cos, sin = _QUARTER_TURNS[self.number // 2]
-        points = torch.stack([x * cos - y * sin, x * sin + y * cos, z], 1) + self._shift(x)
+        x, y = turned_xy(x * self._side, y, *_QUARTER_TURNS[self.number // 2])
+        points = torch.stack([x, y, z], 1) + self._shift(x)
         return replace(surfaces, clouds=replace(surfaces.clouds, points=points))
 
     def invert(self, boxes: Tensor) -> Tensor:
         x, y, z = (boxes[:, :3] - self._shift(boxes)).T
         cos, sin = _QUARTER_TURNS[self.number // 2]
-        centres = torch.stack([(x * cos + y * sin) * self._side, y * cos - x * sin, z], 1)
+        x, y = turned_xy(x, y, cos, -sin)
+        centres = torch.stack([x * self._side, y, z], 1)
         sizes = swapped_sides(boxes) if sin else boxes[:, 3:6]
         return torch.cat([centres, sizes, boxes[:, 6:] * self._side], 1)
 

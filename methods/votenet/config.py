@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass, field, replace
 
-from bench.methods.blocks.one_network import OneNetworkConfig
+from bench.methods.blocks.one_network import OneNetworkConfig, SteppedSchedule
 from bench.methods.blocks.pointnet2 import SetAbstractionConfig
-from bench.methods.blocks.schedules import SteppedSchedule
 from bench.methods.votenet.proposals import ProposalConfig
 from bench.methods.votenet.voting import VotingConfig
 

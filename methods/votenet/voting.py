@@ -11,15 +11,10 @@ from torch.nn import functional
 from bench.geometry.sampling import farthest_points
 from bench.geometry.scene import Scene
 from bench.geometry.transfers import upload_like
+from bench.methods.blocks import pointnet2
 from bench.methods.blocks.draws import sample
 from bench.methods.blocks.losses import object_weights
-from bench.methods.blocks.pointnet2 import (
-    FeaturePropagation,
-    Level,
-    SetAbstractionConfig,
-    SetAbstractionStack,
-    SharedMLP,
-)
+from bench.methods.blocks.pointnet2 import Level, SetAbstractionConfig, SharedMLP
 from bench.methods.blocks.surfaces import Surfaces
 from bench.settings import setting
 
@@ -68,9 +63,8 @@ class Voting(nn.Module):
         super().__init__()
         self.config, self.width = config, config.propagation[-1][-1]
         self.inputs = 1 if config.features == "height" else 4
-        self.down = SetAbstractionStack(self.inputs, config.abstraction)
-        radii = config.abstraction.radii if config.offsets else None
-        self.up = FeaturePropagation(self.down.widths, config.propagation, radii)
+        self.down = pointnet2.SetAbstractionStack(self.inputs, config.abstraction)
+        self.up = pointnet2.FeaturePropagation(self.down, config.propagation, config.offsets)
         widths = self.width, *config.widths
         self.hidden = SharedMLP(widths)
         self.output = nn.Linear(widths[-1], 3 + self.width + config.foreground)

@@ -9,6 +9,7 @@ from bench.datasets.generator.demo.scanning import shaded, viewpoint
 from bench.datasets.generator.rays import Solids
 from bench.datasets.generator.room import Room
 from bench.datasets.instances import keep_instances
+from bench.geometry.boxes import turned_axes
 from bench.geometry.scene import GroundTruth, Scene
 
 _COLUMNS, _ROWS, _FOCAL_LENGTH = 160, 120, 130
@@ -35,8 +36,7 @@ def photograph(scene_id: str, room: Room, classes: Sequence[str], rng: Generator
     x, y, z = subject - eye
     heading = np.arctan2(y, x) - np.pi / 2 + rng.uniform(-0.25, 0.25)
     pitch = np.arctan2(z, np.hypot(x, y)) + rng.uniform(-0.1, 0.1)
-    cos, sin = np.cos(heading), np.sin(heading)
-    to_room = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
+    to_room = turned_axes(heading)
 
     solids, directions = Solids.of(room.items), _pixel_directions(pitch)
     depths, parts = solids.cast(eye, np.einsum("ni,ij->nj", directions, to_room))
