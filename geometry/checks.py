@@ -190,9 +190,8 @@ def _tangent_images(device: torch.device) -> None:
 def _table_conv(device: torch.device) -> None:
     """A narrow and a wide layer, since their kernels differ in their blocks."""
     precisions = [(torch.float32, 2e-5), (torch.bfloat16, 2e-2)][: 1 + has_fast_bfloat16(device)]
-    for (dtype, tolerance), (rows, *layer) in product(
-        precisions, [(2100, 2, 7, 24), (90, 3, 72, 80)]
-    ):
+    layers = (2100, 2, 7, 24), (90, 3, 72, 80)
+    for (dtype, tolerance), (rows, *layer) in product(precisions, layers):
         rng = _rng()
         kernel_map = torch.from_numpy(rng.integers(-20, 60, (rows, layer[0])).clip(min=-1))
         features, weight = (torch.from_numpy(rng.normal(size=s)) for s in ((60, layer[1]), layer))
@@ -248,11 +247,7 @@ def _interpolate(device: torch.device) -> None:
 
 def _iou_loss(device: torch.device) -> None:
     a, b = random_boxes(rng := _rng(), 20, 0.5), random_boxes(rng, 20, 0.5)
-    boxes, others, way = (
-        upload(a, device),
-        upload(b, device),
-        upload(rng.normal(size=(20, 7)), device),
-    )
+    boxes, others, way = (upload(each, device) for each in (a, b, rng.normal(size=(20, 7))))
     require_close("IoU", paired_iou(boxes, others, True), list(map(references.iou, a, b)), 1e-9)
     for oriented in False, True:
         ahead, behind = (diou_loss(boxes + step * way, others, oriented) for step in (1e-7, -1e-7))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, pairwise
+from itertools import accumulate
 
 import torch
 from torch import Tensor
@@ -19,10 +19,8 @@ class Clouds:
 
     @classmethod
     def join(cls, clouds: Sequence[Tensor]) -> "Clouds":
-        batch_index = [
-            torch.full((len(cloud),), k, device=cloud.device) for k, cloud in enumerate(clouds)
-        ]
-        joined = cls(torch.cat(list(clouds)), torch.cat(batch_index), len(clouds))
+        index = [torch.full((len(each),), k, device=each.device) for k, each in enumerate(clouds)]
+        joined = cls(torch.cat(list(clouds)), torch.cat(index), len(clouds))
         # Known here without asking the device.
         vars(joined)["offsets"] = [0, *accumulate(map(len, clouds))]
         return joined
@@ -38,15 +36,10 @@ class Clouds:
         clouds = torch.arange(self.count + 1, device=self.batch_index.device)
         return torch.searchsorted(self.batch_index, clouds).tolist()
 
-    @property
-    def sizes(self) -> list[int]:
-        return [end - start for start, end in pairwise(self.offsets)]
-
     def subset(self, rows: Tensor) -> "Clouds":
         """`rows` must keep the clouds in their order."""
-        return Clouds(
-            self.points.index_select(0, rows), self.batch_index.index_select(0, rows), self.count
-        )
+        points, index = (each.index_select(0, rows) for each in (self.points, self.batch_index))
+        return Clouds(points, index, self.count)
 
     def split(self, values: Tensor) -> tuple[Tensor, ...]:
         """One part of the per-point `values` for each cloud."""

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from bench.geometry.clouds import Clouds
 from bench.geometry.dispatch import inlined, kernel, operator, parallel_kernel
-from bench.geometry.search_grid import SearchGrid
+from bench.geometry.search_grid import HostGrid, SearchGrid
 
 NOISE = -1
 
@@ -33,10 +33,10 @@ def dbscan(clouds: Clouds, radius: float, min_points: int) -> Tensor:
 @operator("dbscan", cuda="dbscan:components")
 def _clusters(grid: SearchGrid, reach: float, min_points: int) -> tuple[Tensor, Tensor]:
     """In the grid's order: which points are cores, and each point's root, or N for noise."""
-    axes, _, offsets, starts, ends = arrays = grid.on_host()
-    core = _cores(axes, offsets, starts, ends, float(reach), min_points)
-    slabs = np.linspace(0, len(starts), get_num_threads() + 1).astype(np.int64)
-    return torch.from_numpy(core), torch.from_numpy(_components(*arrays, float(reach), core, slabs))
+    arrays = grid.on_host()
+    core = _cores(arrays, float(reach), min_points)
+    slabs = np.linspace(0, len(arrays.starts), get_num_threads() + 1).astype(np.int64)
+    return torch.from_numpy(core), torch.from_numpy(_components(arrays, float(reach), core, slabs))
 
 
 @inlined
@@ -50,14 +50,8 @@ def _distance(axes: np.ndarray, i: int, j: int) -> float:
 
 
 @parallel_kernel
-def _cores(
-    axes: np.ndarray,
-    offsets: np.ndarray,
-    starts: np.ndarray,
-    ends: np.ndarray,
-    reach: float,
-    min_points: int,
-) -> np.ndarray:
+def _cores(grid: HostGrid, reach: float, min_points: int) -> np.ndarray:
+    axes, _, offsets, starts, ends = grid
     core = np.empty(axes.shape[1], np.bool_)
     for cell in prange(len(starts)):
         for i in range(offsets[cell], offsets[cell + 1]):
@@ -83,50 +77,38 @@ def _root(parents: np.ndarray, i: int) -> int:
 
 
 @parallel_kernel
-def _components(
-    axes: np.ndarray,
-    order: np.ndarray,
-    offsets: np.ndarray,
-    starts: np.ndarray,
-    ends: np.ndarray,
-    reach: float,
-    core: np.ndarray,
-    slabs: np.ndarray,
-) -> np.ndarray:
+def _components(grid: HostGrid, reach: float, core: np.ndarray, slabs: np.ndarray) -> np.ndarray:
     """Each thread joins the cores within one slab of cells. Then the slabs are joined."""
-    count = len(core)
+    count, offsets = len(core), grid.offsets
     # The points from j up to runs[j] are cores of one cluster, so a dense cloud is skipped through.
     parents, runs = np.arange(count + 1), np.arange(1, count + 1)
     for k in prange(len(slabs) - 1):
-        cells, partners = (slabs[k], slabs[k + 1]), (offsets[slabs[k]], count)
-        _join(axes, offsets, starts, ends, reach, core, parents, runs, cells, partners)
+        _join(grid, reach, core, parents, runs, slabs[k : k + 2], True)
     for k in range(1, len(slabs) - 1):
-        cells, partners = (slabs[k], slabs[k + 1]), (0, offsets[slabs[k]])
-        _join(axes, offsets, starts, ends, reach, core, parents, runs, cells, partners)
+        _join(grid, reach, core, parents, runs, slabs[k : k + 2], False)
     for i in range(count):
         parents[i] = parents[parents[i]]
-    for cell in prange(len(starts)):
+    for cell in prange(len(grid.starts)):
         for i in range(offsets[cell], offsets[cell + 1]):
             if not core[i]:
-                parents[i] = parents[_nearest_core(axes, order, starts, ends, cell, reach, core, i)]
+                parents[i] = parents[_nearest_core(grid, cell, reach, core, i)]
     return parents[:count]
 
 
 @kernel
 def _join(
-    axes: np.ndarray,
-    offsets: np.ndarray,
-    starts: np.ndarray,
-    ends: np.ndarray,
+    grid: HostGrid,
     reach: float,
     core: np.ndarray,
     parents: np.ndarray,
     runs: np.ndarray,
-    cells: tuple[int, int],
-    partners: tuple[int, int],
+    slab: np.ndarray,
+    within: bool,
 ) -> None:
-    """Joins the cores of a range of cells to the earlier ones in a range of points."""
-    for cell in range(*cells):
+    """Joins the cores of a slab of cells to the earlier cores `within` it, or else before it."""
+    axes, _, offsets, starts, ends = grid
+    partners = (offsets[slab[0]], len(core)) if within else (0, offsets[slab[0]])
+    for cell in range(slab[0], slab[1]):
         if starts[cell, 0] >= partners[1]:
             return
         for i in range(offsets[cell], offsets[cell + 1]):
@@ -150,16 +132,8 @@ def _join(
 
 
 @inlined
-def _nearest_core(
-    axes: np.ndarray,
-    order: np.ndarray,
-    starts: np.ndarray,
-    ends: np.ndarray,
-    cell: int,
-    reach: float,
-    core: np.ndarray,
-    i: int,
-) -> int:
+def _nearest_core(grid: HostGrid, cell: int, reach: float, core: np.ndarray, i: int) -> int:
+    axes, order, _, starts, ends = grid
     nearest, best = len(core), (reach, len(core))
     for column in range(9):
         for j in range(starts[cell, column], ends[cell, column]):

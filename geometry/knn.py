@@ -34,13 +34,10 @@ def interpolate(points: Tensor, features: Tensor, queries: Tensor, k: int = 3) -
     """
     indices, distances = k_nearest(points, queries, min(k, points.shape[1]))
     weights = 1 / (distances + 1e-8)
-    wide = summable(features)
-    means = functional.embedding_bag(
-        rows_in_batch(indices, points.shape[1]).flatten(0, 1),
-        wide.flatten(0, 1),
-        mode="sum",
-        per_sample_weights=(weights / weights.sum(2, keepdim=True)).to(wide.dtype).flatten(0, 1),
-    )
+    rows = rows_in_batch(indices, points.shape[1]).flatten(0, 1)
+    wide = summable(features).flatten(0, 1)
+    shares = (weights / weights.sum(2, keepdim=True)).to(wide.dtype).flatten(0, 1)
+    means = functional.embedding_bag(rows, wide, mode="sum", per_sample_weights=shares)
     return means.unflatten(0, queries.shape[:2]).to(features.dtype)
 
 

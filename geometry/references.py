@@ -16,14 +16,6 @@ def random_boxes(rng: np.random.Generator, count: int, spread: float = 2.0) -> n
     return np.column_stack([centres * [1, 1, 0.3], sizes, rng.uniform(-4, 4, count)])
 
 
-def bumpy_surface(rng: np.random.Generator, count: int, side: float) -> np.ndarray:
-    """Points of a wavy floor and a wall."""
-    a, b = rng.uniform(0, side, (2, count))
-    bump = 0.1 * np.sin(5 * a) * np.cos(3 * b) + rng.normal(0, 0.004, count)
-    on_wall = rng.random(count) < 0.4
-    return np.asarray(np.where(on_wall[:, None], np.c_[bump, a, b], np.c_[a, b, bump]), np.float32)
-
-
 def join(device: torch.device, *clouds: ArrayLike) -> Clouds:
     return Clouds.join(
         [torch.tensor(np.asarray(c, np.float32).reshape(-1, 3), device=device) for c in clouds]

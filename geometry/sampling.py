@@ -102,10 +102,8 @@ def _balls_together(
     low, high = centres[members[0]].copy(), centres[members[0]].copy()
     for m in members:
         for axis in range(3):
-            low[axis], high[axis] = (
-                min(low[axis], centres[m, axis]),
-                max(high[axis], centres[m, axis]),
-            )
+            low[axis] = min(low[axis], centres[m, axis])
+            high[axis] = max(high[axis], centres[m, axis])
     names = np.empty(axes.shape[1], np.int64)
     near = np.empty((3, _within(axes, low, high, reach, names)), np.float32)
     for j in range(near.shape[1]):

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -9,10 +10,19 @@ from torch import Tensor
 
 from bench.geometry import dispatch
 from bench.geometry.clouds import Clouds
-from bench.geometry.dispatch import kernel
 from bench.geometry.successors import successors
 from bench.geometry.transfers import upload_like
 from bench.geometry.voxels import Cells, grid_coordinates
+
+
+class HostGrid(NamedTuple):
+    """A `SearchGrid` and its `Cells` as the NumPy arrays that CPU kernels take."""
+
+    axes: np.ndarray
+    order: np.ndarray
+    offsets: np.ndarray
+    starts: np.ndarray
+    ends: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,28 +55,6 @@ class SearchGrid:
     def is_cuda(self) -> bool:
         return dispatch.on_cuda(self.axes)
 
-    def on_host(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """Axes, order, offsets, starts and ends."""
-        order, offsets = self.cells.order.numpy(), self.cells.offsets.numpy()
-        return self.axes.numpy(), order, offsets, self.starts.numpy(), self.ends.numpy()
-
-
-@kernel
-def candidates(
-    axes: np.ndarray, order: np.ndarray, starts: np.ndarray, ends: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The coordinates and indices of the points around one cell.
-
-    The coordinates are padded to whole vectors with points that lie infinitely far away.
-    """
-    total = 0
-    for column in range(9):
-        total += ends[column] - starts[column]
-    near = np.full((3, (total + 63) // 64 * 64), np.inf, np.float32)
-    names, slot = np.empty(total, np.int32), 0
-    for column in range(9):
-        for j in range(starts[column], ends[column]):
-            near[0, slot], near[1, slot], near[2, slot] = axes[0, j], axes[1, j], axes[2, j]
-            names[slot] = order[j]
-            slot += 1
-    return near, names
+    def on_host(self) -> HostGrid:
+        parts = self.axes, self.cells.order, self.cells.offsets, self.starts, self.ends
+        return HostGrid(*(each.numpy() for each in parts))

@@ -30,9 +30,8 @@ def rows_of(source: Tensor, keys: Tensor, steps: Tensor) -> Tensor:
 
 def _on_host(source: Tensor, keys: Tensor, steps: Tensor, exact: bool) -> Tensor:
     rows = keys.new_empty(len(keys), len(steps), dtype=torch.int32)
-    _merge(
-        np.append(source.numpy(), [_BEYOND] * 3), keys.numpy(), steps.numpy(), exact, rows.numpy()
-    )
+    padded = np.append(source.numpy(), [_BEYOND] * 3)
+    _merge(padded, keys.numpy(), steps.numpy(), exact, rows.numpy())
     return rows
 
 

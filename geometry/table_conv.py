@@ -23,7 +23,7 @@ def table_conv(features: Tensor, table: Tensor, weight: Tensor) -> Tensor:
     """
     if weight.shape[:2] != (table.shape[1], features.shape[1]):
         raise ValueError(
-            f"weight {tuple(weight.shape)} does not fit {table.shape[1]} taps "
+            f"weight {tuple(weight.shape)} does not fit a kernel volume of {table.shape[1]} "
             f"and {features.shape[1]} channels"
         )
     dtype = torch.float32
@@ -31,9 +31,8 @@ def table_conv(features: Tensor, table: Tensor, weight: Tensor) -> Tensor:
         mixed = torch.is_autocast_enabled("cuda")
         asked = torch.get_autocast_dtype("cuda") if mixed else features.dtype
         dtype = asked if asked in (torch.bfloat16, torch.float16) else dtype
-    return _TableConv.apply(
-        features.to(dtype).contiguous(), table.int().contiguous(), weight.to(dtype).contiguous()
-    )
+    features, weight = features.to(dtype).contiguous(), weight.to(dtype).contiguous()
+    return _TableConv.apply(features, table.int().contiguous(), weight)
 
 
 def _operator(name: str) -> Operator:
@@ -57,10 +56,7 @@ class _TableConv(torch.autograd.Function):
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, None, Tensor | None]:
         (features, kernel_map, weight), gradient = context.saved_tensors, gradient.contiguous()
         for_features, _, for_weight = context.needs_input_grad
-        return (
-            _feature_gradient(gradient, kernel_map, weight, len(features))
-            if for_features
-            else None,
-            None,
-            _weight_gradient(gradient, kernel_map, features) if for_weight else None,
-        )
+        rows = len(features)
+        inputs = _feature_gradient(gradient, kernel_map, weight, rows) if for_features else None
+        weights = _weight_gradient(gradient, kernel_map, features) if for_weight else None
+        return inputs, None, weights

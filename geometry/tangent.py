@@ -32,10 +32,8 @@ class TangentImages:
     @classmethod
     def blank(cls, points: Tensor) -> "TangentImages":
         """For a kernel to fill."""
-        depth = points.new_empty(len(points), PIXELS)
-        return cls(
-            points.new_empty(len(points), 3, 3), torch.empty_like(depth, dtype=torch.int32), depth
-        )
+        frames, depth = points.new_empty(len(points), 3, 3), points.new_empty(len(points), PIXELS)
+        return cls(frames, torch.empty_like(depth, dtype=torch.int32), depth)
 
     @property
     def normals(self) -> Tensor:
@@ -158,10 +156,8 @@ def _fill_pixels(offsets: np.ndarray, axes: np.ndarray, pitch: float) -> np.ndar
             u[lane] = axes[0, lane] * x + axes[1, lane] * y + axes[2, lane] * z
             v[lane] = axes[3, lane] * x + axes[4, lane] * y + axes[5, lane] * z
         for pixel in range(PIXELS):
-            u2, v2 = (
-                np.float32(2 * pitch * (pixel % 3 - 1)),
-                np.float32(2 * pitch * (pixel // 3 - 1)),
-            )
+            u2 = np.float32(2 * pitch * (pixel % 3 - 1))
+            v2 = np.float32(2 * pitch * (pixel // 3 - 1))
             for lane in range(offsets.shape[2]):
                 distance = u[lane] * (u[lane] - u2) + v[lane] * (v[lane] - v2)
                 nearer = distance < best[pixel, lane]

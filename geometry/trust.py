@@ -78,10 +78,7 @@ def examine(device: torch.device) -> list[Verdict]:
     with _current(device), _record(device) as path:
         crashed = {name: fault for name, fault in _read(path).items() if fault == _CRASHED}
         again = f"{_CRASHED}. To try it again, delete {path}"
-        return [
-            *(Verdict(name, again, 0) for name in crashed),
-            *_examine(device, path, {**crashed}),
-        ]
+        return [Verdict(name, again, 0) for name in crashed] + _examine(device, path, {**crashed})
 
 
 def faults(device: torch.device) -> dict[str, str]:

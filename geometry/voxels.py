@@ -117,12 +117,9 @@ class _Mean(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, values: Tensor, cells: Cells) -> Tensor:
         context.cells = cells
+        wide = summable(values.detach())
         sums = functional.embedding_bag(
-            cells.order,
-            summable(values.detach()),
-            cells.offsets,
-            mode="sum",
-            include_last_offset=True,
+            cells.order, wide, cells.offsets, mode="sum", include_last_offset=True
         )
         return sums.div_(cells.offsets.diff()[:, None]).to(values.dtype)
 

@@ -27,9 +27,8 @@ def wall_headings(clouds: Clouds) -> list[float]:
     bins = torch.arange(_BINS, device=x.device) * (2 * torch.pi / _BINS)
     places = (angles / bins[1]).round().long() % _BINS + _BINS * voxels.clouds.batch_index
     histograms = weights.new_zeros(clouds.count * _BINS).index_add_(0, places, weights)
-    windows = (_SHARPNESS * ((bins[:, None] - bins).cos() - 1)).exp() * histograms.view(
-        -1, 1, _BINS
-    )
+    window = (_SHARPNESS * ((bins[:, None] - bins).cos() - 1)).exp()
+    windows = window * histograms.view(-1, 1, _BINS)
     # The mean about the highest peak, which furniture at other angles does not pull.
     peaks = windows.take_along_dim(windows.sum(2, True).argmax(1, True), 1)[:, 0].float()
     return (torch.atan2((peaks * bins.sin()).sum(1), (peaks * bins.cos()).sum(1)) / 4).tolist()

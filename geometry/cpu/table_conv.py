@@ -14,6 +14,9 @@ from bench.geometry.dispatch import kernel, parallel_kernel
 
 _CHUNK = 192
 
+_Operands = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+"""The rows that are read, the kernel map, the other factor, and the output."""
+
 
 def forward(features: Tensor, kernel_map: Tensor, weight: Tensor) -> Tensor:
     return _multiply(features, kernel_map, weight, len(kernel_map), transposed=False)
@@ -26,9 +29,8 @@ def feature_gradient(gradient: Tensor, kernel_map: Tensor, weight: Tensor, rows:
 def weight_gradient(gradient: Tensor, kernel_map: Tensor, features: Tensor) -> Tensor:
     padded = _padded(gradient)
     out = features.new_zeros(kernel_map.shape[1], features.shape[1], padded.shape[1])
-    _correlate(
-        features.detach().numpy(), kernel_map.numpy(), padded, out.numpy(), get_num_threads()
-    )
+    operands = features.detach().numpy(), kernel_map.numpy(), padded, out.numpy()
+    _correlate(operands, get_num_threads())
     return out[..., : gradient.shape[1]].contiguous()
 
 
@@ -39,43 +41,29 @@ def _multiply(
         raise IndexError(f"the table points past the {len(source)} rows of the features")
     padded = _padded(weight)
     out = source.new_zeros(rows, padded.shape[2])
-    arrays = source.detach().numpy(), kernel_map.numpy(), padded, out.numpy()
-    _convolve(*arrays, transposed, get_num_threads())
+    operands = source.detach().numpy(), kernel_map.numpy(), padded, out.numpy()
+    _convolve(operands, transposed, get_num_threads())
     return out if out.shape[1] == weight.shape[2] else out[:, : weight.shape[2]].contiguous()
 
 
 def _padded(matrix: Tensor) -> np.ndarray:
-    missing = -matrix.shape[-1] % WIDTH
-    return (
-        (functional.pad(matrix, (0, missing)) if missing else matrix).detach().contiguous().numpy()
-    )
+    if missing := -matrix.shape[-1] % WIDTH:
+        matrix = functional.pad(matrix, (0, missing))
+    return matrix.detach().contiguous().numpy()
 
 
 @parallel_kernel
-def _convolve(
-    source: np.ndarray,
-    kernel_map: np.ndarray,
-    weight: np.ndarray,
-    out: np.ndarray,
-    transposed: bool,
-    threads: int,
-) -> None:
+def _convolve(operands: _Operands, transposed: bool, threads: int) -> None:
+    rows = len(operands[3])
     for thread in prange(threads):
-        low, high = len(out) * thread // threads, len(out) * (thread + 1) // threads
-        _convolve_rows(source, kernel_map, weight, out, transposed, low, high)
+        low, high = rows * thread // threads, rows * (thread + 1) // threads
+        _convolve_rows(operands, transposed, low, high)
 
 
 @kernel
-def _convolve_rows(
-    source: np.ndarray,
-    kernel_map: np.ndarray,
-    weight: np.ndarray,
-    out: np.ndarray,
-    transposed: bool,
-    low: int,
-    high: int,
-) -> None:
+def _convolve_rows(operands: _Operands, transposed: bool, low: int, high: int) -> None:
     """Fills `out[low:high]`. Transposed, the table's entries name the rows of `out`."""
+    source, kernel_map, weight, out = operands
     kernel_volume, channels, columns = weight.shape
     terms = np.arange(channels)
     weight_rows = terms * columns
@@ -95,29 +83,17 @@ def _convolve_rows(
 
 
 @parallel_kernel
-def _correlate(
-    features: np.ndarray,
-    kernel_map: np.ndarray,
-    gradient: np.ndarray,
-    out: np.ndarray,
-    threads: int,
-) -> None:
-    rows = out.shape[0] * out.shape[1]
+def _correlate(operands: _Operands, threads: int) -> None:
+    rows = operands[3].shape[0] * operands[3].shape[1]
     for thread in prange(threads):
         low, high = rows * thread // threads, rows * (thread + 1) // threads
-        _correlate_rows(features, kernel_map, gradient, out, low, high)
+        _correlate_rows(operands, low, high)
 
 
 @kernel
-def _correlate_rows(
-    features: np.ndarray,
-    kernel_map: np.ndarray,
-    gradient: np.ndarray,
-    out: np.ndarray,
-    low: int,
-    high: int,
-) -> None:
+def _correlate_rows(operands: _Operands, low: int, high: int) -> None:
     """Fills the rows `low` to `high` of `out`, counted over its taps and channels."""
+    features, kernel_map, gradient, out = operands
     _, channels, columns = out.shape
     own = np.arange(channels)
     out_rows = own * columns

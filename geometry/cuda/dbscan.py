@@ -67,9 +67,8 @@ def _survey(
             root, name = tl.load(roots + j, within, count), tl.load(order + j, within, count)
             neighbours += within.to(tl.int64)
             lowest = tl.minimum(lowest, root)
-            nearer = (root < count) & (
-                (distance < closest) | (distance == closest) & (name < first)
-            )
+            better = (distance < closest) | (distance == closest) & (name < first)
+            nearer = (root < count) & better
             closest = tl.where(nearer, distance, closest)
             nearest, first = tl.where(nearer, root, nearest), tl.where(nearer, name, first)
             start += CANDIDATES

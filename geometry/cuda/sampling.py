@@ -144,9 +144,8 @@ def _balls(
 ) -> None:  # fmt: skip
     cloud = tl.program_id(1).to(tl.int64)
     m = tl.program_id(0) * CENTRES + tl.arange(0, CENTRES)[:, None]
-    x, y, z = point(
-        centres + cloud * 3 * centre_count, centre_count, tl.minimum(m, centre_count - 1)
-    )
+    centres += cloud * 3 * centre_count
+    x, y, z = point(centres, centre_count, tl.minimum(m, centre_count - 1))
     group = groups + (cloud * centre_count + m) * size
     found = tl.where(m < centre_count, 0, size)
     start = 0

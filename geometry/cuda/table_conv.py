@@ -24,11 +24,8 @@ def forward(features: Tensor, kernel_map: Tensor, weight: Tensor) -> Tensor:
 def feature_gradient(gradient: Tensor, kernel_map: Tensor, weight: Tensor, rows: int) -> Tensor:
     out = gradient.new_zeros((rows, weight.shape[1]), dtype=torch.float32)
     layer = _layer(weight.shape, weight.dtype, summed="OUT_BLOCK")
-    grid = (
-        triton.cdiv(len(kernel_map), _ROWS),
-        triton.cdiv(layer["IN"], layer["IN_BLOCK"]),
-        layer["KERNEL_VOLUME"],
-    )
+    tiles = triton.cdiv(len(kernel_map), _ROWS), triton.cdiv(layer["IN"], layer["IN_BLOCK"])
+    grid = *tiles, layer["KERNEL_VOLUME"]
     _feature_gradient[grid](gradient, kernel_map, weight, out, len(kernel_map), **layer)
     return out.to(weight.dtype)
 
@@ -39,9 +36,8 @@ def weight_gradient(gradient: Tensor, kernel_map: Tensor, features: Tensor) -> T
     slabs = min(max(1, len(kernel_map) // (16 * _ROWS)), _MOST_SLABS)
     sums = gradient.new_empty((slabs, *shape), dtype=torch.float32)
     tiles = triton.cdiv(shape[1], layer["IN_BLOCK"]) * triton.cdiv(shape[2], layer["OUT_BLOCK"])
-    _weight_gradient[tiles, slabs, shape[0]](
-        gradient, kernel_map, features, sums, len(kernel_map), **layer
-    )
+    grid = tiles, slabs, shape[0]
+    _weight_gradient[grid](gradient, kernel_map, features, sums, len(kernel_map), **layer)
     return sums.sum(0).to(features.dtype)
 
 

@@ -48,30 +48,14 @@ def _project(
     real, i = wanted < count, tl.minimum(wanted, count - 1)
 
     zero = tl.zeros((POINTS,), tl.float32)
-    n, sx, sy, sz, xx, yy, zz, xy, yz, zx = (
-        zero,
-        zero,
-        zero,
-        zero,
-        zero,
-        zero,
-        zero,
-        zero,
-        zero,
-        zero,
-    )
+    n, sx, sy, sz = zero, zero, zero, zero
+    xx, yy, zz, xy, yz, zx = zero, zero, zero, zero, zero, zero
     for slot in range(NEIGHBOURS):
         j = tl.load(near + i * NEIGHBOURS + slot)
         x, y, z = _offset(points, i, j)
         n, sx, sy, sz = n + (j >= 0).to(tl.float32), sx + x, sy + y, sz + z
-        xx, yy, zz, xy, yz, zx = (
-            xx + x * x,
-            yy + y * y,
-            zz + z * z,
-            xy + x * y,
-            yz + y * z,
-            zx + z * x,
-        )
+        xx, yy, zz = xx + x * x, yy + y * y, zz + z * z
+        xy, yz, zx = xy + x * y, yz + y * z, zx + z * x
     normal, u = principal_frame(
         xx - sx * sx / n, yy - sy * sy / n, zz - sz * sz / n,
         xy - sx * sy / n, yz - sy * sz / n, zx - sz * sx / n,

@@ -23,6 +23,9 @@ class SteppedSchedule(Schedule):
         return super().rate_factor(progress) * 0.1 ** sum(progress >= drop for drop in self.drops)
 
 
+QUICK_SCHEDULE = SteppedSchedule(epochs=1, min_steps=1500, batch_size=2, decay="cosine")
+
+
 @dataclass(frozen=True)
 class OneNetworkConfig:
     color_dropout: float = color_dropout_setting()

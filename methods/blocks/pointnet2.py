@@ -11,7 +11,7 @@ from torch.nn import functional
 from bench.geometry.knn import interpolate, rows_in_batch
 from bench.geometry.rows import take_rows
 from bench.geometry.sampling import ball_query, farthest_points
-from bench.methods.blocks.normalization import PointNorm
+from bench.methods.blocks.layers import PointNorm
 from bench.settings import setting
 
 _CACHED_ROWS = 8192

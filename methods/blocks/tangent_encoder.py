@@ -14,8 +14,7 @@ from bench.geometry.rows import take_rows
 from bench.geometry.tangent import PIXELS, TangentImages, tangent_images
 from bench.geometry.transfers import upload
 from bench.geometry.voxels import Voxels, voxel_pyramid
-from bench.methods.blocks.normalization import PointNorm
-from bench.methods.blocks.sparse_conv import SparseConv
+from bench.methods.blocks.layers import PointNorm, SparseConv
 from bench.methods.blocks.surfaces import Surfaces
 from bench.settings import setting
 
@@ -120,13 +119,10 @@ class Encoder(nn.Module):
         self.blocks, self.back = nn.ModuleList(), nn.ModuleList()
         for scale, widths in enumerate(config.widths):
             fed = self._is_fed(scale)
-            steps = pairwise([self.width + 3 * (fed and signals.normal), *widths])
-            self.blocks.append(
-                nn.ModuleList(
-                    TangentConv(*step, config, depth=fed and signals.depth and k == 0)
-                    for k, step in enumerate(steps)
-                )
-            )
+            block, depth = nn.ModuleList(), fed and signals.depth
+            for step in pairwise([self.width + 3 * (fed and signals.normal), *widths]):
+                block.append(TangentConv(*step, config, depth=depth and not block))
+            self.blocks.append(block)
             self.width = widths[-1]
         for width, skipped in zip(config.decoder, config.widths[-2::-1], strict=False):
             self.back.append(TangentConv(self.width + skipped[-1], width, config, depth=False))

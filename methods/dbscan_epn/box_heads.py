@@ -36,9 +36,8 @@ class FittedHeads(nn.Module):
         )
         alone = (log_sizes - sizes.log()).abs() / 2 + side_losses * (moved / sizes).clamp(max=1)
         outputs = self._corrections(heads[0], references)
-        return refinement.refinement_losses(outputs, references, boxes, self.oriented) + alone.sum(
-            1
-        )
+        losses = refinement.refinement_losses(outputs, references, boxes, self.oriented)
+        return losses + alone.sum(1)
 
     def boxes(self, heads: Sequence[Tensor], references: Tensor) -> tuple[Tensor, Tensor]:
         outputs = self._corrections(heads[0].mean(0), references)
@@ -47,8 +46,7 @@ class FittedHeads(nn.Module):
 
     def _corrections(self, head: Tensor, references: Tensor) -> Tensor:
         log_sizes, trust, sides, shifts, turn, iou = head.split([3, 3, 3, 3, 1, 1], 1)
-        excess = trust.sigmoid() * (
-            log_sizes.clamp(max=LARGEST_LOG_SCALE).exp() - references[:, 3:6]
-        )
+        trusted = trust.sigmoid()
+        excess = trusted * (log_sizes.clamp(max=LARGEST_LOG_SCALE).exp() - references[:, 3:6])
         high = excess * sides.sigmoid() + _SMALL * shifts
         return torch.cat([excess - high, high, _SMALL * turn, iou], 1)

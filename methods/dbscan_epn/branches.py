@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from bench.geometry.transfers import upload
 from bench.methods.blocks import pointnet2
-from bench.methods.blocks.normalization import PointNorm
+from bench.methods.blocks.layers import PointNorm
 from bench.methods.blocks.pointnet2 import Level, SetAbstractionConfig, SharedMLP, max_over
 from bench.methods.dbscan_epn.edges import MAP_SIDE, PLANES, EdgeConfig, binary_maps, find_edges
 from bench.methods.dbscan_epn.objects import BEV_LAYERS, BEV_SIDE, Objects
@@ -80,12 +80,9 @@ class Surroundings(nn.Module):
         # Stray points show as a face that lies far from the bulk of the points.
         ranked = objects.points.sort(1).values
         ranks = upload([int(share * ranked.shape[1]) for share in _SHARES], ranked.device)
-        gaps = [
-            (each[:, ranks] - each[:, :1]).abs().flatten(1) for each in (ranked, ranked.flip(1))
-        ]
-        box = torch.cat(
-            [objects.references[:, 3:], ranked[:, 0, 2:], *(3 * each for each in gaps)], 1
-        )
+        gaps = [3 * (each[:, ranks] - each[:, :1]).abs() for each in (ranked, ranked.flip(1))]
+        flat = torch.cat(gaps, 1).flatten(1)
+        box = torch.cat([objects.references[:, 3:], ranked[:, 0, 2:], flat], 1)
         return torch.cat([self.norm(self.from_view(view) + self.from_box(box)).relu(), box], 1)
 
 
@@ -100,12 +97,9 @@ class Branches(nn.Module):
             self.cnn = nn.Sequential()
             for inputs, outputs in pairwise([len(PLANES) * layers, *config.filters]):
                 conv = nn.Conv2d(inputs, outputs, 5, padding=2, bias=False)
-                self.cnn.extend(
-                    nn.Sequential(conv, nn.BatchNorm2d(outputs), nn.ReLU(), nn.MaxPool2d(2))
-                )
-            self.dense = DropoutMLP(
-                [config.filters[-1] * (MAP_SIDE // 4) ** 2, *config.dense_widths], dropout
-            )
+                self.cnn += nn.Sequential(conv, nn.BatchNorm2d(outputs), nn.ReLU(), nn.MaxPool2d(2))
+            flattened = config.filters[-1] * (MAP_SIDE // 4) ** 2
+            self.dense = DropoutMLP([flattened, *config.dense_widths], dropout)
             self.width += config.dense_widths[-1]
         if config.view_filters:
             self.surroundings = Surroundings(config.view_filters)

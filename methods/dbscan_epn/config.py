@@ -43,9 +43,7 @@ _SCHEDULE = Schedule(
 
 
 def _tuned(epochs: int, steps: tuple[int, int, int]) -> CascadeConfig:
-    foreground, instances, epn = (
-        replace(_SCHEDULE, epochs=epochs, min_steps=each) for each in steps
-    )
+    foreground, instances, epn = (replace(_SCHEDULE, epochs=epochs, min_steps=k) for k in steps)
     return CascadeConfig(
         spacing=0.04,
         use_instances=True,

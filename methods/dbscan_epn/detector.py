@@ -65,7 +65,7 @@ class Cascade(Detector):
         return {self.epn.outputs[0]: [*self.task.classes, *background]}
 
     def stages(self) -> Sequence[Stage]:
-        config, scans = self.config, self.scans
+        config, scans, at_once = self.config, self.scans, self.config.instances.proposals
         return (
             Stage(
                 "foreground",
@@ -86,9 +86,7 @@ class Cascade(Detector):
                 self.epn,
                 config.epn.schedule,
                 self._epn_loss,
-                lambda scenes: measures.recognition(
-                    self.epn, scans(scenes), config.instances.proposals
-                ),
+                lambda scenes: measures.recognition(self.epn, scans(scenes), at_once),
             ),
         )
 
@@ -122,7 +120,7 @@ class Cascade(Detector):
         foreground = self.foreground(scan)
         found = self.instances(scan, foreground.kept)
         detections = self._recognise(scan, [(each.ids, each.proposals) for each in found])
-        first, second = download(*(each.variance[scan.inverse] for each in (foreground, found[0])))
+        first, second = download(foreground.variance[scan.inverse], found[0].variance[scan.inverse])
         return replace(detections, point_uncertainty={"foreground": first, "centre": second})
 
     def _recognise(self, scan: Scan, groupings: Sequence[Grouping]) -> Detections:

@@ -11,7 +11,7 @@ from bench.methods.blocks.box_coding import BinnedHeads
 from bench.methods.blocks.sizes import typical_sizes
 from bench.methods.dbscan_epn.box_heads import FittedHeads
 from bench.methods.dbscan_epn.branches import Branches, BranchesConfig, DropoutMLP
-from bench.methods.dbscan_epn.objects import Grouping, Objects
+from bench.methods.dbscan_epn.objects import Grouping, Objects, crop
 from bench.methods.dbscan_epn.scan import Scan
 from bench.methods.dbscan_epn.segmenter import total_variance
 from bench.methods.detector import Schedule, Task
@@ -71,12 +71,9 @@ class EdgeAwarePointNet(nn.Module):
         self.coder: BinnedHeads | FittedHeads = FittedHeads(task.oriented)
         if config.boxes == "binned":
             sizes = task.sizes if len(task.sizes) else np.ones((1, 3))
+            anchors = typical_sizes(sizes, config.size_anchors)
             self.coder = BinnedHeads(
-                typical_sizes(sizes, config.size_anchors),
-                config.heading_bins,
-                task.oriented,
-                config.huber_delta,
-                config.loss_weights,
+                anchors, config.heading_bins, task.oriented, config.huber_delta, config.loss_weights
             )
         self.branches = Branches(config.branches, config.dropout)
         widths = self.branches.width, *config.head_widths
@@ -85,15 +82,8 @@ class EdgeAwarePointNet(nn.Module):
         self.outputs = nn.ModuleList(nn.Linear(widths[-1], count) for count in counts)
 
     def cut(self, scan: Scan, *groupings: Grouping) -> Objects:
-        config = self.config
-        return Objects.cut(
-            scan,
-            groupings,
-            config.points,
-            fitted=config.boxes == "fitted",
-            oriented=self.coder.oriented,
-            with_bev=bool(config.branches.view_filters),
-        )
+        fitted, with_bev = self.config.boxes == "fitted", bool(self.config.branches.view_filters)
+        return crop(scan, groupings, self.config.points, fitted, self.coder.oriented, with_bev)
 
     def loss(self, objects: Objects, labels: Tensor, boxes: Tensor) -> Tensor:
         """Equation 5. A label past the classes is background, whose box does not count."""
@@ -107,9 +97,8 @@ class EdgeAwarePointNet(nn.Module):
         probabilities = classes.softmax(2)
         boxes, quality = self.coder.boxes(heads, objects.references)
         # Every pass of every object, as an object with one pass.
-        drawn, _ = self.coder.boxes(
-            [each.flatten(0, 1)[None] for each in heads], objects.references.repeat(self.passes, 1)
-        )
+        single = [each.flatten(0, 1)[None] for each in heads]
+        drawn, _ = self.coder.boxes(single, objects.references.repeat(self.passes, 1))
         box_variance = total_variance(drawn[:, :6].unflatten(0, (self.passes, -1)), 2)
         scores = probabilities.mean(0)[:, : self.classes] * quality[:, None]
         return EpnOutputs(boxes, scores, total_variance(probabilities, 2), box_variance)

@@ -69,12 +69,10 @@ class ForegroundModule(nn.Module):
 
     def sampled(self, scan: Scan) -> SampledForeground:
         """The network's view of distinct sampled points. The scan must have a point."""
-        samples, features, probability, variance = self._passes(scan)
+        samples, features, *found = self._passes(scan)
         plain = self.network.predict(features).softmax(2)[..., 1]
-        parts = samples, probability, variance, plain
-        return SampledForeground(
-            *(torch.cat(groups.without_repeats(scan.clouds, p)) for p in parts)
-        )
+        parts = (groups.without_repeats(scan.clouds, each) for each in (samples, *found, plain))
+        return SampledForeground(*map(torch.cat, parts))
 
     def forward(self, scan: Scan) -> Foreground:
         if not len(scan):

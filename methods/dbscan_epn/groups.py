@@ -1,5 +1,7 @@
 """Sampling from groups of points, and spreading results back from the sample."""
 
+from itertools import pairwise
+
 import torch
 from torch import Tensor
 
@@ -76,9 +78,7 @@ def majority(votes: Tensor) -> Tensor:
 
 def _filled(clouds: Clouds) -> list[tuple[int, int]]:
     """The first row and the size of each cloud that has a point."""
-    return [
-        (first, size) for first, size in zip(clouds.offsets, clouds.sizes, strict=False) if size
-    ]
+    return [(first, end - first) for first, end in pairwise(clouds.offsets) if end > first]
 
 
 def _shuffled_by_group(groups: Tensor) -> Tensor:

@@ -92,9 +92,8 @@ class InstanceModule(nn.Module):
         members, clouds = clustered.members, clustered.clouds
         features = self.network(scan, members[clustered.samples])
         offsets = self.network.passes(features, self.passes)
-        centres = Clouds.join(
-            groups.without_repeats(clouds, clustered.origins + offsets.mean(0).mT)
-        )
+        predicted = clustered.origins + offsets.mean(0).mT
+        centres = Clouds.join(groups.without_repeats(clouds, predicted))
         near = groups.nearest_samples(clouds, clustered.samples, config.upsampling_neighbours)
         variances = torch.cat(groups.without_repeats(clouds, total_variance(offsets, 2)))
         variance[members] = variances[near[:, 0]]
@@ -121,9 +120,8 @@ class InstanceModule(nn.Module):
 
     def _cluster(self, scan: Scan, foreground: Tensor) -> Clustered | None:
         config, members = self.config, foreground.nonzero()[:, 0]
-        clusters = dbscan(
-            scan.clouds.subset(members), config.dbscan_radius, config.dbscan_min_points
-        )
+        candidates = scan.clouds.subset(members)
+        clusters = dbscan(candidates, config.dbscan_radius, config.dbscan_min_points)
         if not len(kept := (clusters != NOISE).nonzero()[:, 0]):
             return None
         members, clusters = members[kept], clusters[kept]

@@ -85,14 +85,9 @@ def instance_ap(classes: Sequence[str], found: Iterable[tuple[Scan, Instances]])
     for scan, instances in found:
         overlaps, objects = best_overlaps(scan, instances)
         sizes = count_each(instances.ids + 1, instances.count + 1)[1:]
-        touching = overlaps > 0
-        fields = (
-            scan.labels[objects[touching]],
-            sizes[touching],
-            objects[touching],
-            overlaps[touching],
-        )
-        scenes.append(Matches(*download(scan.labels, *fields)))
+        sizes, objects, overlaps = (each[overlaps > 0] for each in (sizes, objects, overlaps))
+        fields = scan.labels, scan.labels[objects], sizes, objects, overlaps
+        scenes.append(Matches(*download(*fields)))
     return matched_scores(classes, scenes)
 
 

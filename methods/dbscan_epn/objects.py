@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -44,40 +44,35 @@ class Objects:
     """(K, VIEW_LAYERS, side, side), where the side is 0 if they were not asked for."""
 
     @classmethod
-    def cut(
-        cls,
-        scan: Scan,
-        groupings: Sequence[Grouping],
-        count: int,
-        fitted: bool,
-        oriented: bool,
-        with_bev: bool,
-    ) -> "Objects":
-        """`count` points of each chosen cluster, grouping after grouping."""
-        samples = (groups.sample_each(*grouping, count) for grouping in groupings)
-        rows, distinct = map(torch.cat, zip(*samples, strict=True))
-        points = scan.points[rows]
-        centroids = (points * distinct[..., None]).sum(1) / distinct.sum(1, keepdim=True)
-        references = functional.pad(centroids, (0, 4))
-        if fitted:
-            if oriented:
-                references[:, 6] = _direction(points - centroids[:, None])
-            low, high = in_frame(points, references[:, None]).aminmax(dim=1)
-            references[:, :3] += turned((low + high) / 2, references[:, 6])
-            references[:, 3:6] = high - low
-        local = torch.cat(
-            [in_frame(points, references[:, None])[..., :2], scan.signals[rows, :1]], 2
-        )
-        bev = points.new_zeros(len(rows), BEV_LAYERS, 0, 0)
-        if with_bev:
-            bev = _bev_maps(scan, groupings, rows[:, 0], references)
-        return cls(local, distinct, references, bev)
-
-    @classmethod
     def join(cls, parts: Sequence["Objects"]) -> "Objects":
-        return cls(
-            *(torch.cat([getattr(part, each.name) for part in parts]) for each in fields(cls))
-        )
+        return cls(*map(torch.cat, zip(*(vars(part).values() for part in parts), strict=True)))
+
+
+def crop(
+    scan: Scan,
+    groupings: Sequence[Grouping],
+    count: int,
+    fitted: bool,
+    oriented: bool,
+    with_bev: bool,
+) -> Objects:
+    """`count` points of each chosen cluster, grouping after grouping."""
+    samples = (groups.sample_each(*grouping, count) for grouping in groupings)
+    rows, distinct = map(torch.cat, zip(*samples, strict=True))
+    points = scan.points[rows]
+    centroids = (points * distinct[..., None]).sum(1) / distinct.sum(1, keepdim=True)
+    references = functional.pad(centroids, (0, 4))
+    if fitted:
+        if oriented:
+            references[:, 6] = _direction(points - centroids[:, None])
+        low, high = in_frame(points, references[:, None]).aminmax(dim=1)
+        references[:, :3] += turned((low + high) / 2, references[:, 6])
+        references[:, 3:6] = high - low
+    local = torch.cat([in_frame(points, references[:, None])[..., :2], scan.signals[rows, :1]], 2)
+    bev = points.new_zeros(len(rows), BEV_LAYERS, 0, 0)
+    if with_bev:
+        bev = _bev_maps(scan, groupings, rows[:, 0], references)
+    return Objects(local, distinct, references, bev)
 
 
 def _direction(points: Tensor) -> Tensor:
@@ -85,13 +80,10 @@ def _direction(points: Tensor) -> Tensor:
 
     Furniture has upright faces at right angles, and a few stray points do not change the crowding.
     """
-    yaws = (
-        torch.arange(2 * _DIRECTIONS, device=points.device) / _DIRECTIONS * math.pi / 2
-        - math.pi / 4
-    )
-    along = (
-        points[:, None, :, 0] * yaws.cos()[:, None] + points[:, None, :, 1] * yaws.sin()[:, None]
-    )
+    steps = torch.arange(2 * _DIRECTIONS, device=points.device)
+    yaws = steps / _DIRECTIONS * math.pi / 2 - math.pi / 4
+    x, y, _ = points[:, None].unbind(3)
+    along = x * yaws.cos()[:, None] + y * yaws.sin()[:, None]
     places = (along / _STRIP + _STRIPS / 2).clamp_(0, _STRIPS - 1)
     strips, share = places.long(), places.frac()
     counts = points.new_zeros(len(points), len(yaws), _STRIPS + 1)

@@ -16,8 +16,8 @@ from bench.geometry.rows import count_each, summable
 from bench.geometry.transfers import download, upload_like
 from bench.geometry.voxels import Cells, voxelize
 from bench.methods.blocks import refinement
+from bench.methods.blocks.layers import SparseConv
 from bench.methods.blocks.sizes import THINNEST
-from bench.methods.blocks.sparse_conv import SparseConv
 from bench.methods.blocks.surfaces import Surfaces
 from bench.methods.blocks.tangent_encoder import (
     LEAKY_SLOPE,
@@ -93,10 +93,8 @@ class HeadOutputs:
         rows, regions, cells = self.aligned.rows, self.aligned.clouds, self.thinned
         counts = cells.offsets.diff()[rows] * (self.mask_logits > 0)
         entries = torch.repeat_interleave(counts)
-        places = (
-            torch.arange(len(entries), device=rows.device)
-            + (cells.offsets[rows + 1] - counts.cumsum(0))[entries]
-        )
+        shifts = cells.offsets[rows + 1] - counts.cumsum(0)
+        places = torch.arange(len(entries), device=rows.device) + shifts[entries]
         sizes = counts.new_zeros(regions.count).index_add_(0, regions.batch_index, counts)
         points, ends = download(cells.order[places], sizes.cumsum(0))
         return np.split(points, ends)[:-1]
@@ -141,13 +139,10 @@ class Classifier(nn.Module):
             signals = torch.cat([signals, self._places(aligned.clouds, sizes)], 1)
         encoded = self.encoder.encode(Surfaces(aligned.clouds, signals))
         hidden = self._summary(encoded, sizes)
-        return HeadOutputs(
-            self.output(hidden).float(),
-            self.refiner(hidden).float() if config.refine else None,
-            self.masks(encoded, hidden) if config.mask_width else None,
-            aligned,
-            thinned.children,
-        )
+        logits = self.output(hidden).float()
+        refinements = self.refiner(hidden).float() if config.refine else None
+        masks = self.masks(encoded, hidden) if config.mask_width else None
+        return HeadOutputs(logits, refinements, masks, aligned, thinned.children)
 
     def targets(self, regions: Tensor, objects: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         """The class of the object that each region overlaps most, and that object.

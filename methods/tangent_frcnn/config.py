@@ -31,9 +31,11 @@ _ENCODER = EncoderConfig(
     batch_norm=True,
     residual=True,
 )
+_SCHEDULE = Schedule(learning_rate=4e-3, weight_decay=0.02, decay="cosine", gradient_limit=5)
 
 
-def _tuned(rpn: Schedule, classifier: Schedule) -> TangentConfig:
+def _tuned(epochs: int, steps: tuple[int, int]) -> TangentConfig:
+    rpn, classifier = (replace(_SCHEDULE, epochs=epochs, min_steps=k) for k in steps)
     return TangentConfig(
         color_dropout=0.2,
         oriented=True,
@@ -68,14 +70,8 @@ def _tuned(rpn: Schedule, classifier: Schedule) -> TangentConfig:
     )
 
 
-_SCHEDULE = Schedule(learning_rate=4e-3, weight_decay=0.02, decay="cosine", gradient_limit=5)
-
 PRESETS = {
     "paper": TangentConfig(),
-    "tuned": _tuned(
-        replace(_SCHEDULE, epochs=12, min_steps=4500), replace(_SCHEDULE, epochs=12, min_steps=3600)
-    ),
-    "quick": _tuned(
-        replace(_SCHEDULE, epochs=1, min_steps=1500), replace(_SCHEDULE, epochs=1, min_steps=900)
-    ),
+    "tuned": _tuned(12, (4500, 3600)),
+    "quick": _tuned(1, (1500, 900)),
 }

@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 
 from bench.geometry.rows import take_rows
-from bench.methods.blocks.normalization import PointNorm
+from bench.methods.blocks.layers import PointNorm
 from bench.methods.blocks.tangent_encoder import Encoded, Encoder
 
 

@@ -73,8 +73,7 @@ def _costs(predicted: Predictions, boxes: Tensor, labels: Tensor) -> Tensor:
     """(K, M), infinite unless the cell touches the box. Distance decides until boxes overlap."""
     reach = (boxes[:, None, 3:6] + predicted.cell_sizes[:, None]) / 2
     distance = (in_frame(predicted.sites.expand(len(boxes), -1, -1), boxes[:, None]) / reach).abs()
-    merit = (
-        box_iou(boxes, predicted.boxes).float() + _CLASS_COST * predicted.logits.T[labels].sigmoid()
-    )
+    iou = box_iou(boxes, predicted.boxes).float()
+    merit = iou + _CLASS_COST * predicted.logits.T[labels].sigmoid()
     costs = _DISTANCE_COST * distance.mean(2) - merit
     return costs.masked_fill_(distance.amax(2) > 1, torch.inf)

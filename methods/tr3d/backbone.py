@@ -7,8 +7,7 @@ from torch import Tensor, nn
 
 from bench.geometry.sparse import CENTRE_OFFSET, KERNEL_VOLUME, LARGEST_STRIDE, Sites
 from bench.geometry.voxels import voxelize
-from bench.methods.blocks.normalization import PointNorm
-from bench.methods.blocks.sparse_conv import SparseConv
+from bench.methods.blocks.layers import PointNorm, SparseConv
 from bench.methods.blocks.surfaces import Surfaces
 from bench.settings import setting
 
@@ -68,18 +67,11 @@ class Backbone(nn.Module):
         super().__init__()
         self.config, width = config, config.stem_width
         self.stem = NormedConv(8 if config.geometry else 3, width)
-        self.stem_blocks = nn.Sequential(
-            *(BasicBlock(width, width) for _ in range(config.stem_blocks))
-        )
-        self.stages = nn.ModuleList(
-            nn.Sequential(
-                BasicBlock(inputs, outputs, strided=True),
-                *(BasicBlock(outputs, outputs) for _ in range(blocks - 1)),
-            )
-            for inputs, outputs, blocks in zip(
-                (width, *config.widths), config.widths, config.blocks, strict=False
-            )
-        )
+        self.stem_blocks, self.stages = _blocks(width, config.stem_blocks), nn.ModuleList()
+        for outputs, count in zip(config.widths, config.blocks, strict=True):
+            first = BasicBlock(width, outputs, strided=True)
+            self.stages.append(nn.Sequential(first, *_blocks(outputs, count - 1)))
+            width = outputs
 
     def forward(self, surfaces: Surfaces) -> list[Level]:
         """The output of each stage."""
@@ -103,10 +95,13 @@ class Backbone(nn.Module):
         return Level(Sites.of(voxels), torch.cat([signals, offsets, occupied], 1))
 
 
+def _blocks(width: int, count: int) -> nn.Sequential:
+    return nn.Sequential(*(BasicBlock(width, width) for _ in range(count)))
+
+
 def _max_pooled(level: Level) -> Level:
     """Of features that are not negative."""
     (sites, parents), features = level.sites.coarser(), level.features
     zeros = features.new_zeros(len(sites), features.shape[1])
-    return Level(
-        sites, zeros.scatter_reduce(0, parents[:, None].expand_as(features), features, "amax")
-    )
+    rows = parents[:, None].expand_as(features)
+    return Level(sites, zeros.scatter_reduce(0, rows, features, "amax"))

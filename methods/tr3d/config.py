@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from bench.methods.blocks.one_network import OneNetworkConfig, SteppedSchedule
+from bench.methods.blocks.one_network import QUICK_SCHEDULE, OneNetworkConfig, SteppedSchedule
 from bench.methods.tr3d.assignment import AssignmentConfig
 from bench.methods.tr3d.backbone import BackboneConfig
 from bench.methods.tr3d.head import HeadConfig
@@ -64,15 +64,7 @@ _QUICK = Tr3dConfig(
         nms_on="volume",
         vote_iou=0.3,
     ),
-    schedule=SteppedSchedule(
-        epochs=1,
-        min_steps=1500,
-        batch_size=2,
-        learning_rate=3e-3,
-        weight_decay=0.05,
-        decay="cosine",
-        gradient_limit=5,
-    ),
+    schedule=replace(QUICK_SCHEDULE, learning_rate=3e-3, weight_decay=0.05, gradient_limit=5),
 )
 
 _TUNED = replace(

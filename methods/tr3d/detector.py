@@ -65,9 +65,8 @@ class Tr3d(OneNetwork):
     def loss(self, scenes: Sequence[Scene]) -> Tensor:
         surfaces = Surfaces.of(scenes, self.device)
         if self.config.points or self.config.point_share < 1:
-            surfaces = surfaces.thinned(
-                upload(list(map(self._share, scenes)), self.device, torch.float32)
-            )
+            shares = upload(list(map(self._share, scenes)), self.device, torch.float32)
+            surfaces = surfaces.thinned(shares)
         return self.head.loss(self(surfaces), [scene.labelled for scene in scenes])
 
     def _share(self, scene: Scene) -> float:

@@ -95,10 +95,8 @@ class Head(nn.Module):
         firsts = accumulate((len(each.sites) for each in predictions), initial=0)
         parts = list(map(self._positives, predictions, truths, firsts))
         rows, labels, sites, codes, objects, weights = map(torch.cat, zip(*parts, strict=True))
-        logits, boxes = (
-            torch.cat([each.logits for each in predictions]),
-            self.coding.decode(codes, sites),
-        )
+        logits = torch.cat([each.logits for each in predictions])
+        boxes = self.coding.decode(codes, sites)
         targets = torch.zeros_like(logits).index_put_((rows, labels), logits.new_ones(()))
         emphasis = torch.ones_like(targets).index_put_((rows, labels), weights)
         if config.score == "iou":
@@ -126,9 +124,8 @@ class Head(nn.Module):
         """
         boxes = upload_like(predicted.sites, truth.boxes)
         labels = upload_like(predicted.levels, truth.labels)
-        rows, assigned = assign(
-            self.config.assignment, predicted, boxes, labels, self.class_levels[labels]
-        )
+        levels = self.class_levels[labels]
+        rows, assigned = assign(self.config.assignment, predicted, boxes, labels, levels)
         weights = boxes.new_ones(len(rows))
         if self.config.balance_objects:
             weights = object_weights(assigned, len(boxes))

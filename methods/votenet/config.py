@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from bench.methods.blocks.one_network import OneNetworkConfig, SteppedSchedule
+from bench.methods.blocks.one_network import QUICK_SCHEDULE, OneNetworkConfig, SteppedSchedule
 from bench.methods.blocks.pointnet2 import SetAbstractionConfig
 from bench.methods.votenet.proposals import ProposalConfig
 from bench.methods.votenet.voting import VotingConfig
@@ -45,15 +45,7 @@ _QUICK = VoteNetConfig(
         vote_iou=0.4,
         classes_per_box=3,
     ),
-    schedule=SteppedSchedule(
-        epochs=1,
-        min_steps=1500,
-        batch_size=2,
-        learning_rate=5e-3,
-        weight_decay=0.02,
-        decay="cosine",
-        gradient_limit=50,
-    ),
+    schedule=replace(QUICK_SCHEDULE, learning_rate=5e-3, weight_decay=0.02, gradient_limit=50),
 )
 
 _TUNED = replace(

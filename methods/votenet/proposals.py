@@ -109,10 +109,8 @@ class ProposalModule(nn.Module):
         boxes, labels = boxes[assigned[positive]], labels[assigned[positive]]
         heads, centres = found.heads[positive], found.centres[positive]
         if config.objectness == "iou":
-            iou = paired_iou(
-                self._boxes(heads.detach(), centres.detach()), boxes, self.coder.oriented
-            )
-            targets[positive] = iou
+            decoded = self._boxes(heads.detach(), centres.detach())
+            targets[positive] = paired_iou(decoded, boxes, self.coder.oriented)
         objectness = functional.binary_cross_entropy_with_logits(
             found.objectness, targets, weights, reduction="sum"
         ) / weights.count_nonzero().clamp(min=1)

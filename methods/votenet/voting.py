@@ -71,13 +71,11 @@ class Voting(nn.Module):
 
     def forward(self, scenes: Sequence[Scene]) -> Votes:
         """Each scene must have a point."""
-        surfaces = Surfaces.of(scenes, self.output.weight.device)
-        clouds, count = surfaces.clouds, self.config.points
-        samples = torch.stack(
-            [sample(len(each.points), count, clouds.points.device) for each in scenes]
-        )
-        rows = samples + upload_like(samples, clouds.offsets[:-1])[:, None]
-        sampled = Level(clouds.points[rows], surfaces.signals[rows][..., : self.inputs])
+        device, count = self.output.weight.device, self.config.points
+        surfaces = Surfaces.of(scenes, device)
+        samples = torch.stack([sample(len(each.points), count, device) for each in scenes])
+        rows = samples + upload_like(samples, surfaces.clouds.offsets[:-1])[:, None]
+        sampled = Level(surfaces.clouds.points[rows], surfaces.signals[rows][..., : self.inputs])
         order = farthest_points(sampled.points, self.config.abstraction.centres[0])
         seeds = self.up(self.down(sampled, order))
         outputs = self.output(self.hidden(seeds.features)).float()

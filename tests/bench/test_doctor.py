@@ -7,7 +7,7 @@ import torch
 from bench.doctor.untrained import REALISTIC
 from bench.geometry import iou, trust
 from bench.geometry.checks import KERNEL_CHECKS
-from tests.standin.test_trust import spoil, use
+from tests.standin.faults import spoil, use
 
 
 def failures(done):

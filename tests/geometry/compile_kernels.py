@@ -16,11 +16,12 @@ from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 from triton.runtime.jit import JITFunction, mangle_type
 
-from bench.doctor.untrained import REALISTIC, untrained
+from bench.doctor.untrained import untrained
 from bench.geometry.clouds import Clouds
 from bench.geometry.cuda import boxes, dbscan, iou, knn, neighbours, sampling, table_conv, tangent
 from bench.geometry.search_grid import SearchGrid
-from bench.methods.blocks.sparse_conv import SparseConv
+from bench.methods.blocks.layers import SparseConv
+from tests.methods.registered import EVERY_PRESET
 
 
 def compile_instead(kernel, *arguments, grid, warmup, **keywords):
@@ -76,8 +77,7 @@ def every_kernel():
 def every_layer():
     shapes = {
         tuple(layer.weight.shape)
-        for method in REALISTIC
-        for preset in ("paper", "tuned", "quick")
+        for method, preset in EVERY_PRESET
         for layer in untrained(method, preset, torch.device("cpu")).modules()
         if isinstance(layer, SparseConv)
     }

@@ -4,12 +4,13 @@ import pytest
 from bench.geometry import references
 from bench.geometry.neighbours import nearest_neighbours
 from bench.geometry.references import join
+from tests.geometry.inputs import bumpy_surface
 
 
 @pytest.mark.parametrize("limit", [1, 12, 100])
 def test_neighbours_match_brute_force_and_stay_in_their_cloud(limit, device):
     rng = np.random.default_rng(0)
-    clouds = [references.bumpy_surface(rng, count, 0.7) - 0.3 for count in (110, 0, 25)]
+    clouds = [bumpy_surface(rng, count, 0.7) - 0.3 for count in (110, 0, 25)]
     batch = join(device, *clouds)
     found = nearest_neighbours(batch, 0.3, limit)
     for cloud, first, rows in zip(clouds, batch.offsets, batch.split(found), strict=False):

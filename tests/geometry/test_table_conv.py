@@ -4,23 +4,7 @@ import torch
 
 from bench.geometry import references
 from bench.geometry.table_conv import table_conv
-
-
-def layer(rows, outputs, kernel_volume, channels_in, channels_out, empty, device):
-    torch.manual_seed(0)
-    table = torch.randint(max(rows, 1), (outputs, kernel_volume))
-    table[torch.rand(outputs, kernel_volume) < empty] = -1
-    features, weight = (
-        torch.randn(rows, channels_in),
-        torch.randn(kernel_volume, channels_in, channels_out),
-    )
-    return [t.to(device) for t in (features, table, weight, torch.randn(outputs, channels_out))]
-
-
-def with_gradients(operator, features, table, weight, upstream):
-    features, weight = features.clone().requires_grad_(), weight.clone().requires_grad_()
-    out = operator(features, table, weight)
-    return out, *torch.autograd.grad(out, (features, weight), upstream)
+from tests.geometry.inputs import layer, with_gradients
 
 
 @pytest.mark.parametrize(
@@ -79,5 +63,5 @@ def test_a_table_or_weight_that_does_not_fit_is_refused():
     features, table, weight, _ = layer(10, 10, 9, 4, 4, 0, "cpu")
     with pytest.raises(IndexError, match="past the 5 rows"):
         table_conv(features[:5], table, weight)
-    with pytest.raises(ValueError, match="9 taps"):
+    with pytest.raises(ValueError, match="kernel volume of 9"):
         table_conv(features, table, weight[:8])

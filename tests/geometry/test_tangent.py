@@ -8,6 +8,7 @@ from bench.geometry import references
 from bench.geometry.references import join
 from bench.geometry.tangent import tangent_images
 from bench.geometry.voxels import voxelize
+from tests.geometry.inputs import bumpy_surface
 
 
 def images_of(points, device, upright=False, size=0.05):
@@ -19,7 +20,7 @@ def images_of(points, device, upright=False, size=0.05):
 
 @pytest.mark.parametrize("upright", [False, True])
 def test_images_match_the_definition(upright, device):
-    surface = references.bumpy_surface(np.random.default_rng(0), 900, 0.45)
+    surface = bumpy_surface(np.random.default_rng(0), 900, 0.45)
     surface[:300, 2] += 0.12
     points, frames, table, depth = images_of(surface, device, upright)
     pixels = np.array([(i, j) for j, i in product((-1, 0, 1), repeat=2)]) * 0.1 / 2**0.5

@@ -12,7 +12,7 @@ from bench.geometry.boxes import turned_about_origin
 from bench.geometry.iou import box_iou
 from bench.geometry.scene import Detections, GroundTruth, Scene
 from bench.geometry.table_conv import table_conv as convolve
-from bench.methods.blocks import sparse_conv
+from bench.methods.blocks import layers
 from bench.methods.blocks.squaring import detect_squared
 from bench.methods.detector import Task
 from bench.metrics.formats.mask_files import NYU40_IDS
@@ -61,7 +61,7 @@ def test_every_parameter_gets_a_finite_gradient_on_tiny_scenes(method, oriented,
 @pytest.mark.parametrize("preset", ["paper", "quick"])
 def test_it_trains_under_mixed_precision(method, preset, monkeypatch):
     # As on CUDA.
-    monkeypatch.setattr(sparse_conv, "table_conv", lambda *inputs: convolve(*inputs).bfloat16())
+    monkeypatch.setattr(layers, "table_conv", lambda *inputs: convolve(*inputs).bfloat16())
     detector = build(method, preset, True)
     with torch.autocast("cpu", torch.bfloat16):
         loss = detector.stages()[0].loss([scattered(300, BOX)])

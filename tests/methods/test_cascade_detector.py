@@ -14,7 +14,7 @@ from bench.geometry.iou import box_iou
 from bench.geometry.scene import GroundTruth, Scene
 from bench.methods.blocks.refinement import turned
 from bench.methods.dbscan_epn.detector import Cascade
-from bench.methods.dbscan_epn.objects import Objects
+from bench.methods.dbscan_epn.objects import Objects, crop
 from bench.methods.dbscan_epn.scan import Scan
 from bench.methods.detector import Task
 
@@ -246,7 +246,7 @@ def test_scenes_that_share_a_scan_do_not_touch_each_other():
     assert (counts[:2], counts[-1], together.count) == ([3, 0], 2, sum(counts))
     assert torch.equal(together.ids, numbered_through([each.ids for each in apart], counts))
 
-    cut = partial(Objects.cut, count=400, fitted=False, oriented=False, with_bev=True)
+    cut = partial(crop, count=400, fitted=False, oriented=False, with_bev=True)
     bev = [
         cut(scan, [(own.ids, own.proposals)]).bev for scan, own in zip(alone, apart, strict=True)
     ]

@@ -1,26 +1,18 @@
-from pathlib import Path
-
 import pytest
 
-from bench import registry
 from bench.contract import check_method
 from bench.errors import UserError
-
-PLUGINS = Path(__file__).parents[1] / "bench/plugins.py"
-EVERY_PRESET = [
-    (entry.name, preset)
-    for entry in registry.installed("method")
-    for preset in entry.load().presets
-]
+from tests.bench.runs import PLUGINS
+from tests.methods.registered import EVERY_PRESET
 
 
 @pytest.mark.parametrize(("method", "preset"), EVERY_PRESET)
 def test_every_registered_method_keeps_the_contract(method, preset):
-    assert check_method(method, preset) is None
+    check_method(method, preset)
 
 
 def test_averaging_resumes_in_its_midst():
-    assert check_method(f"{PLUGINS}:Averaged", "default") is None
+    check_method(f"{PLUGINS}:Averaged", "default")
 
 
 @pytest.mark.parametrize(

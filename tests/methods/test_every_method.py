@@ -1,4 +1,4 @@
-"""What holds for each built-in method, with random weights."""
+"""What holds for each installed method, with random weights."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -9,12 +9,12 @@ import torch
 
 from bench.datasets.demo import Demo
 from bench.devices.memory import within_gpu_memory
-from bench.doctor.untrained import REALISTIC, untrained
+from bench.doctor.untrained import untrained
 from bench.engine.evaluation import detect_scene
 from bench.errors import UserError
 from bench.geometry.scene import Scene
+from tests.methods.registered import METHODS
 
-METHODS = list(REALISTIC)
 ROOM = Demo(Path(), Demo.defaults).read("val_0000")
 
 

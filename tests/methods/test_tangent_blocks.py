@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from bench.geometry.iou import box_iou
-from bench.geometry.references import bumpy_surface, join
+from bench.geometry.references import join
 from bench.geometry.voxels import voxel_pyramid
 from bench.methods.blocks.surfaces import Surfaces
 from bench.methods.blocks.tangent_encoder import Encoder, EncoderConfig, Signals
@@ -18,6 +18,7 @@ from bench.methods.tangent_frcnn.matching import (
 )
 from bench.methods.tangent_frcnn.roi_align import align, raster
 from bench.methods.tangent_frcnn.rpn import AnchorPredictions, ProposalConfig, ProposalNetwork
+from tests.geometry.inputs import bumpy_surface
 
 NO_SIZES = np.zeros((0, 3))
 

@@ -7,10 +7,10 @@ import torch
 
 from bench.config import configure
 from bench.datasets.demo import Demo
-from bench.geometry.references import bumpy_surface
 from bench.geometry.scene import GroundTruth, Scene
 from bench.methods.detector import Task
 from bench.methods.tangent_frcnn.detector import TangentFasterRCNN
+from tests.geometry.inputs import bumpy_surface
 
 DEMO = Demo(Path(), Demo.defaults)
 BOX = GroundTruth([[0, 0, 0.5, 1, 1, 1, 0.4]], [1])

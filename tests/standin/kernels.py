@@ -9,6 +9,7 @@ import torch
 
 from bench.geometry import boxes, iou, knn, neighbours, sampling, tangent
 from bench.geometry.cpu import table_conv as table_conv_cpu
+from bench.geometry.search_grid import HostGrid
 
 KERNELS = {}
 
@@ -54,8 +55,8 @@ def _nearest(axes, queries, keys, count, query_count, k, **_):
 @replaces
 def _search(axes, order, ranks, starts, ends, found, count, limit, reach, **_):
     offsets = torch.searchsorted(ranks, torch.arange(len(starts) + 1, device="cpu"))
-    grid = (each.numpy() for each in (axes, order, offsets, starts, ends))
-    neighbours._search(*grid, np.float32(reach), found.numpy(), 1)
+    grid = HostGrid(*(each.numpy() for each in (axes, order, offsets, starts, ends)))
+    neighbours._search(grid, np.float32(reach), found.numpy(), 1)
 
 
 @replaces

@@ -12,6 +12,7 @@ from bench.engine.tiling import detect_whole
 from bench.running import train_stages
 from bench.trained import load_detector
 from perf import inputs
+from tests.methods.registered import METHODS
 
 MOST_LAUNCHES = 2500
 DETECTION_WAITS = {
@@ -49,7 +50,7 @@ def counted(gpu, work):
 
 
 @pytest.mark.parametrize("preset", ["paper", "quick"])
-@pytest.mark.parametrize("method", DETECTION_WAITS)
+@pytest.mark.parametrize("method", METHODS)
 def test_a_detection(method, preset, room, gpu):
     detector = untrained(method, preset, torch.device("cuda"))
     waits = counted(gpu, lambda: detect_scene(detector, room, 0).detections)
@@ -62,7 +63,8 @@ def test_the_bundled_model(room, gpu):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("method", "preset"), STEP_WAITS)
+@pytest.mark.parametrize("preset", ["paper", "quick"])
+@pytest.mark.parametrize("method", METHODS)
 def test_a_step_of_each_stage(method, preset, gpu, monkeypatch, tmp_path):
     """A step of one scene makes the optimiser's state. The next has a whole batch."""
     scenes, start, end = (

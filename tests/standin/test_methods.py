@@ -12,7 +12,7 @@ from bench.doctor.untrained import REALISTIC, untrained
 from bench.engine.evaluation import detect_scene
 from bench.metrics.agreement import agree
 from tests.bench.runs import PLUGINS, results
-from tests.methods.test_contract import EVERY_PRESET
+from tests.methods.registered import EVERY_PRESET
 
 FRAME = DemoFrames(Path(), DemoFrames.defaults).read("val_0000")
 EXAMPLE = Path(__file__).parents[2] / "examples/voxel_detector.py"
@@ -41,8 +41,7 @@ def test_each_stage_takes_a_mixed_precision_step_and_the_run_is_scored(method, p
     assert any(halves)
 
 
-@pytest.mark.parametrize("preset", ["paper", "tuned", "quick"])
-@pytest.mark.parametrize("method", REALISTIC)
+@pytest.mark.parametrize(("method", "preset"), EVERY_PRESET)
 def test_it_detects_as_on_the_cpu_even_on_a_gpu_that_is_not_the_current_one(
     method, preset, gpu, notices
 ):

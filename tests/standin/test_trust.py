@@ -14,32 +14,18 @@ from bench.engine.evaluation import detect_scene
 from bench.errors import UserError
 from bench.geometry import references, table_conv_torch, trust
 from bench.geometry.checks import KERNEL_CHECKS, TORCH_CHECKS, verdict
-from bench.geometry.iou import box_iou, nms
+from bench.geometry.iou import nms
 from bench.geometry.table_conv import table_conv
 from bench.metrics.agreement import agree
 from bench.trained import load_detector
 from tests.bench.runs import FEW, TANGENT, results
 from tests.damage import versions
-from tests.geometry.test_table_conv import layer, with_gradients
+from tests.geometry.inputs import layer, with_gradients
+from tests.standin.faults import OUTPUTS, spoil, use
 
 FRAME = DemoFrames(Path(), DemoFrames.defaults).read("val_0001")
 RUNS = Path(__file__).parents[1] / "released/0.2.0"
 CUDA = torch.device("cuda", 0)
-OUTPUTS = {
-    "_mark": (2, "points_in_boxes"),
-    "_pairs": (2, "box_iou"),
-    "_sweep": (1, "nms"),
-    "_farthest": (2, "farthest_points"),
-    "_balls": (2, "ball_query"),
-    "_nearest": (2, "k_nearest"),
-    "_search": (5, "nearest_neighbours"),
-    "_survey": (7, "dbscan"),
-    "_project": (3, "tangent_images"),
-    "_forward": (3, "table_conv"),
-    "_feature_gradient": (3, "table_conv"),
-    "_weight_gradient": (3, "table_conv"),
-}
-"""By kernel: which of its arguments it fills, and its operator."""
 
 
 @pytest.fixture(autouse=True)
@@ -68,29 +54,12 @@ def hide_compiler(monkeypatch, gpu):
     gpu.kernels = dict.fromkeys(gpu.kernels, lambda *_, **__: compile_module_from_src("", "stub"))
 
 
-def spoil(gpu, name):
-    """The kernel gives the opposite order of its results."""
-    right = gpu.kernels[name]
-
-    def wrong(*arguments, **constants):
-        right(*arguments, **constants)
-        output = arguments[OUTPUTS[name][0]]
-        output.copy_(output.flatten().flip(0).view_as(output))
-
-    gpu.kernels[name] = wrong
-
-
 def detects_right(run):
     on_gpu, on_cpu = (
         detect_scene(load_detector(run, device=device), FRAME, 0).detections
         for device in ("auto", "cpu")
     )
     return len(on_cpu) > 0 and agree(on_gpu, on_cpu)
-
-
-def use():
-    boxes = torch.ones(1, 7, device="cuda")
-    assert box_iou(boxes, boxes).item() == pytest.approx(1)
 
 
 @pytest.mark.parametrize("run", ["pretrained", RUNS / "tangent_frcnn-quick"])
