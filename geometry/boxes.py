@@ -23,16 +23,16 @@ _FEW_POINTS = 5
 
 
 def instance_bounds(points: np.ndarray, instances: np.ndarray, count: int) -> Boxes:
-    """The tight axis-aligned box of each of `count` instances; −1 marks a point of none.
+    """The (count, 7) tight axis-aligned box of each instance, from (N,) instance ids.
 
-    Every instance must have a point.
+    An id of −1 marks a point of no instance. Every instance must have a point.
     """
     low, high = _extremes(on_host(points, np.float64), on_host(instances, np.int32), count)
     return np.column_stack([(low + high) / 2, high - low, np.zeros(count)])
 
 
 def snapped(boxes: Boxes, points: np.ndarray, margin: float) -> Boxes:
-    """Each axis-aligned box as the bounds of the points within `margin` of it, if it has some."""
+    """Fits each axis-aligned box to the points within `margin` metres, if there are over five."""
     rows, counts = points_in_boxes(points, boxes + np.array([0, 0, 0, 2, 2, 2, 0]) * margin)
     enough, result = counts > _FEW_POINTS, boxes.copy()
     instance_ids = np.repeat(np.where(enough, enough.cumsum() - 1, -1), counts)
@@ -45,7 +45,7 @@ def moved(boxes: Boxes, shift: np.ndarray) -> Boxes:
 
 
 def turned_xy(x: Array, y: Array, cosine: Any, sine: Any) -> tuple[Array, Array]:
-    """x and y after a counter-clockwise turn about z, by the angle of this cosine and sine."""
+    """Turns x and y counter-clockwise about z, by the angle that has this cosine and sine."""
     return x * cosine - y * sine, x * sine + y * cosine
 
 
@@ -56,7 +56,7 @@ def turned_axes(yaw: float) -> np.ndarray:
 
 
 def turned_about_origin(rows: np.ndarray, yaw: float) -> np.ndarray:
-    """(N, 3) points or (K, 7) boxes, turned counter-clockwise about the z axis."""
+    """Turns (N, 3) points or (K, 7) boxes counter-clockwise about the z axis, by `yaw` radians."""
     turned = rows.copy()
     turned[:, 0], turned[:, 1] = turned_xy(rows[:, 0], rows[:, 1], cos(yaw), sin(yaw))
     turned[:, 6:] += yaw
@@ -64,7 +64,7 @@ def turned_about_origin(rows: np.ndarray, yaw: float) -> np.ndarray:
 
 
 def corners(boxes: Boxes) -> np.ndarray:
-    """(K, 8, 3), in the order of `product((-1, 1), repeat=3)` along each box's own axes."""
+    """The (K, 8, 3) corners, in the order of `product((-1, 1), repeat=3)` on a box's own axes."""
     x, y, z = np.array(list(product((-0.5, 0.5), repeat=3))).T[:, None] * boxes.T[3:6, :, None]
     x, y = turned_xy(x, y, np.cos(boxes[:, 6:]), np.sin(boxes[:, 6:]))
     return np.stack([x, y, z], 2) + boxes[:, None, :3]

@@ -1,4 +1,4 @@
-"""Each operator on a small input on some device, beside its plain twin on the CPU."""
+"""Checks each operator on a small input on some device, against a plain version on the CPU."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -30,11 +30,11 @@ from bench.geometry.voxels import voxelize
 from bench.geometry.walls import wall_headings
 
 Check = Callable[[torch.device], None]
-"""Raises if something is wrong."""
+"""A check runs on the given device, and raises if something is wrong."""
 
 
 class Mismatch(Exception):
-    pass
+    """A result differs from the plain version's."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Verdict:
 
 
 def verdict(name: str, check: Check, device: torch.device) -> Verdict:
-    """The same whatever autocast or gradient mode the caller is in."""
+    """Runs and times a check. The caller's autocast and gradient mode do not affect it."""
     start, fault = time.perf_counter(), None
     plain = torch.autocast(device.type, enabled=False)
     try:
@@ -61,7 +61,7 @@ def verdict(name: str, check: Check, device: torch.device) -> Verdict:
 
 
 def require_close(what: str, found: Any, expected: Any, tolerance: float = 0.0) -> None:
-    """`tolerance` is a share of the largest expected value."""
+    """Raises `Mismatch` on an error above `tolerance`, a share of the largest expected value."""
     found, expected = (
         each.detach().cpu().double().numpy()
         if isinstance(each, Tensor)
@@ -161,7 +161,7 @@ def _dbscan(device: torch.device) -> None:
 
 
 def _tangent_images(device: torch.device) -> None:
-    """On two narrow, tilted strips, whose axes rounding cannot turn."""
+    """The points lie on two narrow, tilted strips, whose axes rounding cannot turn."""
     strip = _rng().uniform(0, [0.8, 0.12, 0.01], (200, 3))
     level = np.array([[0.8, 0.6, 0], [-0.57, 0.76, 0.3], [0, 0, 1]])
     steep = np.array([[0.6, 0, 0.8], [0, 1, 0.2], [1, 0, 0]])
@@ -183,12 +183,12 @@ def _tangent_images(device: torch.device) -> None:
             depth.append(local[taken, 2])
         images = tangent.tangent_images(voxels, upright)
         require_close("frames", images.frames, axes, 1e-3)
-        require_close("tables", images.table, kernel_map)
+        require_close("kernel maps", images.table, kernel_map)
         require_close("depths", images.depth, depth, 1e-2)
 
 
 def _table_conv(device: torch.device) -> None:
-    """A narrow and a wide layer, since their kernels differ in their blocks."""
+    """Checks a narrow and a wide layer, since their kernels differ in their blocks."""
     precisions = [(torch.float32, 2e-5), (torch.bfloat16, 2e-2)][: 1 + has_fast_bfloat16(device)]
     layers = (2100, 2, 7, 24), (90, 3, 72, 80)
     for (dtype, tolerance), (rows, *layer) in product(precisions, layers):
@@ -229,7 +229,7 @@ def _sites(device: torch.device) -> None:
         corners = np.unique(cells // sites.stride * sites.stride, axis=0)
         around_sites = corners[:, None] + list(product((-1, 0, 1), repeat=3))
         expected = [[rows.get(tuple(cell), -1) for cell in around] for around in around_sites]
-        require_close("tables", sites.table_from(fine), expected)
+        require_close("kernel maps", sites.table_from(fine), expected)
 
 
 def _interpolate(device: torch.device) -> None:
@@ -297,7 +297,7 @@ KERNEL_CHECKS: dict[str, Check] = {
     "tangent_images": _tangent_images,
     "table_conv": _table_conv,
 }
-"""Of the operators that have CUDA kernels, each after those that it calls."""
+"""The checks of the operators that have CUDA kernels, each after those that it calls."""
 
 TORCH_CHECKS: dict[str, Check] = {
     "voxelize": _voxelize,
@@ -306,4 +306,4 @@ TORCH_CHECKS: dict[str, Check] = {
     "paired_iou, diou_loss": _iou_loss,
     "wall_heading": _wall_heading,
 }
-"""Of those that are made of torch's own kernels and the others."""
+"""The checks of the operators that are built from torch's own kernels and the ones above."""

@@ -12,7 +12,7 @@ from torch import Tensor
 @dataclass(frozen=True, eq=False)
 class Clouds:
     points: Tensor
-    """(N, 3) float32."""
+    """(N, 3) the float32 points of all clouds, in metres."""
     batch_index: Tensor
     """(N,) the index of each point's cloud, ascending."""
     count: int
@@ -37,10 +37,10 @@ class Clouds:
         return torch.searchsorted(self.batch_index, clouds).tolist()
 
     def subset(self, rows: Tensor) -> "Clouds":
-        """`rows` must keep the clouds in their order."""
+        """The points at `rows`, which must keep the clouds in their order."""
         points, index = (each.index_select(0, rows) for each in (self.points, self.batch_index))
         return Clouds(points, index, self.count)
 
     def split(self, values: Tensor) -> tuple[Tensor, ...]:
-        """One part of the per-point `values` for each cloud."""
+        """Splits the (N, …) per-point `values` into one tensor for each cloud."""
         return values.tensor_split(self.offsets[1:-1])

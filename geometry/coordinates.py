@@ -16,7 +16,7 @@ METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
 
 @dataclass(frozen=True)
 class Coordinates:
-    """With y up, a box's sizes still follow x, y and z, and its yaw turns about y."""
+    """A file's units and up axis. With y up, sizes still follow x, y and z, and yaw is about y."""
 
     units: str = "m"
     up: str = "z"

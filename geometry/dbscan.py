@@ -32,7 +32,7 @@ def dbscan(clouds: Clouds, radius: float, min_points: int) -> Tensor:
 
 @operator("dbscan", cuda="dbscan:components")
 def _clusters(grid: SearchGrid, reach: float, min_points: int) -> tuple[Tensor, Tensor]:
-    """In the grid's order: which points are cores, and each point's root, or N for noise."""
+    """Whether each point is a core, and its cluster's root or N for noise, in the grid's order."""
     arrays = grid.on_host()
     core = _cores(arrays, float(reach), min_points)
     slabs = np.linspace(0, len(arrays.starts), get_num_threads() + 1).astype(np.int64)
@@ -41,7 +41,7 @@ def _clusters(grid: SearchGrid, reach: float, min_points: int) -> tuple[Tensor, 
 
 @inlined
 def _distance(axes: np.ndarray, i: int, j: int) -> float:
-    """Squared, in float64 as scikit-learn has it."""
+    """The squared distance between two points, in float64 as scikit-learn has it."""
     p, q = np.uint32(i), np.uint32(j)
     x = np.float64(axes[0, p]) - axes[0, q]
     y = np.float64(axes[1, p]) - axes[1, q]

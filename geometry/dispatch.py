@@ -56,12 +56,12 @@ class Operator:
     """Work that has a CUDA kernel. Where its first argument lies picks the backend."""
 
     name: str
-    """Its key in `checks.KERNEL_CHECKS`."""
+    """The operator's key in `checks.KERNEL_CHECKS`."""
     host: Callable[..., Any]
     cuda: str
     """`module:function` in `bench.geometry.cuda`, which can be imported only where Triton is."""
     fallback: Callable[..., Any] | None = None
-    """For a GPU on which the kernel fails. Without one, the host does the work."""
+    """What runs on a GPU on which the kernel fails. If it is None, the host does the work."""
     run_on_gpu: ClassVar[Callable[["Operator", Sequence[Any]], Any]]
     """Gives the result for CUDA tensors. The package's `__init__` sets it."""
 
@@ -85,7 +85,7 @@ def on_host(array: Array, dtype: type) -> np.ndarray:
 
 
 def like(model: Array, result: np.ndarray) -> Array:
-    """`result` as a tensor if `model` is one."""
+    """Returns `result` as a tensor if `model` is one, and else as it is."""
     if isinstance(model, np.ndarray):
         return result
     import torch

@@ -33,7 +33,7 @@ def paired_iou(a: Tensor, b: Tensor, oriented: bool) -> Tensor:
 
 
 def diou_loss(a: Tensor, b: Tensor, oriented: bool) -> Tensor:
-    """(K,) 1 − IoU + d²/c², for the centres' distance d and the diagonal c of the pair's bounds."""
+    """The (K,) losses 1 − IoU + d²/c², for the centres' distance d and the bounds' diagonal c."""
     apart = (a[:, :3] - b[:, :3]).abs()
     first, second = (_extents(each) if oriented else each[:, 3:6] for each in (a, b))
     bounds = ((first + second) / 2 + apart).maximum(first.maximum(second))

@@ -42,7 +42,7 @@ def interpolate(points: Tensor, features: Tensor, queries: Tensor, k: int = 3) -
 
 
 def rows_in_batch(indices: Tensor, size: int) -> Tensor:
-    """(B, M, K) indices within clouds of `size` points, as rows of the flattened batch."""
+    """Turns (B, M, K) indices within clouds of `size` points into rows of the flattened batch."""
     return indices + size * torch.arange(len(indices), device=indices.device)[:, None, None]
 
 

@@ -36,5 +36,5 @@ def full_precision() -> Iterator[None]:
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:
-    """Asks the current GPU."""
+    """Whether `device` is a GPU, and the current GPU computes in bfloat16 without emulation."""
     return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)

@@ -1,4 +1,4 @@
-"""Plain twins of the fast operators, and inputs for them. The tests and the checks share them."""
+"""Plain versions of the fast operators, and inputs for them, which tests and checks share."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ def footprint(box: np.ndarray) -> list[np.ndarray]:
 
 
 def iou(a: np.ndarray, b: np.ndarray) -> float:
-    """Sutherland–Hodgman clipping and the shoelace formula."""
+    """The IoU of two boxes, by Sutherland–Hodgman clipping and the shoelace formula."""
 
     def cross(p: np.ndarray, q: np.ndarray) -> float:
         return p[0] * q[1] - p[1] * q[0]

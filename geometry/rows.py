@@ -7,7 +7,7 @@ from torch import Tensor
 
 
 def summable(values: Tensor) -> Tensor:
-    """In float32 at least. A GPU rounds a scattered sum after every term."""
+    """Returns `values` in at least float32, since a GPU rounds a scattered sum after every term."""
     return values.to(torch.promote_types(values.dtype, torch.float32))
 
 
@@ -19,7 +19,7 @@ def take_rows(values: Tensor, rows: Tensor) -> Tensor:
 
 
 def count_each(indices: Tensor, size: int) -> Tensor:
-    """(size,) how often each index below `size` occurs. `bincount` waits twice for a GPU."""
+    """The (size,) count of each index, as from `bincount`, which waits twice for a GPU."""
     if not indices.is_cuda:
         return indices.bincount(minlength=size)
     counts = indices.new_zeros(size, dtype=torch.int64)
@@ -27,7 +27,7 @@ def count_each(indices: Tensor, size: int) -> Tensor:
 
 
 def repeat_each(counts: Tensor, total: int) -> Tensor:
-    """Each index k, `counts[k]` times. Knowing their `total` saves the wait for a GPU."""
+    """Repeats each index k `counts[k]` times. Knowing their `total` saves the wait for a GPU."""
     if not counts.is_cuda:
         return torch.repeat_interleave(counts)
     places = torch.arange(total, device=counts.device)

@@ -14,7 +14,7 @@ _CENTRES = 32
 
 
 def farthest_points(points: Tensor, count: int) -> Tensor:
-    """(B, count) indices into (B, N, 3) points: the first, then each time the farthest so far.
+    """Farthest point sampling: (B, count) indices into (B, N, 3) points, starting with point 0.
 
     Ties go to the lowest index, so once every distinct point is taken the first one repeats.
     """

@@ -31,7 +31,7 @@ class SearchGrid:
     axes: Tensor
     """(3, N) the points in the order of the cells."""
     starts: Tensor
-    """(M, 9) the 27 cells around a cell are nine upright columns, each one run of those points."""
+    """(M, 9) where each of the nine upright columns of cells around a cell starts in `axes`."""
     ends: Tensor
 
     @classmethod

@@ -1,4 +1,4 @@
-"""Sparse voxel grids, and the tables that make `table_conv` a 3×3×3 convolution on them."""
+"""Sparse voxel grids, and the kernel maps that make `table_conv` a 3×3×3 convolution on them."""
 
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
@@ -20,7 +20,7 @@ LARGEST_STRIDE = 2**10
 
 @dataclass(frozen=True, eq=False)
 class Sites:
-    """Cells of `stride` voxels a side, ordered by cloud, then x, y and z."""
+    """A sparse tensor's coordinates: cells of `stride` voxels a side, by cloud, x, y and z."""
 
     keys: Tensor
     """(M,) ascending: the cloud, then `bits` bits for each coordinate of the cell's first voxel."""
@@ -28,11 +28,11 @@ class Sites:
     stride: int
     voxel_size: float
     count: int
-    """Of clouds."""
+    """The number of clouds in the batch."""
 
     @classmethod
     def of(cls, voxels: Voxels) -> "Sites":
-        """One site for each voxel, in the same order."""
+        """Makes one site for each voxel, in the same order."""
         clouds = voxels.clouds
         bits = (63 - (clouds.count - 1).bit_length()) // 3
         middle = 1 << (bits - 1)
@@ -63,11 +63,11 @@ class Sites:
 
     @cached_property
     def neighbours(self) -> Tensor:
-        """The table of a submanifold convolution."""
+        """The (M, 27) kernel map of a submanifold convolution."""
         return self.table_from(self)
 
     def coarser(self) -> tuple["Sites", Tensor]:
-        """The occupied cells of twice the size, and the one that holds each of these."""
+        """The occupied cells of twice the size, and each site's parent row among them."""
         halves = self.stride * sum(1 << k * self.bits for k in range(3))
         keys, parents = (self.keys & ~halves).unique(return_inverse=True)
         return replace(self, keys=keys, stride=2 * self.stride), parents
@@ -78,10 +78,11 @@ class Sites:
         return replace(self, keys=(self.keys[:, None] + steps).unique(), stride=self.stride // 2)
 
     def table_from(self, source: "Sites") -> Tensor:
-        """(M, 27) the rows of `source` around each site, in steps of the finer of both grids.
+        """The (M, 27) kernel map: the rows of `source` around each site, or −1 for an empty cell.
 
-        Taps follow `product((-1, 0, 1), repeat=3)`. From a finer source this is `conv3d` with
-        stride 2 and padding 1; from a coarser one, `conv_transpose3d` with the taps reversed.
+        Kernel offsets follow `product((-1, 0, 1), repeat=3)`, in steps of the finer of both grids.
+        From a finer source this is `conv3d` with stride 2 and padding 1; from a coarser one,
+        `conv_transpose3d` with the offsets reversed.
         """
         step = min(self.stride, source.stride)
         return rows_of(source.keys, self.keys, _steps(self.bits, step, self.keys.device))

@@ -14,14 +14,14 @@ _BEYOND = 2**63 - 1
 
 
 def successors(source: Tensor, keys: Tensor, steps: Tensor) -> Tensor:
-    """(M, S) int32, the first row of `source` that is at least each key plus each step."""
+    """For M keys and S steps, the (M, S) int32 first row of `source` that is ≥ key + step."""
     if dispatch.on_cuda(keys):
         return torch.searchsorted(source, keys[:, None] + steps, out_int32=True)
     return _on_host(source, keys, steps, exact=False)
 
 
 def rows_of(source: Tensor, keys: Tensor, steps: Tensor) -> Tensor:
-    """Like `successors`, with −1 unless that row is equal."""
+    """The (M, S) int32 row of `source` that equals each key plus each step, or −1 if none does."""
     if dispatch.on_cuda(keys):
         rows, padded = successors(source, keys, steps), functional.pad(source, (0, 1), value=-1)
         return rows.masked_fill_(padded[rows] != keys[:, None] + steps, -1)

@@ -1,7 +1,7 @@
-"""The table convolution: gather rows by an index table, then multiply.
+"""The sparse convolution: gather rows by a kernel map (an index table), then multiply.
 
 Tangent convolutions, sparse voxel convolutions and dense layers over sparse grids differ only
-in their tables.
+in their kernel maps.
 """
 
 from typing import Any
@@ -15,11 +15,11 @@ from bench.geometry.dispatch import Operator
 
 
 def table_conv(features: Tensor, table: Tensor, weight: Tensor) -> Tensor:
-    """`out[m] = Σₖ features[table[m, k]] @ weight[k]`, where an index of −1 adds nothing.
+    """Returns the (M, D) `out[m] = Σₖ features[table[m, k]] @ weight[k]`; −1 adds nothing.
 
-    `features` is (N, C), `table` (M, K) with entries below N, and `weight` (K, C, D).
-    Differentiable in `features` and `weight`. Sums are float32; on CUDA the products follow
-    autocast.
+    `features` is (N, C) and `weight` (K, C, D), for a kernel volume of K. `table` is the (M, K)
+    kernel map, with entries below N. Differentiable in `features` and `weight`. Sums are float32;
+    on CUDA the products follow autocast.
     """
     if weight.shape[:2] != (table.shape[1], features.shape[1]):
         raise ValueError(

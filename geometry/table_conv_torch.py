@@ -1,4 +1,4 @@
-"""The table convolution as torch's gather and matmul, for a GPU on which its kernels fail."""
+"""The sparse convolution as torch's gather and matmul, for a GPU on which its kernels fail."""
 
 from collections.abc import Iterator
 
@@ -32,7 +32,7 @@ def weight_gradient(gradient: Tensor, kernel_map: Tensor, features: Tensor) -> T
 
 
 def _gathered(features: Tensor, kernel_map: Tensor) -> Iterator[Tensor]:
-    """The (m, taps × channels) inputs of one run of rows after another."""
+    """Yields the (m, kernel volume × channels) inputs of one run of rows after another."""
     padded = functional.pad(features, (0, 0, 1, 0))
     for entries in kernel_map.split(_rows_at_once(kernel_map, features.shape[1])):
         yield padded[entries + 1].flatten(1)

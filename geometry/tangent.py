@@ -23,15 +23,15 @@ _LANES = 64
 @dataclass(frozen=True, eq=False)
 class TangentImages:
     frames: Tensor
-    """(N, 3, 3) right-handed, with the rows u, v and the normal."""
+    """(N, 3, 3) each point's right-handed frame, whose rows are the axes u, v and the normal."""
     table: Tensor
-    """(N, 9) int32, the point in each pixel. Pixel 3j + i lies at (i − 1, j − 1) × pitch."""
+    """(N, 9) int32 kernel map: each pixel's point. Pixel 3j + i is at (i − 1, j − 1) × pitch."""
     depth: Tensor
     """(N, 9) that point's distance from the plane along the normal, in metres."""
 
     @classmethod
     def blank(cls, points: Tensor) -> "TangentImages":
-        """For a kernel to fill."""
+        """Allocates the images of (N, 3) points, for a kernel to fill."""
         frames, depth = points.new_empty(len(points), 3, 3), points.new_empty(len(points), PIXELS)
         return cls(frames, torch.empty_like(depth, dtype=torch.int32), depth)
 

@@ -22,7 +22,7 @@ def upload(values: ArrayLike, device: torch.device, dtype: torch.dtype | None = 
 
 
 def upload_like(model: Tensor, values: ArrayLike) -> Tensor:
-    """`model.new_tensor(values)`, without waiting."""
+    """Does what `model.new_tensor(values)` does, without waiting for a GPU."""
     return upload(values, model.device, model.dtype)
 
 

@@ -38,7 +38,7 @@ _TRANSIENT = re.compile("out of memory|ALLOC_FAILED|No space left")
 @dataclass
 class _GpuState:
     faults: dict[str, str] = field(default_factory=dict)
-    """By operator, why its kernel is not used."""
+    """For each operator whose kernel is not used, the reason."""
     on_trial: str | None = None
     """The operator that is being checked, whose errors are its check's to report."""
     variants: set[tuple[Any, ...]] = field(default_factory=set)
@@ -82,12 +82,12 @@ def examine(device: torch.device) -> list[Verdict]:
 
 
 def faults(device: torch.device) -> dict[str, str]:
-    """By operator, why this process does not use its kernel."""
+    """For each operator whose kernel this process does not use on `device`, the reason."""
     return dict(_gpus[device].faults)
 
 
 def triton_version() -> str | None:
-    """None where Triton cannot be imported."""
+    """Triton's version, or None if it cannot be imported."""
     try:
         import triton
     except (ImportError, OSError):
@@ -96,7 +96,7 @@ def triton_version() -> str | None:
 
 
 def c_compiler() -> str | None:
-    """The one that Triton builds its launchers with."""
+    """The C compiler that Triton builds its launchers with, or None if there is none."""
     return os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang")
 
 
@@ -161,7 +161,7 @@ def _examine(device: torch.device, path: Path, known: dict[str, str | None]) -> 
 
 
 def _responds(device: torch.device) -> bool:
-    """After an error such as an illegal address, every later call fails too."""
+    """Whether the GPU still works. After an illegal address, say, every later call fails too."""
     try:
         return bool(torch.ones(1, device=device).item())
     except RuntimeError as error:
@@ -181,7 +181,7 @@ def _notify(device: torch.device, causes: dict[str, str]) -> None:
 
 @contextmanager
 def _record(device: torch.device) -> Iterator[Path]:
-    """The file of the verdicts. Other processes wait, and so do not repeat the checks."""
+    """Locks and yields the verdicts' file. Other processes wait, and so do not repeat checks."""
     gpu = torch.cuda.get_device_name(device), torch.cuda.get_device_capability(device)
     software = str(torch.__version__), triton_version(), __version__, c_compiler()
     sources = [path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))]
@@ -195,7 +195,7 @@ def _record(device: torch.device) -> Iterator[Path]:
 
 
 def _read(path: Path) -> dict[str, str | None]:
-    """Whatever is missing or damaged is checked again."""
+    """The stored verdicts. One that is missing or damaged is left out, and so is checked again."""
     with suppress(UserError):
         if isinstance(stored := read_json(path), dict):
             return {

@@ -18,10 +18,10 @@ class Cells:
     """The occupied cells of a batch, ordered by cloud, then x, y and z."""
 
     keys: Tensor
-    """(M,) ascending. One step along an axis adds that axis's stride."""
+    """(M,) each cell's key, ascending. One step along an axis adds that axis's stride."""
     strides: tuple[int, int, int]
     reach: int
-    """No coordinate is further from 0."""
+    """No cell's coordinate is further from 0 than this."""
     order: Tensor
     """(N,) the points, cell after cell, in their own order within a cell."""
     offsets: Tensor
@@ -70,7 +70,7 @@ class Cells:
 class Voxels:
     size: float
     clouds: Clouds
-    """The mean of each voxel's children."""
+    """One point for each voxel: the mean of its children, which are the points that it holds."""
     coordinates: Tensor
     """(M, 3) each voxel's lowest corner divided by `size`."""
     children: Cells
@@ -83,7 +83,7 @@ class Voxels:
 
 
 def voxelize(clouds: Clouds, size: float) -> Voxels:
-    """One point for each occupied cell of a grid that has a corner at the origin."""
+    """Averages the points in each cell of a grid of `size` metres with a corner at the origin."""
     return _merge(clouds, grid_coordinates(clouds.points, size), size)
 
 

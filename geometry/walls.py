@@ -9,7 +9,7 @@ from bench.geometry.voxels import voxelize
 
 _VOXEL = 0.1
 _BINS = 180
-# Of a von Mises window on four times the angle. It is about 4° wide to each side.
+# The concentration of a von Mises window on four times the angle: about 4° wide to each side.
 _SHARPNESS = 16
 
 
@@ -19,7 +19,7 @@ def wall_heading(points: Tensor) -> float:
 
 
 def wall_headings(clouds: Clouds) -> list[float]:
-    """The `wall_heading` of each cloud."""
+    """The `wall_heading` of each cloud of a batch, in radians."""
     voxels = voxelize(clouds, _VOXEL)
     x, y, _ = tangent_images(voxels).normals.unbind(1)
     # In float64, the order in which a GPU adds them up does not show.

@@ -1,4 +1,4 @@
-"""The table convolution on the CPU.
+"""The sparse convolution on the CPU.
 
 Rows are taken in chunks that stay in cache, and empty entries cost no arithmetic. Each sum
 belongs to one thread and is added in a fixed order, whatever the number of threads.
@@ -38,7 +38,7 @@ def _multiply(
     source: Tensor, kernel_map: Tensor, weight: Tensor, rows: int, transposed: bool
 ) -> Tensor:
     if len(kernel_map) and not transposed and kernel_map.max() >= len(source):
-        raise IndexError(f"the table points past the {len(source)} rows of the features")
+        raise IndexError(f"the kernel map points past the {len(source)} rows of the features")
     padded = _padded(weight)
     out = source.new_zeros(rows, padded.shape[2])
     operands = source.detach().numpy(), kernel_map.numpy(), padded, out.numpy()
@@ -62,7 +62,7 @@ def _convolve(operands: _Operands, transposed: bool, threads: int) -> None:
 
 @kernel
 def _convolve_rows(operands: _Operands, transposed: bool, low: int, high: int) -> None:
-    """Fills `out[low:high]`. Transposed, the table's entries name the rows of `out`."""
+    """Fills `out[low:high]`. If `transposed`, the kernel map's entries are rows of `out`."""
     source, kernel_map, weight, out = operands
     kernel_volume, channels, columns = weight.shape
     terms = np.arange(channels)
@@ -92,7 +92,7 @@ def _correlate(operands: _Operands, threads: int) -> None:
 
 @kernel
 def _correlate_rows(operands: _Operands, low: int, high: int) -> None:
-    """Fills the rows `low` to `high` of `out`, counted over its taps and channels."""
+    """Fills the rows `low` to `high` of `out`, counted over its kernel offsets and channels."""
     features, kernel_map, gradient, out = operands
     _, channels, columns = out.shape
     own = np.arange(channels)

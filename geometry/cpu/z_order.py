@@ -6,7 +6,7 @@ from bench.geometry.dispatch import kernel
 
 
 def z_order(points: np.ndarray) -> np.ndarray:
-    """The indices of (N, 3) points along a Z-order curve."""
+    """The (N,) indices that sort (N, 3) points along a Z-order (Morton) curve."""
     return np.argsort(_places(points)) if len(points) else np.zeros(0, np.int64)
 
 

@@ -49,7 +49,7 @@ def nms(boxes: Any, scores: Any, threshold: float) -> Any:
 
 @triton.jit
 def _cylinder(box: tensor) -> tensor:
-    """The centre, radius and half height of one around a box, with room for float32's rounding."""
+    """The centre, radius and half height of a cylinder around a box, with room for rounding."""
     x, y, z = tl.load(box), tl.load(box + 1), tl.load(box + 2)
     dx, dy = tl.load(box + 3), tl.load(box + 4)
     radius, height = tl.sqrt(dx * dx + dy * dy) / 2, tl.load(box + 5) / 2

@@ -65,7 +65,7 @@ def _z_order(axes: Tensor) -> Tensor:
 
 @cache
 def _spread_bits(device: torch.device) -> Tensor:
-    """(3, cells) for each axis, the bits that a cell adds to its place on the curve."""
+    """The (3, cells) bits that a cell's index on each axis adds to its place on the curve."""
     cells, bits = np.arange(2**_CELL_BITS)[:, None], np.arange(_CELL_BITS)
     spread = ((cells >> bits & 1) << 3 * bits).sum(1)
     return upload(spread << np.arange(3)[:, None], device, torch.int32)
@@ -75,7 +75,7 @@ def _spread_bits(device: torch.device) -> Tensor:
 def squared_distances(
     axes: tensor, count: int, j: tensor, x: tensor, y: tensor, z: tensor
 ) -> tensor:
-    """From (x, y, z) to the points j of a (3, count) cloud. Infinite past its end."""
+    """Squared distances from (x, y, z) to the points j of a (3, count) cloud; inf past its end."""
     real = j < count
     dx = tl.load(axes + j, real, 0.0) - x
     dy = tl.load(axes + count + j, real, 0.0) - y
@@ -90,7 +90,7 @@ def point(axes: tensor, count: int, i: tensor) -> tensor:
 
 @triton.jit
 def _bits(distance: tensor) -> tensor:
-    """They order as the distances do, with NaN last."""
+    """The distances' bits as integers, which order as the distances do, with NaN last."""
     return distance.to(tl.int32, bitcast=True) & 0x7FFFFFFF
 
 

@@ -1,4 +1,4 @@
-"""The table convolution on CUDA: gathering and multiplying in one kernel, on tensor cores."""
+"""The sparse convolution on CUDA: gathering and multiplying in one kernel, on tensor cores."""
 
 from collections.abc import Sequence
 from typing import Any

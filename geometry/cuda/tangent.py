@@ -27,7 +27,7 @@ def project(points: Tensor, near: Tensor, pitch: float, upright: bool) -> Tangen
 
 @triton.jit
 def _offset(points: tensor, i: tensor, j: tensor) -> tensor:
-    """From point i to point j. A missing neighbour is a zero offset, which changes no result."""
+    """The offset from point i to point j. For a missing j it is zero, which changes no result."""
     p, q = points + 3 * i, points + 3 * tl.where(j < 0, i, j)
     return tl.load(q) - tl.load(p), tl.load(q + 1) - tl.load(p + 1), tl.load(q + 2) - tl.load(p + 2)
 

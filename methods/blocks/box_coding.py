@@ -19,11 +19,11 @@ class BoxCode:
     anchor: Tensor
     heading_bin: Tensor
     centre: Tensor
-    """(K, 3) in metres from the reference point."""
+    """(K, 3) the centre's offset from the reference point, in metres."""
     size: Tensor
     """(K, 3) the logarithm of the size over the anchor's."""
     heading: Tensor
-    """(K,) from the bin's middle, in half bins."""
+    """(K,) the yaw's residual from the bin's middle, in half bins."""
 
 
 class BoxCoder(nn.Module):
@@ -36,7 +36,7 @@ class BoxCoder(nn.Module):
         self.bin_width = 2 * math.pi / self.bins
 
     def encode(self, boxes: Tensor, references: Tensor, anchor: Tensor | None = None) -> BoxCode:
-        """Each of the (K, 7) boxes takes its nearest bin, and its `anchor` or else the nearest."""
+        """Codes (K, 7) boxes by their nearest bin, and their `anchor` or else the nearest one."""
         ratios = (boxes[:, None, 3:6].clamp(min=THINNEST) / self.anchors).log()
         if anchor is None:
             anchor = ratios.square().sum(2).argmin(1)
@@ -46,7 +46,7 @@ class BoxCoder(nn.Module):
         return BoxCode(anchor, heading_bin, boxes[:, :3] - references, size, heading)
 
     def decode(self, code: BoxCode, references: Tensor) -> Tensor:
-        """Boxes with yaw from −π to π, or 0 if the task is not oriented."""
+        """The (K, 7) boxes of a code. Their yaw is from −π to π, or 0 unless `oriented`."""
         size = self.anchors[code.anchor] * code.size.clamp(max=LARGEST_LOG_SCALE).exp()
         yaw = (code.heading_bin + code.heading / 2) * self.bin_width
         yaw = (yaw + math.pi) % (2 * math.pi) - math.pi if self.oriented else torch.zeros_like(yaw)
@@ -80,7 +80,7 @@ class BinnedHeads(BoxCoder):
         boxes: Tensor,
         anchor: Tensor | None = None,
     ) -> Tensor:
-        """(K,) the weighted sums for anchor, bin, centre, size and heading residual."""
+        """The (K,) weighted sums of the anchor, bin, centre, size and heading residual losses."""
         (anchors, bins, residuals), target = heads, self.encode(boxes, references[:, :3], anchor)
         found = self._code(residuals, target.anchor, target.heading_bin)
 
@@ -104,7 +104,7 @@ class BinnedHeads(BoxCoder):
         return boxes, boxes.new_ones(len(boxes))
 
     def _code(self, residuals: Tensor, anchor: Tensor, heading_bin: Tensor) -> BoxCode:
-        """`residuals` holds the centre, then three for each anchor, then one for each bin."""
+        """Picks from `residuals`: the centre, then three for each anchor, then one for each bin."""
         centre, sizes, headings = residuals.split([3, 3 * len(self.anchors), self.bins], 1)
         rows = torch.arange(len(residuals), device=residuals.device)
         size = sizes.unflatten(1, (-1, 3))[rows, anchor]

@@ -22,7 +22,7 @@ def likeliest_classes(
     masks: Sequence[np.ndarray] | None = None,
     uncertainty: Mapping[str, Tensor] | None = None,
 ) -> Detections:
-    """Each box that survives NMS on its best score, once for each of its `per_box` best classes."""
+    """Detects each box that survives NMS on its best score as its `per_box` best classes."""
     best, labels = scores.topk(min(per_box, scores.shape[1]))
     kept = torch.arange(len(boxes), device=boxes.device)
     if nms_iou is not None:
@@ -48,7 +48,8 @@ def likeliest_classes(
 def batched_nms(
     boxes: Tensor, labels: Tensor, scores: Tensor, threshold: float, footprints: bool = False
 ) -> Tensor:
-    """NMS within each class, in one pass: every class is lifted to a height of its own."""
+    """The indices that NMS within each class keeps, best first. `footprints` ignores height."""
+    # One pass does, since every class is lifted to a height of its own.
     lifted = boxes.to(torch.float64, copy=True)
     if footprints:
         lifted[:, 2].zero_()
@@ -60,7 +61,10 @@ def batched_nms(
 def box_voting(
     boxes: Tensor, scores: Tensor, kept: Tensor, iou: Tensor, min_iou: float, oriented: bool
 ) -> Tensor:
-    """The `kept` boxes, each averaged with those whose (kept, all) `iou` is above `min_iou`."""
+    """The (K, 7) `kept` boxes, each averaged with the boxes that overlap it above `min_iou`.
+
+    `iou` is (K, N), between the kept boxes and all. A box's vote weighs its IoU × its score².
+    """
     votes = (iou > min_iou) * iou * scores**2
     votes[torch.arange(len(kept), device=kept.device), kept] += 1e-9
     # Corrections, unlike yaws and sides, can be averaged.

@@ -9,7 +9,7 @@ from bench.geometry.scene import Detections, Scene
 
 
 def sample(size: int, count: int, device: torch.device) -> Tensor:
-    """`count` random indices below `size`. They repeat only once all are taken."""
+    """Draws `count` random indices below `size`. They repeat only once all are taken."""
     order = torch.randperm(size, device=device)
     return (order if size >= count else order.repeat(-(-count // size)))[:count]
 

@@ -1,4 +1,4 @@
-"""Which true object each point belongs to."""
+"""Instance ids: the index of the true object that each point belongs to."""
 
 from torch import Tensor
 from torch.nn import functional
@@ -12,14 +12,14 @@ NONE = -1
 
 
 def point_instance_ids(truth: GroundTruth, points: Tensor) -> Tensor:
-    """For all of a scene's points: the labelled instances, or else `smallest_boxes`."""
+    """The (N,) instance id of each of a scene's points: its label, or else `smallest_boxes`."""
     if truth.instances is None:
         return smallest_boxes(points, upload_like(points, truth.boxes))
     return upload(truth.instances, points.device).long()
 
 
 def smallest_boxes(points: Tensor, boxes: Tensor) -> Tensor:
-    """For each point, the smallest box that holds it, or `NONE`."""
+    """For (N, 3) points, the (N,) index of the smallest box that holds each, or `NONE`."""
     by_volume = boxes[:, 3:6].prod(1).argsort(stable=True)
     inside, counts = points_in_boxes(points, boxes[by_volume])
     ranks = by_volume.new_full((len(points),), len(boxes))

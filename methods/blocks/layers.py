@@ -1,4 +1,4 @@
-"""The table convolution as a layer."""
+"""Convolution and batch normalisation on (N, C) rows of points or voxels."""
 
 import torch
 from torch import Tensor, nn
@@ -8,7 +8,7 @@ from bench.geometry.table_conv import table_conv
 
 
 class SparseConv(nn.Module):
-    """`filled` is how many taps of a row usually hold a point, which scales the first weights."""
+    """A `table_conv` layer, initialised for `filled` non-empty offsets a row, by default all."""
 
     def __init__(self, kernel_volume: int, inputs: int, outputs: int, filled: int = 0) -> None:
         super().__init__()
@@ -20,7 +20,7 @@ class SparseConv(nn.Module):
 
 
 class PointNorm(nn.BatchNorm1d):
-    """Takes (N, C) features. With fewer than two rows it uses its running statistics."""
+    """Batch norm on (N, C) features. With fewer than two rows it uses its running statistics."""
 
     def forward(self, input: Tensor) -> Tensor:
         if len(input) > 1:

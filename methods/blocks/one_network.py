@@ -1,4 +1,4 @@
-"""What detectors share that are one network, trained in one stage."""
+"""The base of detectors that are one network, trained in one stage."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -41,7 +41,7 @@ class OneNetwork(Detector):
 
     @abstractmethod
     def find(self, scenes: Sequence[Scene]) -> list[Detections]:
-        """In the frame that the scenes are given in."""
+        """Detects in each scene, and gives the boxes in that scene's frame as it was passed."""
 
     @abstractmethod
     def loss(self, scenes: Sequence[Scene]) -> Tensor: ...

@@ -20,13 +20,10 @@ _CACHED_ROWS = 8192
 @dataclass(frozen=True)
 class SetAbstractionConfig:
     centres: tuple[int, ...] = setting((1024, 256, 64, 16), "Points left at each level.", 1, 2**16)
-    radii: tuple[float, ...] = setting((0.1, 0.2, 0.4, 0.8), "Of each level's balls, m.", 1e-3)
+    radii: tuple[float, ...] = setting((0.1, 0.2, 0.4, 0.8), "Each level's ball radius, m.", 1e-3)
     neighbours: tuple[int, ...] = setting((32, 32, 32, 32), "Points in each ball.", 1, 1024)
     widths: tuple[tuple[int, ...], ...] = setting(
-        ((32, 32, 64), (64, 64, 128), (128, 128, 256), (256, 256, 512)),
-        "Each level's MLP.",
-        1,
-        4096,
+        ((32, 32, 64), (64, 64, 128), (128, 128, 256), (256, 256, 512)), "MLP widths.", 1, 4096
     )
 
     def __post_init__(self) -> None:
@@ -38,13 +35,13 @@ class SetAbstractionConfig:
 @dataclass(frozen=True, eq=False)
 class Level:
     points: Tensor
-    """(B, N, 3)"""
+    """(B, N, 3) the points of one level of the network."""
     features: Tensor
-    """(B, N, C)"""
+    """(B, N, C) their features."""
 
 
 class RowLinear(nn.Linear):
-    """Without bias, on (N, C) rows. On the CPU, oneDNN's 1×1 convolution is twice as fast."""
+    """A bias-free linear layer on (N, C) rows. On the CPU, a 1×1 convolution is twice as fast."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__(inputs, outputs, bias=False)
@@ -80,7 +77,7 @@ class SetAbstraction(nn.Module):
         self.mlp = nn.Sequential(*_activation(widths[0]), SharedMLP(widths))
 
     def forward(self, level: Level, chosen: Tensor | None = None) -> Level:
-        """The balls lie around the (B, M) `chosen` points, or else the farthest ones."""
+        """Pools a ball around each of the (B, M) `chosen` points, by default the farthest ones."""
         points = level.points
         if chosen is None:
             chosen = farthest_points(points, self.centres)
@@ -117,7 +114,7 @@ class SetAbstractionStack(nn.ModuleList):
         )
 
     def forward(self, level: Level, chosen: Tensor | None = None) -> list[Level]:
-        """The input and every level. `chosen` are the first level's farthest points, if known."""
+        """Returns the input and each level. `chosen` are the first level's centres, if known."""
         first, *later = self
         levels = [level, first(level, chosen)]
         for layer, count in zip(later, self.config.centres[1:], strict=True):

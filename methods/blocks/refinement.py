@@ -18,13 +18,13 @@ _SHORTEST_SIDE = 0.3
 
 
 def turned(vectors: Tensor, yaw: Tensor) -> Tensor:
-    """(..., 3) vectors turned counter-clockwise by the (...) `yaw`."""
+    """Turns (..., 3) vectors counter-clockwise about z, by the (...) `yaw` in radians."""
     x, y, z = vectors.unbind(-1)
     return torch.stack([*turned_xy(x, y, yaw.cos(), yaw.sin()), z], -1)
 
 
 def in_frame(points: Tensor, boxes: Tensor) -> Tensor:
-    """(..., 3) points from the centres of the (..., 7) boxes, along those boxes' own axes."""
+    """The offsets of (..., 3) points from the centres of (..., 7) boxes, on the boxes' own axes."""
     return turned(points - boxes[..., :3], -boxes[..., 6])
 
 
@@ -46,7 +46,7 @@ def swapped_sides(boxes: Tensor) -> Tensor:
 
 
 def corrections(boxes: Tensor, rough: Tensor) -> Tensor:
-    """The (K, 7) first outputs that give `boxes`. A quarter turn only swaps a box's sides."""
+    """The (K, 7) box deltas from `rough` to `boxes`. A quarter turn only swaps a box's sides."""
     quarters = (boxes[:, 6] - rough[:, 6]) / (math.pi / 2)
     swapped = quarters.round()[:, None] % 2 == 1
     growth = (torch.where(swapped, swapped_sides(boxes), boxes[:, 3:6]) - rough[:, 3:6]) / 2
@@ -55,7 +55,7 @@ def corrections(boxes: Tensor, rough: Tensor) -> Tensor:
 
 
 def refinement_losses(outputs: Tensor, rough: Tensor, boxes: Tensor, oriented: bool) -> Tensor:
-    """(K,) L1 on the corrections, and the cross entropy of the IoU that they reach."""
+    """The (K,) sums of L1 on the corrections and the cross entropy of the IoU that they reach."""
     targets = corrections(boxes, rough)
     sides = (rough[:, 3:6] + targets[:, :3] + targets[:, 3:6]).clamp(min=_SHORTEST_SIDE)
     errors = (outputs[:, :7] - targets).abs()

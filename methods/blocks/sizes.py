@@ -9,7 +9,7 @@ LARGEST_LOG_SCALE = 4.0
 
 
 def typical_sizes(sizes: np.ndarray, count: int) -> np.ndarray:
-    """At most `count` sizes, by k-means on logarithms, where a ratio counts alike at any size."""
+    """Up to `count` typical rows of (K, 3) sizes, by k-means on logarithms, so ratios count."""
     from sklearn.cluster import KMeans
 
     logs = np.log(sizes.clip(min=THINNEST))

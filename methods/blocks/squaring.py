@@ -1,4 +1,4 @@
-"""Turns a scene so that its walls follow the axes. Most furniture then has a yaw near 0."""
+"""Manhattan alignment: turns a scene's walls onto the axes, so most furniture has a yaw near 0."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -15,7 +15,7 @@ from bench.geometry.walls import wall_heading, wall_headings
 
 
 def squared(scenes: Sequence[Scene], device: torch.device) -> tuple[list[Scene], list[float]]:
-    """The turned scenes, and the yaws that turn them back."""
+    """Returns the scenes with their walls on the axes, and the yaws that turn them back."""
     if not scenes:
         return [], []
     headings = wall_headings(Clouds.join([upload(scene.points, device) for scene in scenes]))
@@ -23,7 +23,7 @@ def squared(scenes: Sequence[Scene], device: torch.device) -> tuple[list[Scene],
 
 
 def are_square(scenes: Iterable[Scene], device: torch.device) -> bool:
-    """Whether the walls of most of them follow the axes."""
+    """Whether the walls of most of the scenes follow the axes, to within 3°."""
     headings = [wall_heading(upload(scene.points, device)) for scene in scenes]
     return median(map(abs, headings)) < math.radians(3)
 

@@ -1,4 +1,4 @@
-"""The networks' input: points with the signals that belong to a point."""
+"""The networks' input: a batch of points with their input features, here called signals."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +16,7 @@ from bench.settings import setting
 class Surfaces:
     clouds: Clouds
     signals: Tensor
-    """(N, 4) the height above the floor in metres, then red, green and blue about mid-grey."""
+    """(N, 4) the height above the floor in metres, then red, green and blue from −1 to 1."""
 
     @classmethod
     def of(cls, scenes: Sequence[Scene], device: torch.device) -> "Surfaces":
@@ -30,7 +30,7 @@ class Surfaces:
         return cls(Clouds.join(points), torch.cat(signals, 1))
 
     def thinned(self, shares: Tensor) -> "Surfaces":
-        """About the (B,) `shares` of each cloud's points, at random."""
+        """Keeps a random part of each cloud's points, of about its entry in the (B,) `shares`."""
         clouds = self.clouds
         kept = (torch.rand_like(clouds.points[:, 0]) < shares[clouds.batch_index]).nonzero()[:, 0]
         return Surfaces(clouds.subset(kept), self.signals[kept])

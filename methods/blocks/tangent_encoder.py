@@ -35,7 +35,7 @@ class Signals:
 
 @dataclass(frozen=True)
 class EncoderConfig:
-    voxel_size: float = setting(0.05, "The first scale, in metres. Each next one doubles.", 0.01, 1)
+    voxel_size: float = setting(0.05, "The first scale's voxel, m. Each next one doubles.", 0.01, 1)
     widths: tuple[tuple[int, ...], ...] = setting(
         ((32, 32), (64, 64), (128, 64)), "For each scale, the width of each convolution.", 1, 2048
     )
@@ -49,11 +49,7 @@ class EncoderConfig:
     batch_norm: bool = setting(False, "Normalise after each convolution.")
     residual: bool = setting(False, "Add a convolution's input to its output if widths agree.")
     decoder: tuple[int, ...] = setting(
-        (),
-        "From the last scale, go back to a finer one for each of these widths.",
-        1,
-        2048,
-        since=2,
+        (), "The widths of a decoder, which goes back one scale for each.", 1, 2048, since=2
     )
 
     def __post_init__(self) -> None:
@@ -64,12 +60,12 @@ class EncoderConfig:
 
     @property
     def stride(self) -> int:
-        """A voxel of the scale that the encoder ends on, in voxels of the first."""
+        """The side of an output voxel, counted in voxels of the first scale."""
         return 2 ** (len(self.widths) - len(self.decoder) - 1)
 
 
 class TangentConv(nn.Module):
-    """Depth belongs to a pixel and not to a point, so it has weights of its own."""
+    """A tangent convolution. Depth belongs to a pixel, not a point, so it has its own weights."""
 
     def __init__(self, inputs: int, outputs: int, config: EncoderConfig, depth: bool) -> None:
         super().__init__()
@@ -90,13 +86,13 @@ class TangentConv(nn.Module):
 @dataclass(frozen=True, eq=False)
 class Encoded:
     inputs: Surfaces
-    """With only the signals that are turned on."""
+    """The input points, with only the signals that are turned on."""
     pyramid: Sequence[Voxels]
     """The scales up to the one that the encoder ends on."""
     finest: Tensor
     """The features of the first scale's voxels."""
     features: Tensor
-    """Those of the last."""
+    """The features of the voxels of the scale that the encoder ends on."""
 
     @property
     def voxels(self) -> Voxels:
@@ -109,7 +105,7 @@ class Encoded:
 
 
 class Encoder(nn.Module):
-    """`extra` counts the input signals that follow height and colour."""
+    """A backbone of tangent convolutions. `extra` input signals follow height and colour."""
 
     def __init__(self, config: EncoderConfig, signals: Signals, extra: int = 0) -> None:
         super().__init__()

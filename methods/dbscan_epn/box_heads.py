@@ -26,7 +26,7 @@ class FittedHeads(nn.Module):
         self.oriented = oriented
 
     def losses(self, heads: Sequence[Tensor], references: Tensor, boxes: Tensor) -> Tensor:
-        """Size and side also learn alone, since an untrusted size gives them no gradient."""
+        """The (K,) losses. Size and side also learn alone: an untrusted size gets no gradient."""
         log_sizes, _, sides = heads[0][:, :9].split(3, 1)
         low, high = refinement.corrections(boxes, references)[:, :6].split(3, 1)
         sizes = (references[:, 3:6] + low + high).clamp(min=THINNEST)

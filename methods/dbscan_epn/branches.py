@@ -31,11 +31,7 @@ class BranchesConfig:
     filters: tuple[int, int] = setting((64, 128), "The CNN's two 5×5 convolutions.", 1, 1024)
     dense_widths: tuple[int, int] = setting((2048, 1024), "The CNN's dense layers.", 1, 8192)
     view_filters: tuple[int, ...] = setting(
-        (),
-        "A CNN on the cluster and its surroundings from above. Each layer halves the view.",
-        1,
-        1024,
-        since=2,
+        (), "A CNN on the bird's-eye view of the cluster. Each layer halves it.", 1, 1024, since=2
     )
 
     def __post_init__(self) -> None:
@@ -51,7 +47,7 @@ class DropoutMLP(nn.ModuleList):
         self.dropout = dropout
 
     def forward(self, features: Tensor, sampling: bool, passes: int | None = None) -> Tensor:
-        """With `passes`, they lead the axes from the first dropout on."""
+        """Applies the layers. With `passes`, the result has a first axis of that length."""
         for k, layer in enumerate(self):
             features = layer(features).relu()
             if passes and k == 0:
@@ -61,7 +57,7 @@ class DropoutMLP(nn.ModuleList):
 
 
 class Surroundings(nn.Module):
-    """Walls, the floor and what hides an object say how far it reaches beyond its points."""
+    """A CNN on the bird's-eye view, where walls and occluders show how far an object may reach."""
 
     def __init__(self, filters: Sequence[int]) -> None:
         super().__init__()
@@ -106,7 +102,7 @@ class Branches(nn.Module):
             self.width += self.surroundings.width
 
     def forward(self, objects: Objects, passes: int | None) -> Tensor:
-        """(K, width) features, or with `passes` that many. Nothing before a dropout repeats."""
+        """The (K, width) or (passes, K, width) features. What precedes a dropout runs once."""
         points, features, seen = objects.points, objects.points, []
         if self.config.use_edges:
             edges = find_edges(points, objects.distinct, self.config.edges)

@@ -32,13 +32,13 @@ class _Clusters:
     """One grouping of a scan's points, for EPN to learn from."""
 
     ids: Tensor
-    """Each point's cluster."""
+    """(N,) each point's cluster id."""
     chosen: Tensor
     assigned: Tensor
     """The true object of each chosen cluster, or `NONE`."""
 
     def picked(self, wanted: Tensor) -> "_Clusters":
-        """`wanted` is a mask on the host."""
+        """Keeps the chosen clusters for which `wanted`, a boolean mask on the host, is true."""
         rows = upload(np.flatnonzero(wanted), self.chosen.device)
         return _Clusters(self.ids, self.chosen[rows], self.assigned[rows])
 
@@ -94,7 +94,7 @@ class Cascade(Detector):
         return each_as_if_alone(self._detect, scenes, self.device)
 
     def detect_in_true_clusters(self, scene: Scene) -> Detections:
-        """An oracle: EPN alone, as in the paper's "standalone" row."""
+        """An oracle: runs EPN alone on the true instances, as in the paper's "standalone" row."""
         scan = self._scan([scene])
         return self._recognise(scan, [(scan.instance_ids, scan.present)])
 
@@ -106,7 +106,7 @@ class Cascade(Detector):
         return self.instances(scan, self.foreground(scan).kept)
 
     def scans(self, scenes: Iterable[Scene]) -> Iterator[Scan]:
-        """One for each scene."""
+        """Yields a separate `Scan` for each scene."""
         return (self._scan([scene]) for scene in scenes)
 
     def _scan(self, scenes: Sequence[Scene]) -> Scan:
@@ -138,7 +138,7 @@ class Cascade(Detector):
         )
 
     def _epn_loss(self, scenes: Sequence[Scene]) -> Tensor:
-        """On a random `clusters_per_step` of the batch's clusters. Only those are cut out."""
+        """EPN's loss on a random `clusters_per_step` of the batch's clusters."""
         config = self.config.epn
         shares = torch.rand(len(scenes)) < (1 if config.clusters == "true" else config.true_share)
         scans = []

@@ -27,7 +27,7 @@ class EdgeConfig:
     scale: Literal["flattest", "nearest"] = setting(
         "flattest", "Compare a point's shift with the object's 25 smallest, or with its spacing."
     )
-    neighbours: int = setting(10, "A point's shift is to the centroid of so many.", 1, 1023)
+    neighbours: int = setting(10, "A shift is to the centroid of this many neighbours.", 1, 1023)
     multipliers: tuple[float, ...] = setting(
         (10.0,), "The paper's λ. An edge's shift is more than this times the scale.", 0
     )
@@ -38,7 +38,7 @@ class EdgeConfig:
 
 
 def find_edges(points: Tensor, distinct: Tensor, config: EdgeConfig) -> Tensor:
-    """(K, N, multipliers) which of each object's (K, N, 3) points are edges.
+    """The (K, N, multipliers) mask of which of each object's (K, N, 3) points are edges.
 
     `distinct` marks each object's first points, which the others repeat in turn. Repeats would
     be each other's neighbours, so they only copy their results.

@@ -22,10 +22,10 @@ from bench.settings import setting
 class EpnConfig:
     points: int = setting(1024, "Points sampled from each cluster.", 1, 2**14)
     branches: BranchesConfig = field(default_factory=BranchesConfig)
-    head_widths: tuple[int, ...] = setting((512, 256), "Each of the heads.", 1, 4096)
-    dropout: float = setting(0.5, "After every dense layer.", 0, 0.95)
-    size_anchors: int = setting(4, "Found by k-means on the training boxes.", 1, 64)
-    heading_bins: int = setting(4, "Over a full turn.", 1, 64)
+    head_widths: tuple[int, ...] = setting((512, 256), "Each head's hidden layer widths.", 1, 4096)
+    dropout: float = setting(0.5, "The dropout rate after every dense layer.", 0, 0.95)
+    size_anchors: int = setting(4, "How many size anchors k-means finds in training boxes.", 1, 64)
+    heading_bins: int = setting(4, "How many heading bins divide a full turn.", 1, 64)
     huber_delta: float = setting(2.0, "Where the regression losses turn linear.", 1e-6)
     loss_weights: tuple[float, float, float, float, float] = setting(
         (1.0, 1.0, 1.0, 1.0, 1.0), "λ₁ to λ₅: anchor, bin, centre, size and heading residual.", 0
@@ -35,33 +35,25 @@ class EpnConfig:
     )
     min_overlap: float = setting(0.25, "A predicted cluster below this IoU is background.", 1e-6, 1)
     clusters_per_step: int = setting(16, "The most clusters in a training step.", 1)
-    classes_per_box: int = setting(1, "A cluster is detected as its likeliest so many.", 1)
+    classes_per_box: int = setting(1, "How many of its best classes a cluster is detected as.", 1)
     schedule: Schedule = field(default_factory=lambda: Schedule(batch_size=4))
     boxes: Literal["binned", "fitted"] = setting(
-        "binned",
-        "From anchors and bins, or as a correction of the box around the cluster.",
-        since=2,
+        "binned", "Boxes from anchors and bins, or from the cluster's bounds.", since=2
     )
     true_share: float = setting(
-        0.0,
-        "With predicted clusters, the share of scenes that give true ones instead.",
-        0,
-        1,
-        since=2,
+        0.0, "With predicted clusters, the share of scenes that use true ones.", 0, 1, since=2
     )
-    nms_iou: float | None = setting(
-        None, "A box that overlaps a better one by more goes.", 0, 1, since=2
-    )
+    nms_iou: float | None = setting(None, "The IoU threshold of NMS, if any.", 0, 1, since=2)
 
 
 @dataclass(frozen=True, eq=False)
 class EpnOutputs:
     boxes: Tensor
     scores: Tensor
-    """(K, classes), without any background class."""
+    """(K, classes) each cluster's class scores, without any background class."""
     class_variance: Tensor
     box_variance: Tensor
-    """Of the centre and the sizes, summed, in m²."""
+    """(K,) the variances of the centre and the sizes over the passes, summed, in m²."""
 
 
 class EdgeAwarePointNet(nn.Module):
@@ -86,7 +78,7 @@ class EdgeAwarePointNet(nn.Module):
         return crop(scan, groupings, self.config.points, fitted, self.coder.oriented, with_bev)
 
     def loss(self, objects: Objects, labels: Tensor, boxes: Tensor) -> Tensor:
-        """Equation 5. A label past the classes is background, whose box does not count."""
+        """The loss of Equation 5. A label past the classes is background, which has no box loss."""
         classes, *heads = self._heads(objects, None)
         real = labels < self.classes
         losses = self.coder.losses(heads, objects.references, boxes) * real

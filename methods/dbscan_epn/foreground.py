@@ -32,10 +32,10 @@ class ForegroundConfig:
 class SampledForeground:
     rows: Tensor
     probability: Tensor
-    """Of foreground, as the mean of the passes."""
+    """Each sampled point's probability of being foreground, as the mean of the passes."""
     variance: Tensor
     plain_probability: Tensor
-    """Without dropout."""
+    """The same probability from one pass without dropout."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +68,7 @@ class ForegroundModule(nn.Module):
         return losses.mean()
 
     def sampled(self, scan: Scan) -> SampledForeground:
-        """The network's view of distinct sampled points. The scan must have a point."""
+        """Runs the network on distinct sampled points. The scan must have a point."""
         samples, features, *found = self._passes(scan)
         plain = self.network.predict(features).softmax(2)[..., 1]
         parts = (groups.without_repeats(scan.clouds, each) for each in (samples, *found, plain))

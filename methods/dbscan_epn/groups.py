@@ -45,13 +45,13 @@ def sample_across(clouds: Clouds, groups: Tensor, count: int) -> Tensor:
 
 
 def centroids(points: Tensor, groups: Tensor) -> Tensor:
-    """Row k is that of group k. There are as many rows as points."""
+    """The (N, 3) centroids of the groups of N points. Row k is group k's, or NaN if empty."""
     sums = torch.zeros_like(points, dtype=torch.float64).index_add_(0, groups, points.double())
     return (sums / count_each(groups, len(points))[:, None]).float()
 
 
 def without_repeats(clouds: Clouds, values: Tensor) -> list[Tensor]:
-    """For each cloud that was sampled, its row of the (B, count, …) `values`, up to any repeat."""
+    """Splits (B, count, …) `values` of samples by cloud, and leaves out the repeated samples."""
     return [own[:size] for own, (_, size) in zip(values, _filled(clouds), strict=True)]
 
 

@@ -30,7 +30,7 @@ class InstanceConfig:
     )
     merge_radius: float = setting(0.95, "Predicted centres within this many metres merge.", 0.01)
     upsampling_neighbours: int = setting(3, "Sampled points that vote on each other point.", 1, 16)
-    proposals: int = setting(15, "The largest so many instances are kept.", 1, 1000)
+    proposals: int = setting(15, "How many of the largest instances are kept.", 1, 1000)
     balance_objects: bool = setting(False, "Weight up objects with few points.")
     schedule: Schedule = field(default_factory=lambda: Schedule(batch_size=16))
     more_radii: tuple[float, ...] = setting(
@@ -41,9 +41,9 @@ class InstanceConfig:
 @dataclass(frozen=True, eq=False)
 class Clustered:
     members: Tensor
-    """The scan's points that are in a cluster."""
+    """The rows of the scan's points that are in a DBSCAN cluster."""
     clouds: Clouds
-    """Those points."""
+    """The coordinates of those points, by scene."""
     samples: Tensor
     """(B, N) the members that the network sees, some from every cluster."""
     origins: Tensor
@@ -56,7 +56,7 @@ class Instances:
     """(N,) each point's proposal, or `NONE`. They are numbered by scene, and then largest first."""
     count: int
     variance: Tensor
-    """(N,) of each point's predicted centre, in m². NaN outside the clusters."""
+    """(N,) the variance of each point's predicted centre in m², or NaN outside the clusters."""
 
     @property
     def proposals(self) -> Tensor:
@@ -70,7 +70,7 @@ class InstanceModule(nn.Module):
         self.network = Segmenter(config.network, 3)
 
     def loss(self, scan: Scan) -> Tensor:
-        """Equation 3, on the true foreground."""
+        """The offset loss of Equation 3, on the true foreground."""
         if not (clustered := self._cluster(scan, scan.instance_ids != NONE)):
             return no_loss(self)
         rows = clustered.members[clustered.samples]
@@ -84,7 +84,7 @@ class InstanceModule(nn.Module):
         return errors.mean()
 
     def forward(self, scan: Scan, foreground: Tensor) -> list[Instances]:
-        """For each radius, `merge_radius` first."""
+        """The instances that each merge radius gives, `merge_radius` first."""
         config = self.config
         ids, variance = torch.full_like(scan.sources, NONE), scan.points[:, 0] + torch.nan
         if not (clustered := self._cluster(scan, foreground)):

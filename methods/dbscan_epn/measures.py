@@ -23,7 +23,7 @@ from bench.metrics.scores import Scores, mean
 
 Figures = dict[str, float | None]
 
-# Of each scene's random sample. Thousands of scenes then still fit in memory.
+# Only this many points of each scene's random sample count, so thousands of scenes fit in memory.
 _POINTS_MEASURED = 2000
 
 
@@ -48,16 +48,16 @@ class JudgedPoints:
         return cls(labels > 0, probability > 0.5, variance, plain)
 
     def confusion(self, threshold: float = np.inf) -> np.ndarray:
-        """Of the points whose variance is at most `threshold`. Foreground comes first."""
+        """The 2×2 confusion matrix, foreground first, of points with a variance ≤ `threshold`."""
         return self._counts(self.given, self.variance <= threshold)
 
     def softmax_confusion(self, count: int) -> np.ndarray:
-        """Of the `count` points that the network is surest of without dropout."""
+        """The confusion matrix of the `count` most confident points without dropout."""
         surest = np.argsort(-np.abs(self.plain_probability - 0.5), kind="stable")[:count]
         return self._counts(self.plain_probability > 0.5, surest)
 
     def aurocs(self) -> Figures:
-        """How well each kind of doubt tells wrong labels from right ones."""
+        """How well each kind of uncertainty tells wrong labels from right ones."""
         plain = self.plain_probability
         return {
             "variance_auroc": auroc(self.given != self.truth, self.variance),
@@ -80,7 +80,7 @@ def foreground_accuracy(module: ForegroundModule, scans: Iterable[Scan]) -> Figu
 
 
 def instance_ap(classes: Sequence[str], found: Iterable[tuple[Scan, Instances]]) -> Scores:
-    """AP^r. A proposal takes the class of the object that it overlaps most, and ranks by size."""
+    """Mask AP^r. A proposal takes the class of the object it overlaps most, and ranks by size."""
     scenes = []
     for scan, instances in found:
         overlaps, objects = best_overlaps(scan, instances)
@@ -96,7 +96,7 @@ def instance_means(scores: Scores) -> Figures:
 
 
 def recognition(epn: EdgeAwarePointNet, scans: Iterable[Scan], at_once: int) -> Figures:
-    """On the true clusters, so that EPN is measured alone. This is an oracle."""
+    """EPN's accuracy and box IoU on the true clusters. This oracle measures EPN alone."""
     right, overlaps = [], []
     for scan in scans:
         for chosen in filter(len, scan.present.split(at_once)):

@@ -13,11 +13,11 @@ _NEIGHBOURS = 128
 
 
 def merge_centres(centres: Clouds, radius: float) -> Tensor:
-    """An instance number below N for each of the N centres. No instance spans two clouds.
+    """The (N,) instance id, below N, of each predicted centre. No instance spans two clouds.
 
-    Each centre joins the most crowded place within `radius`, which may in turn join another.
-    So instances' peaks are at least `radius` apart, and a thin trail of stray centres does not
-    tie two of them together.
+    As in quick shift, each centre joins the densest place within `radius`, which may in turn join
+    another. So the modes are at least `radius` apart, and a thin trail of stray centres does not
+    tie two instances together.
     """
     voxels = voxelize(centres, radius / _VOXELS_PER_RADIUS)
     places, counts = voxels.clouds.points, voxels.children.offsets.diff()

@@ -1,4 +1,4 @@
-"""Clusters as EPN sees them: a sample of points, a rough box, and a view from above."""
+"""Clusters as EPN sees them: a sample of points, a rough box, and a bird's-eye view (BEV)."""
 
 import math
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ from bench.methods.dbscan_epn.scan import Scan
 BEV_SIDE = 24
 BEV_CELL = 0.15
 BEV_HEIGHTS = 0.08, 0.35, 0.6, 0.9, 1.4
-"""In metres above the floor. They divide the view's layers."""
+"""The heights above the floor, in metres, that divide the bird's-eye view into layers."""
 BEV_LAYERS = 2 * (len(BEV_HEIGHTS) + 1)
 
 _DIRECTIONS = 30
@@ -29,7 +29,7 @@ _STRIPS = 128
 _PAIRS_AT_ONCE = {"cpu": 2**20, "cuda": 2**25}
 
 Grouping = tuple[Tensor, Tensor]
-"""Each point's cluster, and the clusters that are wanted."""
+"""Each point's cluster id, and the ids of the clusters that are wanted."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,7 @@ class Objects:
     references: Tensor
     """(K, 7) each centroid as a box of no size or, if fitted, the box around the sample."""
     bev: Tensor
-    """(K, VIEW_LAYERS, side, side), where the side is 0 if they were not asked for."""
+    """(K, BEV_LAYERS, side, side) the bird's-eye views. The side is 0 if none were asked for."""
 
     @classmethod
     def join(cls, parts: Sequence["Objects"]) -> "Objects":
@@ -56,7 +56,7 @@ def crop(
     oriented: bool,
     with_bev: bool,
 ) -> Objects:
-    """`count` points of each chosen cluster, grouping after grouping."""
+    """Samples `count` points of each chosen cluster, grouping after grouping."""
     samples = (groups.sample_each(*grouping, count) for grouping in groupings)
     rows, distinct = map(torch.cat, zip(*samples, strict=True))
     points = scan.points[rows]
@@ -94,7 +94,7 @@ def _direction(points: Tensor) -> Tensor:
 def _bev_maps(
     scan: Scan, groupings: Sequence[Grouping], rows: Tensor, references: Tensor
 ) -> Tensor:
-    """Each cluster's view of its own scene. `rows` are a point of each."""
+    """Each cluster's bird's-eye view of its own scene. `rows` holds one point of each cluster."""
     ids, chosen = zip(*groupings, strict=True)
     clusters = torch.cat(chosen)[:, None]
     kinds = np.arange(len(chosen)).repeat(list(map(len, chosen)))
@@ -115,7 +115,7 @@ def _bev_maps(
 
 
 def _occupancy(points: Tensor, layers: Tensor, members: Tensor, references: Tensor) -> Tensor:
-    """How full the cells around each reference are, by layer: of other points, then its own."""
+    """The occupancy of the cells around each reference, by layer: other points, then its own."""
     reach = BEV_SIDE * BEV_CELL / 2
     x, y = (points[:, axis] - references[:, axis, None] for axis in (0, 1))
     x, y = turned_xy(x, y, references[:, 6:].cos(), -references[:, 6:].sin())

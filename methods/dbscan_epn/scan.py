@@ -24,16 +24,16 @@ _SHAPE_VOXEL = 0.05
 
 @dataclass(frozen=True, eq=False)
 class Scan:
-    """Of one scene or several. Points and true objects are numbered through all of them."""
+    """A batch of scenes. Points and true objects are numbered through all of them."""
 
     scenes: Sequence[Scene]
     clouds: Clouds
     signals: Tensor
     """(N, 4) height above the floor, then colour."""
     sources: Tensor
-    """(N,) which of the scenes' points these are."""
+    """(N,) the index of each kept point among all of the scenes' points."""
     inverse: Tensor
-    """For each of the scenes' points, the one of these that stands for it."""
+    """The inverse map: for each of the scenes' points, the kept point that stands for it."""
     use_instances: bool
 
     @classmethod
@@ -44,7 +44,7 @@ class Scan:
         use_instances: bool,
         device: torch.device,
     ) -> "Scan":
-        """With a `spacing`, one point stands for each voxel of that size."""
+        """Joins the scenes. With a `spacing`, it keeps one point for each voxel of that size."""
         whole = Surfaces.of(scenes, device)
         clouds, signals = whole.clouds, whole.signals
         sources = inverse = torch.arange(len(clouds), device=device)
@@ -63,7 +63,7 @@ class Scan:
 
     @cached_property
     def present(self) -> Tensor:
-        """The objects that own at least one point."""
+        """The ids of the true objects that have at least one point."""
         return count_each(self.instance_ids + 1, len(self.boxes) + 1)[1:].nonzero()[:, 0]
 
     @cached_property

@@ -18,13 +18,13 @@ class SegmenterConfig:
     abstraction: SetAbstractionConfig = field(default_factory=SetAbstractionConfig)
     propagation: tuple[tuple[int, ...], ...] = setting(
         ((256, 256), (256, 256), (256, 128), (128, 128, 128)),
-        "The MLP back to each level.",
+        "Each feature propagation's MLP widths.",
         1,
         4096,
     )
-    head_width: int = setting(128, "The dense layer before the dropout.", 1, 4096)
+    head_width: int = setting(128, "The width of the dense layer before the dropout.", 1, 4096)
     dropout: float = setting(0.5, "The share of features that a pass drops.", 0, 0.95)
-    position: Literal["xyz", "height"] = setting("xyz", "Input features beside colour.")
+    position: Literal["xyz", "height"] = setting("xyz", "The inputs beside colour.")
     local_shape: bool = setting(
         False, "Give each point its normal, and its offset from the level above.", since=2
     )

@@ -64,7 +64,7 @@ def encode(boxes: Tensor, anchors: Tensor, oriented: bool = False) -> Tensor:
 
 
 def decode(refinements: Tensor, anchors: Tensor) -> Tensor:
-    """Boxes with a yaw within ±45°, which is 0 for six refinements."""
+    """The (K, 7) refined anchors. Their yaw is within ±45°, or 0 if there are six refinements."""
     refinements = functional.pad(refinements, (0, 9 - refinements.shape[1]))
     centres = anchors[:, :3] + refinements[:, :3] * anchors[:, 3:6]
     x, y, z = (anchors[:, 3:6].log() + refinements[:, 3:6].clamp(max=LARGEST_LOG_SCALE)).unbind(1)

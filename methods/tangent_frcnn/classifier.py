@@ -49,17 +49,19 @@ class ClassifierConfig:
     background: bool = setting(False, "Learn the other proposals as a class of their own.")
     training_nms_iou: float = setting(0.05, "The NMS threshold for training proposals.", 0, 1)
     training_proposals: int = setting(66, "The most proposals that a scene trains.", 1)
-    classes_per_box: int = setting(1, "A proposal is detected as its likeliest so many.", 1)
+    classes_per_box: int = setting(1, "How many of its best classes a proposal is detected as.", 1)
     schedule: Schedule = field(default_factory=lambda: Schedule(epochs=50, learning_rate=1e-4))
     convolutions: Literal["tangent", "grid"] = setting(
         "tangent", "With grid, they are 3D convolutions on occupied and free cells.", since=2
     )
     regions: Literal["proposals", "instances"] = setting(
-        "proposals", "It learns from, and is measured on, these or the true objects.", since=2
+        "proposals",
+        "It trains and is measured on the RPN's proposals, or on true objects.",
+        since=2,
     )
     refine: bool = setting(False, "Refine each box again, and score it by its IoU.", since=2)
     nms_iou: float = setting(0.25, "The NMS threshold for boxes refined again.", 0, 1, since=2)
-    mask_width: int = setting(0, "Of the mask branch. With 0 there is none.", 0, 512, since=2)
+    mask_width: int = setting(0, "The mask branch's width, or 0 for none.", 0, 512, since=2)
 
     def __post_init__(self) -> None:
         if self.convolutions == "grid" and (self.pooled or self.locates):
@@ -75,13 +77,13 @@ class ClassifierConfig:
 
 @dataclass(frozen=True, eq=False)
 class HeadOutputs:
-    """For the regions of all scenes."""
+    """What the classifier gives for the R regions of all scenes."""
 
     logits: Tensor
-    """Background, if learnt, comes last."""
+    """(R, classes) class logits, with one more at the end if background is learnt."""
     refinements: Tensor | None
     mask_logits: Tensor | None
-    """For the points of `aligned`."""
+    """One foreground logit for each point of `aligned`."""
     aligned: Aligned
     thinned: Cells
     """The scenes' points that each of `aligned.rows` stands for."""

@@ -72,12 +72,12 @@ class TangentFasterRCNN(Detector):
         return tuple(download(wanted.classes, outputs.logits.argmax(1)))
 
     def objects(self, scene: Scene) -> Tensor:
-        """The true boxes as this detector can give them."""
+        """The (K, 7) true boxes, made axis-aligned unless this detector gives yaws."""
         boxes = scene.labelled.boxes if self.oriented else axis_aligned(scene.labelled.boxes)
         return upload(boxes, self.device, torch.float32)
 
     def classify_labelled(self, scenes: Sequence[Scene]) -> tuple[HeadOutputs, RoiTargets]:
-        """A sample of the trained RPN's proposals, or else the true objects."""
+        """Classifies a sample of the trained RPN's proposals, or else the true objects."""
         config, surfaces = self.config.classifier, Surfaces.of(scenes, self.device)
         boxes = [self.objects(scene) for scene in scenes]
         labels = [upload(scene.labelled.labels, self.device) for scene in scenes]

@@ -1,4 +1,4 @@
-"""The thesis's measures of each part. All of them read the ground truth."""
+"""The thesis's measures of each part, for the studies. All of them read the ground truth."""
 
 from collections.abc import Iterable, Iterator
 
@@ -18,7 +18,7 @@ IOU_BINS = np.linspace(0, 1, 11)
 
 
 def confusion(detector: TangentFasterRCNN, scenes: Iterable[Scene]) -> np.ndarray:
-    """The classifier's regions by true class, then by the class given. Any background is last."""
+    """The confusion matrix of regions, by true and then predicted class. Any background is last."""
     counts = np.zeros([detector.classifier.output.out_features] * 2, int)
     for scene in scenes:
         np.add.at(counts, detector.true_and_predicted(scene), 1)
@@ -26,7 +26,7 @@ def confusion(detector: TangentFasterRCNN, scenes: Iterable[Scene]) -> np.ndarra
 
 
 def labelled_proposals(detector: TangentFasterRCNN, scene: Scene) -> Detections:
-    """Each takes the class of the object that it overlaps most, or else a random one (5.3.4)."""
+    """Gives each proposal the class of the object it overlaps most, or a random one (5.3.4)."""
     (boxes, objectness), truth = detector.proposals(scene), scene.labelled
     labels = torch.randint(len(detector.task.classes), [len(boxes)]).numpy()
     iou = box_iou(boxes, truth.boxes)
@@ -58,7 +58,7 @@ def anchor_ious(detector: TangentFasterRCNN, scenes: Iterable[Scene]) -> dict[st
 
 
 def _anchor_overlaps(detector: TangentFasterRCNN, scene: Scene) -> Iterator[tuple[Tensor, Tensor]]:
-    """IoUs and objects: of the positive anchors and the predicted ones, then of both refined."""
+    """Yields IoUs and assigned objects of the positive and the confident anchors, then refined."""
     config, objects = detector.config.rpn, detector.objects(scene)
     [predicted] = detector.anchor_predictions([scene])
     matches = match(config.matching, predicted.points, predicted.anchors, objects)

@@ -28,7 +28,7 @@ class OccupancyNetwork(nn.Module):
         self.dense = nn.Linear(width * last_side**3, outputs)
 
     def forward(self, regions: Clouds) -> Tensor:
-        """(regions, outputs) from aligned regions that lie within the grid."""
+        """The (regions, outputs) features of aligned regions, which must lie within the grid."""
         grids = regions.points.new_zeros(regions.count, *[self.side] * 3, 1)
         x, y, z = grid_coordinates(regions.points, self.voxel_size).unbind(1)
         grids[regions.batch_index, x, y, z] = grids.new_ones(())

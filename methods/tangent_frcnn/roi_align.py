@@ -16,9 +16,9 @@ from bench.methods.blocks.refinement import in_frame, turned
 @dataclass(frozen=True, eq=False)
 class Aligned:
     clouds: Clouds
-    """One for each region, scene after scene."""
+    """One cloud for each region, scene after scene."""
     rows: Tensor
-    """Which of the scenes' points these are."""
+    """The index of each of those points among the scenes' points."""
 
 
 def align(scenes: Clouds, regions: Sequence[Tensor], extent: float) -> Aligned:
@@ -41,7 +41,7 @@ def align(scenes: Clouds, regions: Sequence[Tensor], extent: float) -> Aligned:
 
 
 def raster(voxels: Voxels, side: int) -> Tensor:
-    """The (regions, side³) table of the voxel in each cell of the grid, or −1."""
+    """The (regions, side³) kernel map: the voxel in each cell of a region's grid, or −1."""
     [rows] = (voxels.coordinates < side).all(1).nonzero().T
     x, y, z = voxels.coordinates[rows].unbind(1)
     kernel_map = x.new_full((voxels.clouds.count, side**3), -1)

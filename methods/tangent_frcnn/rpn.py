@@ -31,10 +31,10 @@ class ProposalConfig:
     smooth_l1_beta: float = setting(1.0, "Where the box loss turns from square to linear.", 0)
     balance_objects: bool = setting(False, "Weight up objects with few positive anchors.")
     min_objectness: float = setting(0.5, "Anchors below this propose nothing.", 0, 1)
-    candidates: int = setting(2000, "The best so many anchors enter NMS.", 1, 100_000)
-    nms_iou: float = setting(0.05, "A proposal that overlaps a better one by more goes.", 0, 1)
+    candidates: int = setting(2000, "How many of the best anchors enter NMS.", 1, 100_000)
+    nms_iou: float = setting(0.05, "The IoU threshold of NMS on the proposals.", 0, 1)
     vote_iou: float | None = setting(
-        None, "Average each proposal with the candidates that overlap it by more.", 0, 0.99
+        None, "Box voting: average each proposal with the candidates above this IoU.", 0, 0.99
     )
     proposals: int = setting(300, "The most proposals in a scene.", 1, 10_000)
     schedule: Schedule = field(default_factory=lambda: Schedule(learning_rate=1e-4))
@@ -81,7 +81,7 @@ class ProposalNetwork(nn.Module):
         return torch.stack(list(map(self._scene_loss, predictions, objects))).mean()
 
     def _scene_loss(self, predicted: AnchorPredictions, objects: Tensor) -> Tensor:
-        """Equation 14, with each sum divided by its number of terms."""
+        """The loss of Equation 14, with each sum divided by its number of terms."""
         config = self.config
         matches = match(config.matching, predicted.points, predicted.anchors, objects)
         positives, negatives = balanced_sample(matches, config.matching.samples)

@@ -22,20 +22,20 @@ _MASK_WEIGHT = 4.0
 
 @dataclass(frozen=True, eq=False)
 class RoiTargets:
-    """For the regions of all scenes."""
+    """The R regions of all scenes, and what the classifier should give for each."""
 
     regions: Tensor
     classes: Tensor
     objects: Tensor
-    """Indices within the region's scene. They mean nothing for background."""
+    """(R,) each region's assigned object within its scene. It means nothing for background."""
     boxes: Tensor
-    """Those objects' boxes."""
+    """(R, 7) the assigned objects' boxes."""
     instance_ids: Tensor
-    """`instance_ids_in` the scenes."""
+    """(N,) the instance id of each of the scenes' points, from `instance_ids_in`."""
 
 
 def loss(outputs: HeadOutputs, targets: RoiTargets, background: int, oriented: bool) -> Tensor:
-    """Equation 15, and the refinement and the mask of each region that has an object."""
+    """The loss of Equation 15, plus the box and mask losses of each region that has an object."""
     classes, real = targets.classes, targets.classes < background
     total = functional.cross_entropy(outputs.logits, classes, reduction="sum") / max(
         1, len(classes)

@@ -22,15 +22,14 @@ _CLASS_COST, _DISTANCE_COST = 0.25, 0.25
 @dataclass(frozen=True)
 class AssignmentConfig:
     rule: Literal["nearest", "cost"] = setting(
-        "nearest",
-        "A box takes the sites nearest to its centre, or those on it that predict it best.",
+        "nearest", "A box takes the sites nearest its centre, or those on it that predict it best."
     )
     sites: int = setting(6, "The most sites that a box takes.", 1, 10_000)
 
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    """Of M sites."""
+    """The head's outputs, a row for each site: its place, class logits, coded and decoded box."""
 
     sites: Tensor
     levels: Tensor
@@ -44,7 +43,7 @@ class Predictions:
 
 
 def coarse_classes(task: Task) -> list[bool]:
-    """ScanNet's as published, and elsewhere those whose footprints are long on average."""
+    """Which classes use the coarse level: ScanNet's as published, else those with long sides."""
     if set(task.classes) >= _COARSE_IN_SCANNET:
         return [name in _COARSE_IN_SCANNET for name in task.classes]
     excess = task.sizes[:, :2].max(1) - _COARSE_SIDE
@@ -55,7 +54,7 @@ def coarse_classes(task: Task) -> list[bool]:
 def assign(
     config: AssignmentConfig, predicted: Predictions, boxes: Tensor, labels: Tensor, levels: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """The positive sites, and the box of each. A site that several boxes take keeps its best."""
+    """The positive sites' rows, and each one's assigned box: the cheapest, if several take it."""
     if not (len(boxes) and len(predicted.sites)):
         return labels[:0], labels[:0]
     if config.rule == "nearest":
@@ -70,10 +69,11 @@ def assign(
 
 
 def _costs(predicted: Predictions, boxes: Tensor, labels: Tensor) -> Tensor:
-    """(K, M), infinite unless the cell touches the box. Distance decides until boxes overlap."""
+    """The (K, M) cost of each site for each box, infinite unless its cell touches the box."""
     reach = (boxes[:, None, 3:6] + predicted.cell_sizes[:, None]) / 2
     distance = (in_frame(predicted.sites.expand(len(boxes), -1, -1), boxes[:, None]) / reach).abs()
     iou = box_iou(boxes, predicted.boxes).float()
     merit = iou + _CLASS_COST * predicted.logits.T[labels].sigmoid()
+    # Distance decides until the predicted boxes overlap the true one.
     costs = _DISTANCE_COST * distance.mean(2) - merit
     return costs.masked_fill_(distance.amax(2) > 1, torch.inf)

@@ -14,13 +14,13 @@ from bench.settings import setting
 
 @dataclass(frozen=True)
 class BackboneConfig:
-    voxel_size: float = setting(0.01, "Of the input, in metres.", 1e-3, 1)
+    voxel_size: float = setting(0.01, "The side of an input voxel, in metres.", 1e-3, 1)
     geometry: bool = setting(False, "Beside colour, a voxel has its height and its points' offset.")
-    stem_width: int = setting(64, "The first convolution, which doubles the cells.", 1, 1024)
-    stem_blocks: int = setting(0, "Residual blocks after it.", 0, 64)
-    stem_pool: bool = setting(True, "A max pool doubles the cells again.")
-    widths: tuple[int, ...] = setting((64, 128, 128, 128), "Of each stage.", 1, 1024)
-    blocks: tuple[int, ...] = setting((3, 4, 6, 3), "Each stage's first doubles the cells.", 1, 64)
+    stem_width: int = setting(64, "The width of the first convolution, of stride 2.", 1, 1024)
+    stem_blocks: int = setting(0, "How many BasicBlocks follow the first convolution.", 0, 64)
+    stem_pool: bool = setting(True, "End the stem with a max pool of stride 2.")
+    widths: tuple[int, ...] = setting((64, 128, 128, 128), "Each stage's width.", 1, 1024)
+    blocks: tuple[int, ...] = setting((3, 4, 6, 3), "BasicBlocks in each stage of stride 2.", 1, 64)
 
     def __post_init__(self) -> None:
         if len(self.widths) != len(self.blocks):
@@ -74,7 +74,7 @@ class Backbone(nn.Module):
             width = outputs
 
     def forward(self, surfaces: Surfaces) -> list[Level]:
-        """The output of each stage."""
+        """Returns the output of each stage, finest first."""
         voxels = self._voxels(surfaces)
         sites, _ = voxels.sites.coarser()
         features = self.stem(voxels.features, sites.table_from(voxels.sites)).relu_()
@@ -100,7 +100,7 @@ def _blocks(width: int, count: int) -> nn.Sequential:
 
 
 def _max_pooled(level: Level) -> Level:
-    """Of features that are not negative."""
+    """Max pooling with stride 2. The features must not be negative."""
     (sites, parents), features = level.sites.coarser(), level.features
     zeros = features.new_zeros(len(sites), features.shape[1])
     rows = parents[:, None].expand_as(features)

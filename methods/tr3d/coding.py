@@ -14,7 +14,7 @@ _ROUGH_SIDE = 0.8
 
 @dataclass(frozen=True)
 class CentreCoding:
-    """The paper's: the centre's offset and three log sizes.
+    """The paper's box coding: the centre's offset and three log sizes.
 
     With a yaw t and a footprint of aspect ratio q, two more outputs are ln q · (sin 2t, cos 2t),
     which are the same for every way of writing one box.
@@ -48,7 +48,7 @@ class CentreCoding:
 
 @dataclass(frozen=True)
 class FaceCoding:
-    """How far each face lies from a cube's around the site, and a yaw within ±45°.
+    """Codes how far each face lies from that of a cube around the site, and a yaw within ±45°.
 
     A face that was seen can then be exact, however doubtful the one opposite is.
     """

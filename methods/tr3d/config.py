@@ -13,15 +13,15 @@ from bench.settings import setting
 
 @dataclass(frozen=True)
 class Tr3dConfig(OneNetworkConfig):
-    points: int | None = setting(100_000, "A training scene keeps about so many at the most.", 1)
+    points: int | None = setting(100_000, "About the most points a training scene keeps.", 1)
     point_share: float = setting(
         1.0, "A training scene keeps from this share of its points to all of them.", 0.01, 1
     )
     views: int = setting(
-        1, "Detect in so many mirrored and turned copies at once.", 1, MOST_TRANSFORMS
+        1, "Test-time augmentation: detect in this many flipped, turned copies.", 1, MOST_TRANSFORMS
     )
     snap: float | None = setting(
-        None, "A box without a yaw ends at the outermost points this near to it, m.", 0, 1
+        None, "Fit each axis-aligned box to the points within this many metres of it.", 0, 1
     )
     backbone: BackboneConfig = field(default_factory=BackboneConfig)
     neck: NeckConfig = field(default_factory=NeckConfig)

@@ -26,7 +26,7 @@ from bench.settings import setting
 
 _PRIOR = 0.01
 _FOCAL_ALPHA = 0.25
-# Votes for no object that every crowd gets, so that a lone site counts for less.
+# In box voting, every kept box gets these votes for no object, so a lone site counts for less.
 _BACKGROUND_VOTES = 1.5
 _KEPT_AT_ONCE = 128
 # A GPU prefers more pairs to more waits.
@@ -38,21 +38,21 @@ class HeadConfig:
     assignment: AssignmentConfig = field(default_factory=AssignmentConfig)
     score: Literal["binary", "iou"] = setting("binary", "A positive's target: 1, or its box's IoU.")
     coding: Literal["centre", "faces"] = setting("centre", "What the box's outputs measure.")
-    l1_weight: float = setting(0.0, "Of an L1 loss on the box's outputs, beside DIoU.", 0)
-    softmax_weight: float = setting(0.0, "Of a cross entropy between a positive's classes.", 0)
+    l1_weight: float = setting(
+        0.0, "The weight of an L1 loss on the box's outputs, beside DIoU.", 0
+    )
+    softmax_weight: float = setting(
+        0.0, "The weight of a cross entropy on a positive's classes.", 0
+    )
     balance_objects: bool = setting(False, "Weight up objects with few positive sites.")
-    candidates: int = setting(1000, "The best so many sites enter NMS.", 1, 100_000)
+    candidates: int = setting(1000, "How many of the best sites enter NMS.", 1, 100_000)
     min_score: float = setting(0.01, "A site is detected as each class that scores more.", 0, 1)
-    nms_iou: float = setting(
-        0.5, "A box that overlaps a better one of its class by more goes.", 0, 1
-    )
-    nms_on: Literal["footprint", "volume"] = setting("footprint", "What that overlap is of.")
+    nms_iou: float = setting(0.5, "The IoU threshold of NMS within each class.", 0, 1)
+    nms_on: Literal["footprint", "volume"] = setting("footprint", "What NMS takes the IoU of.")
     vote_iou: float | None = setting(
-        None, "Candidates that overlap by more are averaged, boxes and scores.", 0, 0.99
+        None, "Box voting: average the boxes and scores of candidates above this IoU.", 0, 0.99
     )
-    score_power: float = setting(
-        1.0, "Final scores are raised to this. No order changes.", 0.01, 10
-    )
+    score_power: float = setting(1.0, "An exponent for the final scores.", 0.01, 10)
 
 
 class Head(nn.Module):
@@ -71,7 +71,7 @@ class Head(nn.Module):
         self.register_buffer("class_levels", levels, persistent=False)
 
     def forward(self, levels: Sequence[Level]) -> list[Predictions]:
-        """For each scene."""
+        """Returns each scene's predictions at the sites of all levels."""
         centres = [level.sites.centres for level in levels]
         sites = torch.cat([each.points for each in centres])
         batch_index = torch.cat([each.batch_index for each in centres])
@@ -133,7 +133,7 @@ class Head(nn.Module):
         return rows + first, labels[assigned], sites, codes, boxes[assigned], weights
 
     def detections(self, augmented: Sequence[Predictions]) -> Detections:
-        """From one scene's predictions in each of its views."""
+        """One scene's detections, from its predictions under each test-time augmentation."""
         config = self.config
         boxes, scores = map(torch.cat, zip(*map(self._candidates, augmented), strict=True))
         if config.vote_iou is not None:
@@ -157,7 +157,7 @@ class Head(nn.Module):
     def _box_voting(
         self, boxes: Tensor, scores: Tensor, min_iou: float, background: float
     ) -> tuple[Tensor, Tensor]:
-        """One box for each crowd of boxes, with the crowd's mean class scores."""
+        """Averages the box and class scores of each box that NMS keeps with its overlaps'."""
         best, parts = scores.amax(1), []
         if not len(all_kept := nms(boxes, best, min_iou)):
             return boxes, scores

@@ -12,10 +12,10 @@ from bench.settings import setting
 
 @dataclass(frozen=True)
 class NeckConfig:
-    steps: int = setting(2, "How many levels it goes back.", 1, 7)
+    steps: int = setting(2, "How many levels the neck upsamples, from the coarsest.", 1, 7)
     generative: bool = setting(True, "Each step also creates sites in empty space.")
-    heads: int = setting(2, "The finest so many levels are read by the head.", 1, 2)
-    width: int = setting(128, "Of the features that the head reads.", 1, 1024)
+    heads: int = setting(2, "How many of the finest levels the head reads.", 1, 2)
+    width: int = setting(128, "The width of the features that the head reads.", 1, 1024)
 
     def __post_init__(self) -> None:
         if self.heads > self.steps:

@@ -1,4 +1,4 @@
-"""The same scene mirrored, turned and moved against the voxel grid, for a second opinion."""
+"""Test-time augmentation: the same scene mirrored, turned and moved against the voxel grid."""
 
 from dataclasses import dataclass, replace
 
@@ -18,7 +18,7 @@ _STEPS = 0.382, 0.618, 0.27
 
 @dataclass(frozen=True)
 class TtaTransform:
-    """The first is the scene itself, and the second its mirror image, which suits any camera."""
+    """Number 0 is the scene itself, and number 1 its mirror image, which suits any camera."""
 
     number: int
     cell_size: float

@@ -27,24 +27,24 @@ _BIN_WEIGHT = 0.1
 
 @dataclass(frozen=True)
 class ProposalConfig:
-    clusters: int = setting(256, "Each proposes a box.", 1, 2**14)
-    radius: float = setting(0.3, "Of a cluster, in metres.", 1e-3)
-    votes: int = setting(16, "In a cluster.", 1, 1024)
+    clusters: int = setting(256, "How many clusters of votes each propose a box.", 1, 2**14)
+    radius: float = setting(0.3, "The radius of a cluster, in metres.", 1e-3)
+    votes: int = setting(16, "The most votes in a cluster.", 1, 1024)
     widths: tuple[int, ...] = setting((128, 128, 128), "The MLP of each vote.", 1, 4096)
     head_widths: tuple[int, ...] = setting((128, 128), "The MLP of each cluster.", 1, 4096)
-    heading_bins: int = setting(12, "Over a full turn.", 1, 64)
+    heading_bins: int = setting(12, "How many heading bins divide a full turn.", 1, 64)
     objectness: Literal["distance", "iou"] = setting(
         "distance", "Its target: 1 near an object's centre, or the IoU with its seed's object."
     )
     huber_delta: float = setting(1.0, "Where the regression losses turn linear.", 1e-6)
-    objectness_weight: float = setting(0.5, "Of that loss, where the votes' has 1.", 0)
-    class_weight: float = setting(0.1, "Of that loss.", 0)
+    objectness_weight: float = setting(0.5, "The objectness loss's weight. The vote loss has 1.", 0)
+    class_weight: float = setting(0.1, "The classification loss's weight.", 0)
     min_objectness: float = setting(0.05, "Only clusters above this are detected.", 0, 1)
-    nms_iou: float = setting(0.25, "A box that overlaps a better one by more goes.", 0, 1)
+    nms_iou: float = setting(0.25, "The IoU threshold of NMS.", 0, 1)
     vote_iou: float | None = setting(
-        None, "Average each box with those that overlap it by more.", 0, 0.99
+        None, "Box voting: average each box with those that overlap it above this IoU.", 0, 0.99
     )
-    classes_per_box: int = setting(1000, "A box is detected as its likeliest so many classes.", 1)
+    classes_per_box: int = setting(1000, "How many of its best classes a box is detected as.", 1)
 
     def __post_init__(self) -> None:
         if not self.widths:
@@ -56,11 +56,11 @@ class Proposals:
     """The P clusters of each of B scenes."""
 
     sampled: Tensor
-    """(B, P) the votes at their middles."""
+    """(B, P) the index of the vote at the middle of each cluster."""
     centres: Tensor
-    """(B, P, 3) where those lie."""
+    """(B, P, 3) the positions of those votes."""
     objectness: Tensor
-    """(B, P) logits."""
+    """(B, P) the logit of each cluster being an object."""
     classes: Tensor
     """(B, P, classes) logits."""
     heads: Tensor
@@ -98,7 +98,7 @@ class ProposalModule(nn.Module):
     def loss(
         self, found: Proposals, seed_ids: Tensor, boxes: Tensor, labels: Tensor, scenes: Tensor
     ) -> Tensor:
-        """`seed_ids` are the seeds' objects. `boxes` are all of the batch, and `scenes` theirs."""
+        """The loss, given the seeds' instance ids, all boxes of the batch, and each box's scene."""
         config = self.config
         if config.objectness == "distance":
             assigned, weights = by_distance(found.centres, boxes, scenes)
@@ -120,7 +120,7 @@ class ProposalModule(nn.Module):
         return config.objectness_weight * objectness + positives
 
     def detections(self, found: Proposals) -> Detections:
-        """In a batch of one scene."""
+        """The detections of a batch that holds one scene."""
         config, objectness = self.config, found.objectness[0].sigmoid()
         likely = (objectness > config.min_objectness).nonzero()[:, 0]
         boxes = self._boxes(found.heads[0, likely], found.centres[0, likely])
@@ -143,7 +143,7 @@ def _mean_sizes(task: Task) -> np.ndarray:
 
 
 def _sample_votes(votes: Votes, count: int) -> Tensor:
-    """The farthest votes. If seeds know the foreground, the first seeds that lie on it instead.
+    """The (B, count) farthest votes or, if seeds predict foreground, the first seeds on it.
 
     Seeds are in the order of farthest point sampling, so those cover it evenly.
     """
@@ -153,7 +153,7 @@ def _sample_votes(votes: Votes, count: int) -> Tensor:
 
 
 def by_distance(centres: Tensor, boxes: Tensor, scenes: Tensor) -> tuple[Tensor, Tensor]:
-    """Each cluster's object or −1, and the weight of its objectness."""
+    """Each cluster's assigned box or −1, and the weight of its objectness loss, both (B, P)."""
     distances = (centres.detach()[:, :, None] - boxes[:, :3]).norm(dim=3)
     others = scenes != torch.arange(len(centres), device=scenes.device)[:, None, None]
     padded = functional.pad(distances.masked_fill(others, torch.inf), (0, 1), value=torch.inf)

@@ -28,11 +28,11 @@ _ABSTRACTION = SetAbstractionConfig(
 
 @dataclass(frozen=True)
 class VotingConfig:
-    points: int = setting(40_000, "Sampled from each scene.", 1, 2**20)
-    features: Literal["height", "height and colour"] = setting("height", "Of each point.")
+    points: int = setting(40_000, "How many points are sampled from each scene.", 1, 2**20)
+    features: Literal["height", "height and colour"] = setting("height", "The input features.")
     abstraction: SetAbstractionConfig = field(default_factory=lambda: _ABSTRACTION)
     propagation: tuple[tuple[int, ...], ...] = setting(
-        ((256, 256), (256, 256)), "The MLP back to each level. The last has the seeds.", 1, 4096
+        ((256, 256), (256, 256)), "Each feature propagation's MLP. The last has the seeds.", 1, 4096
     )
     offsets: bool = setting(False, "In propagation, a point learns where it lies from those above.")
     widths: tuple[int, ...] = setting((256, 256), "The MLP that votes.", 1, 4096)
@@ -50,12 +50,12 @@ class VotingConfig:
 
 @dataclass(frozen=True, eq=False)
 class Votes(Level):
-    """Those of the S seeds of each of B scenes."""
+    """The positions and features of the votes of S seeds in each of B scenes."""
 
     seeds: Tensor
     """(B, S) indices into each scene's points."""
     foreground: Tensor | None
-    """(B, S) logits."""
+    """(B, S) the logit of each seed lying on an object, if that is learnt."""
 
 
 class Voting(nn.Module):
@@ -70,7 +70,7 @@ class Voting(nn.Module):
         self.output = nn.Linear(widths[-1], 3 + self.width + config.foreground)
 
     def forward(self, scenes: Sequence[Scene]) -> Votes:
-        """Each scene must have a point."""
+        """Samples points from each scene, which must have one, and returns its seeds' votes."""
         device, count = self.output.weight.device, self.config.points
         surfaces = Surfaces.of(scenes, device)
         samples = torch.stack([sample(len(each.points), count, device) for each in scenes])
@@ -88,7 +88,7 @@ class Voting(nn.Module):
         )
 
     def loss(self, votes: Votes, instance_ids: Tensor, boxes: Tensor) -> Tensor:
-        """`instance_ids` are the (B, S) rows in `boxes` of the seeds' objects, or −1."""
+        """The vote loss. The (B, S) `instance_ids` are the seeds' rows in `boxes`, or −1."""
         on_object = instance_ids >= 0
         voting = on_object.nonzero(as_tuple=True)
         errors = (votes.points[voting] - boxes[instance_ids[voting], :3]).abs().sum(1)
