@@ -226,7 +226,7 @@ def test_a_gpu_that_torch_has_no_code_for_gives_way_to_the_cpu(gpu, notices, ben
     assert choose_device("auto").type == "cpu"
     [notice] = notices()
     assert "no kernel image" in notice
-    assert bench(*TANGENT, *FEW, "--device", "cuda").refused("no kernel image", "--device cpu")
+    bench(*TANGENT, *FEW, "--device", "cuda").refused("no kernel image", "--device cpu")
 
 
 @pytest.mark.parametrize(
