@@ -100,7 +100,7 @@ def test_training_runs_under_mixed_precision(preset, bench, monkeypatch):
     monkeypatch.setattr("bench.engine.training.has_fast_bfloat16", lambda _: True)
     # On CUDA the convolution returns half precision, which the layers after it must take.
     monkeypatch.setattr(
-        "bench.methods.blocks.table_conv.table_conv",
+        "bench.methods.blocks.layers.table_conv",
         lambda *inputs: table_conv(*inputs).to(
             torch.bfloat16 if torch.is_autocast_enabled("cpu") else torch.float32
         ),
