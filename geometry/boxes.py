@@ -7,7 +7,7 @@ from above. So `[0, 0, 0, 2, 1, 1, π/4]` has its long side on the line x = y: i
 
 from itertools import product
 from math import cos, sin
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numba import prange
@@ -23,20 +23,20 @@ _FEW_POINTS = 5
 
 
 def instance_bounds(points: np.ndarray, instances: np.ndarray, count: int) -> Boxes:
-    """The tight axis-aligned box of each of `count` instances; −1 marks a point of none.
+    """The (count, 7) tight axis-aligned box of each instance, from (N,) instance ids.
 
-    Every instance must have a point.
+    An id of −1 marks a point of no instance. Every instance must have a point.
     """
     low, high = _extremes(on_host(points, np.float64), on_host(instances, np.int32), count)
     return np.column_stack([(low + high) / 2, high - low, np.zeros(count)])
 
 
 def snapped(boxes: Boxes, points: np.ndarray, margin: float) -> Boxes:
-    """Each axis-aligned box as the bounds of the points within `margin` of it, if it has some."""
+    """Fits each axis-aligned box to the points within `margin` metres, if there are over five."""
     rows, counts = points_in_boxes(points, boxes + np.array([0, 0, 0, 2, 2, 2, 0]) * margin)
     enough, result = counts > _FEW_POINTS, boxes.copy()
-    owners = np.repeat(np.where(enough, enough.cumsum() - 1, -1), counts)
-    result[enough, :6] = instance_bounds(points[rows], owners, int(enough.sum()))[:, :6]
+    instance_ids = np.repeat(np.where(enough, enough.cumsum() - 1, -1), counts)
+    result[enough, :6] = instance_bounds(points[rows], instance_ids, int(enough.sum()))[:, :6]
     return result
 
 
@@ -44,21 +44,30 @@ def moved(boxes: Boxes, shift: np.ndarray) -> Boxes:
     return boxes + np.pad(shift, (0, 4))
 
 
+def turned_xy(x: Array, y: Array, cosine: Any, sine: Any) -> tuple[Array, Array]:
+    """Turns x and y counter-clockwise about z, by the angle that has this cosine and sine."""
+    return x * cosine - y * sine, x * sine + y * cosine
+
+
+def turned_axes(yaw: float) -> np.ndarray:
+    """The (3, 3) matrix whose rows are the x, y and z axes after a turn by `yaw` about z."""
+    cosine, sine = np.cos(yaw), np.sin(yaw)
+    return np.array([[cosine, sine, 0], [-sine, cosine, 0], [0, 0, 1]])
+
+
 def turned_about_origin(rows: np.ndarray, yaw: float) -> np.ndarray:
-    """(N, 3) points or (K, 7) boxes, turned counter-clockwise about the z axis."""
-    turned, x, y = rows.copy(), rows[:, 0], rows[:, 1]
-    turned[:, 0], turned[:, 1] = x * cos(yaw) - y * sin(yaw), x * sin(yaw) + y * cos(yaw)
+    """Turns (N, 3) points or (K, 7) boxes counter-clockwise about the z axis, by `yaw` radians."""
+    turned = rows.copy()
+    turned[:, 0], turned[:, 1] = turned_xy(rows[:, 0], rows[:, 1], cos(yaw), sin(yaw))
     turned[:, 6:] += yaw
     return turned
 
 
 def corners(boxes: Boxes) -> np.ndarray:
-    """(K, 8, 3), in the order of `product((-1, 1), repeat=3)` along each box's own axes."""
-    x, y, z = (np.array(list(product((-0.5, 0.5), repeat=3))) * boxes[:, None, 3:6]).transpose(
-        2, 0, 1
-    )
-    along, across = np.cos(boxes[:, 6:]), np.sin(boxes[:, 6:])
-    return np.stack([x * along - y * across, x * across + y * along, z], 2) + boxes[:, None, :3]
+    """The (K, 8, 3) corners, in the order of `product((-1, 1), repeat=3)` on a box's own axes."""
+    x, y, z = np.array(list(product((-0.5, 0.5), repeat=3))).T[:, None] * boxes.T[3:6, :, None]
+    x, y = turned_xy(x, y, np.cos(boxes[:, 6:]), np.sin(boxes[:, 6:]))
+    return np.stack([x, y, z], 2) + boxes[:, None, :3]
 
 
 def axis_aligned(boxes: Boxes) -> Boxes:
@@ -80,7 +89,7 @@ def points_in_boxes(points: Array, boxes: Array) -> tuple[Array, Array]:
     return _points_in_boxes(points, boxes)
 
 
-@operator("points_in_boxes", cuda="boxes.points_in_boxes")
+@operator("points_in_boxes", cuda="boxes:points_in_boxes")
 def _points_in_boxes(points: Array, boxes: Array) -> tuple[Array, Array]:
     axes, rows = on_host(points.T, np.float32), on_host(boxes, np.float64)
     counts = _count_inside(axes, rows)

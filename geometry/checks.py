@@ -1,4 +1,4 @@
-"""Each operator on a small input on some device, beside its plain twin on the CPU."""
+"""Checks each operator on a small input on some device, against a plain version on the CPU."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from bench.errors import first_line
-from bench.geometry import frames, references, tangent
+from bench.geometry import cuda, frames, references, tangent
 from bench.geometry.boxes import points_in_boxes
 from bench.geometry.dbscan import dbscan
 from bench.geometry.dispatch import Operator
@@ -30,11 +30,11 @@ from bench.geometry.voxels import voxelize
 from bench.geometry.walls import wall_headings
 
 Check = Callable[[torch.device], None]
-"""Raises if something is wrong."""
+"""A check runs on the given device, and raises if something is wrong."""
 
 
 class Mismatch(Exception):
-    pass
+    """A result differs from the plain version's."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Verdict:
 
 
 def verdict(name: str, check: Check, device: torch.device) -> Verdict:
-    """The same whatever autocast or gradient mode the caller is in."""
+    """Runs and times a check. The caller's autocast and gradient mode do not affect it."""
     start, fault = time.perf_counter(), None
     plain = torch.autocast(device.type, enabled=False)
     try:
@@ -61,7 +61,7 @@ def verdict(name: str, check: Check, device: torch.device) -> Verdict:
 
 
 def require_close(what: str, found: Any, expected: Any, tolerance: float = 0.0) -> None:
-    """`tolerance` is a share of the largest expected value."""
+    """Raises `Mismatch` on an error above `tolerance`, a share of the largest expected value."""
     found, expected = (
         each.detach().cpu().double().numpy()
         if isinstance(each, Tensor)
@@ -161,7 +161,7 @@ def _dbscan(device: torch.device) -> None:
 
 
 def _tangent_images(device: torch.device) -> None:
-    """On two narrow, tilted strips, whose axes rounding cannot turn."""
+    """The points lie on two narrow, tilted strips, whose axes rounding cannot turn."""
     strip = _rng().uniform(0, [0.8, 0.12, 0.01], (200, 3))
     level = np.array([[0.8, 0.6, 0], [-0.57, 0.76, 0.3], [0, 0, 1]])
     steep = np.array([[0.6, 0, 0.8], [0, 1, 0.2], [1, 0, 0]])
@@ -170,7 +170,7 @@ def _tangent_images(device: torch.device) -> None:
     radius, pitch = 0.05 * tangent.SEARCH_RADIUS_IN_VOXELS, 0.05 * tangent.PITCH_IN_VOXELS
     pixels = np.array([(i, j) for j, i in product((-1, 0, 1), repeat=2)]) * pitch
     for upright in False, True:
-        axes, table, depth = [], [], []
+        axes, kernel_map, depth = [], [], []
         for i, point in enumerate(points):
             near = references.neighbours(points, i, radius, tangent.NEIGHBOURS)
             (xx, xy, zx), (_, yy, yz), (_, _, zz) = np.cov(points[near].T)
@@ -179,30 +179,31 @@ def _tangent_images(device: torch.device) -> None:
             axes.append(np.array([u, np.cross(normal, u), normal]))
             local = (points[near] - point) @ axes[-1].T
             taken = squared_distances(pixels, local[:, :2]).argmin(1)
-            table.append(near[taken])
+            kernel_map.append(near[taken])
             depth.append(local[taken, 2])
         images = tangent.tangent_images(voxels, upright)
         require_close("frames", images.frames, axes, 1e-3)
-        require_close("tables", images.table, table)
+        require_close("kernel maps", images.table, kernel_map)
         require_close("depths", images.depth, depth, 1e-2)
 
 
 def _table_conv(device: torch.device) -> None:
-    """A narrow and a wide layer, since their kernels differ in their blocks."""
+    """Checks a narrow and a wide layer, since their kernels differ in their blocks."""
     precisions = [(torch.float32, 2e-5), (torch.bfloat16, 2e-2)][: 1 + has_fast_bfloat16(device)]
-    for (dtype, tolerance), (rows, *layer) in product(
-        precisions, [(2100, 2, 7, 24), (90, 3, 72, 80)]
-    ):
+    layers = (2100, 2, 7, 24), (90, 3, 72, 80)
+    for (dtype, tolerance), (rows, *layer) in product(precisions, layers):
         rng = _rng()
-        table = torch.from_numpy(rng.integers(-20, 60, (rows, layer[0])).clip(min=-1))
+        kernel_map = torch.from_numpy(rng.integers(-20, 60, (rows, layer[0])).clip(min=-1))
         features, weight = (torch.from_numpy(rng.normal(size=s)) for s in ((60, layer[1]), layer))
         found = _with_gradients(
-            lambda a, b, table=table: table_conv(a, table.to(device), b),
+            lambda a, b, kernel_map=kernel_map: table_conv(a, kernel_map.to(device), b),
             features.to(device, dtype),
             weight.to(device, dtype),
         )
         expected = _with_gradients(
-            lambda a, b, table=table: references.table_conv(a, table, b), features, weight
+            lambda a, b, kernel_map=kernel_map: references.table_conv(a, kernel_map, b),
+            features,
+            weight,
         )
         _require_gradients(found, expected, tolerance)
 
@@ -226,9 +227,9 @@ def _sites(device: torch.device) -> None:
     rows = {tuple(cell): row for row, cell in enumerate(cells)}
     for sites in fine, fine.coarser()[0]:
         corners = np.unique(cells // sites.stride * sites.stride, axis=0)
-        taps = corners[:, None] + list(product((-1, 0, 1), repeat=3))
-        expected = [[rows.get(tuple(cell), -1) for cell in around] for around in taps]
-        require_close("tables", sites.table_from(fine), expected)
+        around_sites = corners[:, None] + list(product((-1, 0, 1), repeat=3))
+        expected = [[rows.get(tuple(cell), -1) for cell in around] for around in around_sites]
+        require_close("kernel maps", sites.table_from(fine), expected)
 
 
 def _interpolate(device: torch.device) -> None:
@@ -246,11 +247,7 @@ def _interpolate(device: torch.device) -> None:
 
 def _iou_loss(device: torch.device) -> None:
     a, b = random_boxes(rng := _rng(), 20, 0.5), random_boxes(rng, 20, 0.5)
-    boxes, others, way = (
-        upload(a, device),
-        upload(b, device),
-        upload(rng.normal(size=(20, 7)), device),
-    )
+    boxes, others, way = (upload(each, device) for each in (a, b, rng.normal(size=(20, 7))))
     require_close("IoU", paired_iou(boxes, others, True), list(map(references.iou, a, b)), 1e-9)
     for oriented in False, True:
         ahead, behind = (diou_loss(boxes + step * way, others, oriented) for step in (1e-7, -1e-7))
@@ -282,7 +279,7 @@ def check_variant(operator: Operator, arguments: Sequence[Any]) -> None:
     ]
     assert operator.fallback
     with torch.autocast("cuda", enabled=False), full_precision():
-        found, expected = operator.launch(*given).float(), operator.fallback(*given).float()
+        found, expected = cuda.launch(operator, given).float(), operator.fallback(*given).float()
     error, size = torch.stack([(found - expected).norm(), expected.norm()]).tolist()
     if not error <= (1e-4 if noise.dtype == torch.float32 else 2e-2) * size:
         raise Mismatch(f"wrong values for a layer: off by {error:.2g} in {size:.2g}")
@@ -300,7 +297,7 @@ KERNEL_CHECKS: dict[str, Check] = {
     "tangent_images": _tangent_images,
     "table_conv": _table_conv,
 }
-"""Of the operators that have CUDA kernels, each after those that it calls."""
+"""The checks of the operators that have CUDA kernels, each after those that it calls."""
 
 TORCH_CHECKS: dict[str, Check] = {
     "voxelize": _voxelize,
@@ -309,4 +306,4 @@ TORCH_CHECKS: dict[str, Check] = {
     "paired_iou, diou_loss": _iou_loss,
     "wall_heading": _wall_heading,
 }
-"""Of those that are made of torch's own kernels and the others."""
+"""The checks of the operators that are built from torch's own kernels and the ones above."""

@@ -1,4 +1,4 @@
-"""Plain twins of the fast operators, and inputs for them. The tests and the checks share them."""
+"""Plain versions of the fast operators, and inputs for them, which tests and checks share."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -16,14 +16,6 @@ def random_boxes(rng: np.random.Generator, count: int, spread: float = 2.0) -> n
     return np.column_stack([centres * [1, 1, 0.3], sizes, rng.uniform(-4, 4, count)])
 
 
-def bumpy_surface(rng: np.random.Generator, count: int, side: float) -> np.ndarray:
-    """Points of a wavy floor and a wall."""
-    a, b = rng.uniform(0, side, (2, count))
-    bump = 0.1 * np.sin(5 * a) * np.cos(3 * b) + rng.normal(0, 0.004, count)
-    on_wall = rng.random(count) < 0.4
-    return np.asarray(np.where(on_wall[:, None], np.c_[bump, a, b], np.c_[a, b, bump]), np.float32)
-
-
 def join(device: torch.device, *clouds: ArrayLike) -> Clouds:
     return Clouds.join(
         [torch.tensor(np.asarray(c, np.float32).reshape(-1, 3), device=device) for c in clouds]
@@ -37,7 +29,7 @@ def footprint(box: np.ndarray) -> list[np.ndarray]:
 
 
 def iou(a: np.ndarray, b: np.ndarray) -> float:
-    """Sutherland–Hodgman clipping and the shoelace formula."""
+    """The IoU of two boxes, by Sutherland–Hodgman clipping and the shoelace formula."""
 
     def cross(p: np.ndarray, q: np.ndarray) -> float:
         return p[0] * q[1] - p[1] * q[0]
@@ -115,6 +107,6 @@ def voxel_means(points: np.ndarray, size: float) -> np.ndarray:
     return np.array([np.mean(cells[key], axis=0) for key in sorted(cells)]).reshape(-1, 3)
 
 
-def table_conv(features: Tensor, table: Tensor, weight: Tensor) -> Tensor:
+def table_conv(features: Tensor, kernel_map: Tensor, weight: Tensor) -> Tensor:
     padded = torch.cat([features, features.new_zeros(1, features.shape[1])])
-    return torch.einsum("mkc,kcd->md", padded[table.long()], weight)
+    return torch.einsum("mkc,kcd->md", padded[kernel_map.long()], weight)

@@ -14,7 +14,7 @@ _CENTRES = 32
 
 
 def farthest_points(points: Tensor, count: int) -> Tensor:
-    """(B, count) indices into (B, N, 3) points: the first, then each time the farthest so far.
+    """Farthest point sampling: (B, count) indices into (B, N, 3) points, starting with point 0.
 
     Ties go to the lowest index, so once every distinct point is taken the first one repeats.
     """
@@ -33,14 +33,14 @@ def ball_query(points: Tensor, centres: Tensor, radius: float, count: int) -> Te
     return _ball_query(_axes(points), centres.detach().float(), radius**2, count)
 
 
-@operator("farthest_points", cuda="sampling.farthest_points")
+@operator("farthest_points", cuda="sampling:farthest_points")
 def _farthest_points(axes: Tensor, count: int) -> Tensor:
     chosen = np.empty((len(axes), count), np.int64)
     _farthest(axes.numpy(), chosen)
     return torch.from_numpy(chosen)
 
 
-@operator("ball_query", cuda="sampling.ball_query")
+@operator("ball_query", cuda="sampling:ball_query")
 def _ball_query(axes: Tensor, centres: Tensor, reach: float, count: int) -> Tensor:
     middles, groups = on_host(centres, np.float32), np.empty((*centres.shape[:2], count), np.int64)
     order = np.array([z_order(each) for each in middles], np.int64).reshape(middles.shape[:2])
@@ -102,10 +102,8 @@ def _balls_together(
     low, high = centres[members[0]].copy(), centres[members[0]].copy()
     for m in members:
         for axis in range(3):
-            low[axis], high[axis] = (
-                min(low[axis], centres[m, axis]),
-                max(high[axis], centres[m, axis]),
-            )
+            low[axis] = min(low[axis], centres[m, axis])
+            high[axis] = max(high[axis], centres[m, axis])
     names = np.empty(axes.shape[1], np.int64)
     near = np.empty((3, _within(axes, low, high, reach, names)), np.float32)
     for j in range(near.shape[1]):

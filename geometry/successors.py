@@ -14,14 +14,14 @@ _BEYOND = 2**63 - 1
 
 
 def successors(source: Tensor, keys: Tensor, steps: Tensor) -> Tensor:
-    """(M, S) int32, the first row of `source` that is at least each key plus each step."""
+    """For M keys and S steps, the (M, S) int32 first row of `source` that is ≥ key + step."""
     if dispatch.on_cuda(keys):
         return torch.searchsorted(source, keys[:, None] + steps, out_int32=True)
     return _on_host(source, keys, steps, exact=False)
 
 
 def rows_of(source: Tensor, keys: Tensor, steps: Tensor) -> Tensor:
-    """Like `successors`, with −1 unless that row is equal."""
+    """The (M, S) int32 row of `source` that equals each key plus each step, or −1 if none does."""
     if dispatch.on_cuda(keys):
         rows, padded = successors(source, keys, steps), functional.pad(source, (0, 1), value=-1)
         return rows.masked_fill_(padded[rows] != keys[:, None] + steps, -1)
@@ -30,9 +30,8 @@ def rows_of(source: Tensor, keys: Tensor, steps: Tensor) -> Tensor:
 
 def _on_host(source: Tensor, keys: Tensor, steps: Tensor, exact: bool) -> Tensor:
     rows = keys.new_empty(len(keys), len(steps), dtype=torch.int32)
-    _merge(
-        np.append(source.numpy(), [_BEYOND] * 3), keys.numpy(), steps.numpy(), exact, rows.numpy()
-    )
+    padded = np.append(source.numpy(), [_BEYOND] * 3)
+    _merge(padded, keys.numpy(), steps.numpy(), exact, rows.numpy())
     return rows
 
 

@@ -1,7 +1,7 @@
-"""The table convolution: gather rows by an index table, then multiply.
+"""The sparse convolution: gather rows by a kernel map (an index table), then multiply.
 
 Tangent convolutions, sparse voxel convolutions and dense layers over sparse grids differ only
-in their tables.
+in their kernel maps.
 """
 
 from typing import Any
@@ -15,15 +15,15 @@ from bench.geometry.dispatch import Operator
 
 
 def table_conv(features: Tensor, table: Tensor, weight: Tensor) -> Tensor:
-    """`out[m] = Σₖ features[table[m, k]] @ weight[k]`, where an index of −1 adds nothing.
+    """Returns the (M, D) `out[m] = Σₖ features[table[m, k]] @ weight[k]`; −1 adds nothing.
 
-    `features` is (N, C), `table` (M, K) with entries below N, and `weight` (K, C, D).
-    Differentiable in `features` and `weight`. Sums are float32; on CUDA the products follow
-    autocast.
+    `features` is (N, C) and `weight` (K, C, D), for a kernel volume of K. `table` is the (M, K)
+    kernel map, with entries below N. Differentiable in `features` and `weight`. Sums are float32;
+    on CUDA the products follow autocast.
     """
     if weight.shape[:2] != (table.shape[1], features.shape[1]):
         raise ValueError(
-            f"weight {tuple(weight.shape)} does not fit {table.shape[1]} taps "
+            f"weight {tuple(weight.shape)} does not fit a kernel volume of {table.shape[1]} "
             f"and {features.shape[1]} channels"
         )
     dtype = torch.float32
@@ -31,14 +31,13 @@ def table_conv(features: Tensor, table: Tensor, weight: Tensor) -> Tensor:
         mixed = torch.is_autocast_enabled("cuda")
         asked = torch.get_autocast_dtype("cuda") if mixed else features.dtype
         dtype = asked if asked in (torch.bfloat16, torch.float16) else dtype
-    return _TableConv.apply(
-        features.to(dtype).contiguous(), table.int().contiguous(), weight.to(dtype).contiguous()
-    )
+    features, weight = features.to(dtype).contiguous(), weight.to(dtype).contiguous()
+    return _TableConv.apply(features, table.int().contiguous(), weight)
 
 
 def _operator(name: str) -> Operator:
     host, fallback = getattr(table_conv_cpu, name), getattr(table_conv_torch, name)
-    return Operator("table_conv", host, f"table_conv.{name}", fallback)
+    return Operator("table_conv", host, f"table_conv:{name}", fallback)
 
 
 _forward, _feature_gradient, _weight_gradient = map(
@@ -48,17 +47,16 @@ _forward, _feature_gradient, _weight_gradient = map(
 
 class _TableConv(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, features: Tensor, table: Tensor, weight: Tensor) -> Tensor:
-        context.save_for_backward(features, table, weight)
-        return _forward(features, table, weight)
+    def forward(context: Any, features: Tensor, kernel_map: Tensor, weight: Tensor) -> Tensor:
+        context.save_for_backward(features, kernel_map, weight)
+        return _forward(features, kernel_map, weight)
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, None, Tensor | None]:
-        (features, table, weight), gradient = context.saved_tensors, gradient.contiguous()
+        (features, kernel_map, weight), gradient = context.saved_tensors, gradient.contiguous()
         for_features, _, for_weight = context.needs_input_grad
-        return (
-            _feature_gradient(gradient, table, weight, len(features)) if for_features else None,
-            None,
-            _weight_gradient(gradient, table, features) if for_weight else None,
-        )
+        rows = len(features)
+        inputs = _feature_gradient(gradient, kernel_map, weight, rows) if for_features else None
+        weights = _weight_gradient(gradient, kernel_map, features) if for_weight else None
+        return inputs, None, weights

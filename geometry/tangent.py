@@ -23,19 +23,17 @@ _LANES = 64
 @dataclass(frozen=True, eq=False)
 class TangentImages:
     frames: Tensor
-    """(N, 3, 3) right-handed, with the rows u, v and the normal."""
+    """(N, 3, 3) each point's right-handed frame, whose rows are the axes u, v and the normal."""
     table: Tensor
-    """(N, 9) int32, the point in each pixel. Pixel 3j + i lies at (i − 1, j − 1) × pitch."""
+    """(N, 9) int32 kernel map: each pixel's point. Pixel 3j + i is at (i − 1, j − 1) × pitch."""
     depth: Tensor
     """(N, 9) that point's distance from the plane along the normal, in metres."""
 
     @classmethod
     def blank(cls, points: Tensor) -> "TangentImages":
-        """For a kernel to fill."""
-        depth = points.new_empty(len(points), PIXELS)
-        return cls(
-            points.new_empty(len(points), 3, 3), torch.empty_like(depth, dtype=torch.int32), depth
-        )
+        """Allocates the images of (N, 3) points, for a kernel to fill."""
+        frames, depth = points.new_empty(len(points), 3, 3), points.new_empty(len(points), PIXELS)
+        return cls(frames, torch.empty_like(depth, dtype=torch.int32), depth)
 
     @property
     def normals(self) -> Tensor:
@@ -54,7 +52,7 @@ def tangent_images(voxels: Voxels, upright: bool = False) -> TangentImages:
     return _images(points, near, PITCH_IN_VOXELS * voxels.size, upright)
 
 
-@operator("tangent_images", cuda="tangent.project")
+@operator("tangent_images", cuda="tangent:project")
 def _images(points: Tensor, near: Tensor, pitch: float, upright: bool) -> TangentImages:
     images = TangentImages.blank(points)
     outputs = (each.numpy() for each in (images.frames, images.table, images.depth))
@@ -69,7 +67,7 @@ def _project(
     pitch: float,
     upright: bool,
     frames: np.ndarray,
-    table: np.ndarray,
+    kernel_map: np.ndarray,
     depth: np.ndarray,
 ) -> None:
     for block in prange((len(points) + _LANES - 1) // _LANES):
@@ -83,7 +81,7 @@ def _project(
                 frames[i, entry // 3, entry % 3] = axes[entry, lane]
             for pixel in range(PIXELS):
                 j = i if slots[pixel, lane] < 0 else near[i, slots[pixel, lane]]
-                table[i, pixel] = j
+                kernel_map[i, pixel] = j
                 depth[i, pixel] = (
                     axes[6, lane] * (points[j, 0] - points[i, 0])
                     + axes[7, lane] * (points[j, 1] - points[i, 1])
@@ -158,10 +156,8 @@ def _fill_pixels(offsets: np.ndarray, axes: np.ndarray, pitch: float) -> np.ndar
             u[lane] = axes[0, lane] * x + axes[1, lane] * y + axes[2, lane] * z
             v[lane] = axes[3, lane] * x + axes[4, lane] * y + axes[5, lane] * z
         for pixel in range(PIXELS):
-            u2, v2 = (
-                np.float32(2 * pitch * (pixel % 3 - 1)),
-                np.float32(2 * pitch * (pixel // 3 - 1)),
-            )
+            u2 = np.float32(2 * pitch * (pixel % 3 - 1))
+            v2 = np.float32(2 * pitch * (pixel // 3 - 1))
             for lane in range(offsets.shape[2]):
                 distance = u[lane] * (u[lane] - u2) + v[lane] * (v[lane] - v2)
                 nearer = distance < best[pixel, lane]

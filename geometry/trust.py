@@ -23,6 +23,7 @@ from bench import __version__
 from bench.digests import digest
 from bench.errors import UserError, first_line
 from bench.files import cache_folder, read_json, write_json
+from bench.geometry import cuda
 from bench.geometry.checks import KERNEL_CHECKS, Mismatch, Verdict, check_variant, verdict
 from bench.geometry.dispatch import Operator
 from bench.geometry.transfers import moved_to
@@ -30,21 +31,21 @@ from bench.geometry.transfers import moved_to
 log = logging.getLogger(__name__)
 
 _CRASHED = "its check crashed"
-_PASSING = re.compile("out of memory|ALLOC_FAILED|No space left")
+_TRANSIENT = re.compile("out of memory|ALLOC_FAILED|No space left")
 """Faults that say nothing about a kernel, and so are not kept."""
 
 
 @dataclass
-class _Standing:
+class _GpuState:
     faults: dict[str, str] = field(default_factory=dict)
-    """By operator, why its kernel is not used."""
+    """For each operator whose kernel is not used, the reason."""
     on_trial: str | None = None
     """The operator that is being checked, whose errors are its check's to report."""
     variants: set[tuple[Any, ...]] = field(default_factory=set)
     """The layers whose own compilation of a kernel has been checked."""
 
 
-_gpus: dict[torch.device, _Standing] = {}
+_gpus: dict[torch.device, _GpuState] = {}
 
 
 def run(operator: Operator, arguments: Sequence[Any]) -> Any:
@@ -57,7 +58,7 @@ def run(operator: Operator, arguments: Sequence[Any]) -> Any:
         try:
             if operator.fallback and gpu.on_trial is None:
                 _check_if_new(gpu, operator, arguments)
-            return operator.launch(*arguments)
+            return cuda.launch(operator, arguments)
         except torch.OutOfMemoryError:
             raise
         # A kernel is compiled anew for each layer's shape, and Triton has no one type of error.
@@ -77,19 +78,16 @@ def examine(device: torch.device) -> list[Verdict]:
     with _current(device), _record(device) as path:
         crashed = {name: fault for name, fault in _read(path).items() if fault == _CRASHED}
         again = f"{_CRASHED}. To try it again, delete {path}"
-        return [
-            *(Verdict(name, again, 0) for name in crashed),
-            *_examine(device, path, {**crashed}),
-        ]
+        return [Verdict(name, again, 0) for name in crashed] + _examine(device, path, {**crashed})
 
 
 def faults(device: torch.device) -> dict[str, str]:
-    """By operator, why this process does not use its kernel."""
+    """For each operator whose kernel this process does not use on `device`, the reason."""
     return dict(_gpus[device].faults)
 
 
 def triton_version() -> str | None:
-    """None where Triton cannot be imported."""
+    """Triton's version, or None if it cannot be imported."""
     try:
         import triton
     except (ImportError, OSError):
@@ -98,11 +96,11 @@ def triton_version() -> str | None:
 
 
 def c_compiler() -> str | None:
-    """The one that Triton builds its launchers with."""
+    """The C compiler that Triton builds its launchers with, or None if there is none."""
     return os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang")
 
 
-def _check_if_new(gpu: _Standing, operator: Operator, arguments: Sequence[Any]) -> None:
+def _check_if_new(gpu: _GpuState, operator: Operator, arguments: Sequence[Any]) -> None:
     """The convolution is compiled for each layer's widths, which the first use cannot foresee."""
     tensors = [each for each in arguments if isinstance(each, torch.Tensor)]
     variant = operator.cuda, *((each.dtype, each.shape[1:]) for each in tensors)
@@ -123,7 +121,7 @@ def _current(device: torch.device) -> Any:
     return nullcontext() if is_current else torch.cuda.device(device)
 
 
-def _first_use(device: torch.device) -> _Standing:
+def _first_use(device: torch.device) -> _GpuState:
     with _record(device) as path:
         if len(known := _read(path)) < len(KERNEL_CHECKS):
             log.info(f"Checking the kernels on {torch.cuda.get_device_name(device)}, this once.")
@@ -135,7 +133,7 @@ def _first_use(device: torch.device) -> _Standing:
 
 def _examine(device: torch.device, path: Path, known: dict[str, str | None]) -> list[Verdict]:
     """Runs the checks that have no verdict in `known`, which holds None for one that passed."""
-    gpu = _gpus[device] = _Standing({name: fault for name, fault in known.items() if fault})
+    gpu = _gpus[device] = _GpuState({name: fault for name, fault in known.items() if fault})
     verdicts = []
     try:
         for name in [name for name in KERNEL_CHECKS if name not in known]:
@@ -163,11 +161,11 @@ def _examine(device: torch.device, path: Path, known: dict[str, str | None]) -> 
 
 
 def _responds(device: torch.device) -> bool:
-    """After an error such as an illegal address, every later call fails too."""
+    """Whether the GPU still works. After an illegal address, say, every later call fails too."""
     try:
         return bool(torch.ones(1, device=device).item())
     except RuntimeError as error:
-        return bool(_PASSING.search(str(error)))
+        return bool(_TRANSIENT.search(str(error)))
 
 
 def _notify(device: torch.device, causes: dict[str, str]) -> None:
@@ -183,7 +181,7 @@ def _notify(device: torch.device, causes: dict[str, str]) -> None:
 
 @contextmanager
 def _record(device: torch.device) -> Iterator[Path]:
-    """The file of the verdicts. Other processes wait, and so do not repeat the checks."""
+    """Locks and yields the verdicts' file. Other processes wait, and so do not repeat checks."""
     gpu = torch.cuda.get_device_name(device), torch.cuda.get_device_capability(device)
     software = str(torch.__version__), triton_version(), __version__, c_compiler()
     sources = [path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))]
@@ -197,7 +195,7 @@ def _record(device: torch.device) -> Iterator[Path]:
 
 
 def _read(path: Path) -> dict[str, str | None]:
-    """Whatever is missing or damaged is checked again."""
+    """The stored verdicts. One that is missing or damaged is left out, and so is checked again."""
     with suppress(UserError):
         if isinstance(stored := read_json(path), dict):
             return {
@@ -209,6 +207,6 @@ def _read(path: Path) -> dict[str, str | None]:
 
 
 def _write(path: Path, known: dict[str, str | None]) -> None:
-    lasting = {name: fault for name, fault in known.items() if not _PASSING.search(fault or "")}
+    lasting = {name: fault for name, fault in known.items() if not _TRANSIENT.search(fault or "")}
     with suppress(UserError):
         write_json(path, lasting, indent=1)

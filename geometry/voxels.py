@@ -18,10 +18,10 @@ class Cells:
     """The occupied cells of a batch, ordered by cloud, then x, y and z."""
 
     keys: Tensor
-    """(M,) ascending. One step along an axis adds that axis's stride."""
+    """(M,) each cell's key, ascending. One step along an axis adds that axis's stride."""
     strides: tuple[int, int, int]
     reach: int
-    """No coordinate is further from 0."""
+    """No cell's coordinate is further from 0 than this."""
     order: Tensor
     """(N,) the points, cell after cell, in their own order within a cell."""
     offsets: Tensor
@@ -43,12 +43,12 @@ class Cells:
     def of(cls, coordinates: Tensor, clouds: Clouds) -> "Cells":
         """Groups points by their (N, 3) whole-number coordinates. Empty cells cost nothing."""
         if not len(clouds):
-            none = clouds.owners
+            none = clouds.batch_index
             return cls(none, (9, 3, 1), 0, none, none.new_zeros(1), none)
         axes = coordinates.T.contiguous()
         # A spare cell on each side keeps a step from the edge out of the next row or cloud.
         lows, highs = axes.amin(1) - 1, axes.amax(1) + 2
-        keys = clouds.owners
+        keys = clouds.batch_index
         for axis, span in zip(axes - lows[:, None], highs - lows, strict=True):
             keys = axis.addcmul(keys, span)
         keys, order = keys.sort(stable=True)
@@ -70,7 +70,7 @@ class Cells:
 class Voxels:
     size: float
     clouds: Clouds
-    """The mean of each voxel's children."""
+    """One point for each voxel: the mean of its children, which are the points that it holds."""
     coordinates: Tensor
     """(M, 3) each voxel's lowest corner divided by `size`."""
     children: Cells
@@ -83,7 +83,7 @@ class Voxels:
 
 
 def voxelize(clouds: Clouds, size: float) -> Voxels:
-    """One point for each occupied cell of a grid that has a corner at the origin."""
+    """Averages the points in each cell of a grid of `size` metres with a corner at the origin."""
     return _merge(clouds, grid_coordinates(clouds.points, size), size)
 
 
@@ -106,8 +106,8 @@ def grid_coordinates(points: Tensor, size: float) -> Tensor:
 def _merge(clouds: Clouds, coordinates: Tensor, size: float) -> Voxels:
     cells = Cells.of(coordinates, clouds)
     first = cells.firsts
-    owners = clouds.owners.index_select(0, first)
-    means = Clouds(_Mean.apply(clouds.points, cells), owners, clouds.count)
+    batch_index = clouds.batch_index.index_select(0, first)
+    means = Clouds(_Mean.apply(clouds.points, cells), batch_index, clouds.count)
     return Voxels(size, means, coordinates.index_select(0, first), cells)
 
 
@@ -117,12 +117,9 @@ class _Mean(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, values: Tensor, cells: Cells) -> Tensor:
         context.cells = cells
+        wide = summable(values.detach())
         sums = functional.embedding_bag(
-            cells.order,
-            summable(values.detach()),
-            cells.offsets,
-            mode="sum",
-            include_last_offset=True,
+            cells.order, wide, cells.offsets, mode="sum", include_last_offset=True
         )
         return sums.div_(cells.offsets.diff()[:, None]).to(values.dtype)
 

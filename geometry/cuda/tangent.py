@@ -27,7 +27,7 @@ def project(points: Tensor, near: Tensor, pitch: float, upright: bool) -> Tangen
 
 @triton.jit
 def _offset(points: tensor, i: tensor, j: tensor) -> tensor:
-    """From point i to point j. A missing neighbour is a zero offset, which changes no result."""
+    """The offset from point i to point j. For a missing j it is zero, which changes no result."""
     p, q = points + 3 * i, points + 3 * tl.where(j < 0, i, j)
     return tl.load(q) - tl.load(p), tl.load(q + 1) - tl.load(p + 1), tl.load(q + 2) - tl.load(p + 2)
 
@@ -40,7 +40,7 @@ def _store(target: tensor, vector: tensor, real: tensor) -> None:
 
 @triton.jit(do_not_specialize=["count"])
 def _project(
-    points: tensor, near: tensor, frames: tensor, table: tensor, depth: tensor,
+    points: tensor, near: tensor, frames: tensor, kernel_map: tensor, depth: tensor,
     count: int, pitch: float,
     NEIGHBOURS: tl.constexpr, UPRIGHT: tl.constexpr, POINTS: tl.constexpr,
 ) -> None:  # fmt: skip
@@ -48,30 +48,14 @@ def _project(
     real, i = wanted < count, tl.minimum(wanted, count - 1)
 
     zero = tl.zeros((POINTS,), tl.float32)
-    n, sx, sy, sz, xx, yy, zz, xy, yz, zx = (
-        zero,
-        zero,
-        zero,
-        zero,
-        zero,
-        zero,
-        zero,
-        zero,
-        zero,
-        zero,
-    )
+    n, sx, sy, sz = zero, zero, zero, zero
+    xx, yy, zz, xy, yz, zx = zero, zero, zero, zero, zero, zero
     for slot in range(NEIGHBOURS):
         j = tl.load(near + i * NEIGHBOURS + slot)
         x, y, z = _offset(points, i, j)
         n, sx, sy, sz = n + (j >= 0).to(tl.float32), sx + x, sy + y, sz + z
-        xx, yy, zz, xy, yz, zx = (
-            xx + x * x,
-            yy + y * y,
-            zz + z * z,
-            xy + x * y,
-            yz + y * z,
-            zx + z * x,
-        )
+        xx, yy, zz = xx + x * x, yy + y * y, zz + z * z
+        xy, yz, zx = xy + x * y, yz + y * z, zx + z * x
     normal, u = principal_frame(
         xx - sx * sx / n, yy - sy * sy / n, zz - sz * sz / n,
         xy - sx * sy / n, yz - sy * sz / n, zx - sz * sx / n,
@@ -100,5 +84,5 @@ def _project(
         taken = tl.where(nearer, j[:, None], taken)
         heights = tl.where(nearer, height, heights)
     stored = real[:, None] & (pixel < 9)
-    tl.store(table + 9 * i[:, None] + pixel, taken, stored)
+    tl.store(kernel_map + 9 * i[:, None] + pixel, taken, stored)
     tl.store(depth + 9 * i[:, None] + pixel, heights, stored)

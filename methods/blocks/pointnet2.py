@@ -11,22 +11,19 @@ from torch.nn import functional
 from bench.geometry.knn import interpolate, rows_in_batch
 from bench.geometry.rows import take_rows
 from bench.geometry.sampling import ball_query, farthest_points
-from bench.methods.blocks.normalization import PointNorm
+from bench.methods.blocks.layers import PointNorm
 from bench.settings import setting
 
 _CACHED_ROWS = 8192
 
 
 @dataclass(frozen=True)
-class AbstractionConfig:
+class SetAbstractionConfig:
     centres: tuple[int, ...] = setting((1024, 256, 64, 16), "Points left at each level.", 1, 2**16)
-    radii: tuple[float, ...] = setting((0.1, 0.2, 0.4, 0.8), "Of each level's balls, m.", 1e-3)
+    radii: tuple[float, ...] = setting((0.1, 0.2, 0.4, 0.8), "Each level's ball radius, m.", 1e-3)
     neighbours: tuple[int, ...] = setting((32, 32, 32, 32), "Points in each ball.", 1, 1024)
     widths: tuple[tuple[int, ...], ...] = setting(
-        ((32, 32, 64), (64, 64, 128), (128, 128, 256), (256, 256, 512)),
-        "Each level's MLP.",
-        1,
-        4096,
+        ((32, 32, 64), (64, 64, 128), (128, 128, 256), (256, 256, 512)), "MLP widths.", 1, 4096
     )
 
     def __post_init__(self) -> None:
@@ -38,13 +35,13 @@ class AbstractionConfig:
 @dataclass(frozen=True, eq=False)
 class Level:
     points: Tensor
-    """(B, N, 3)"""
+    """(B, N, 3) the points of one level of the network."""
     features: Tensor
-    """(B, N, C)"""
+    """(B, N, C) their features."""
 
 
 class RowLinear(nn.Linear):
-    """Without bias, on (N, C) rows. On the CPU, oneDNN's 1×1 convolution is twice as fast."""
+    """A bias-free linear layer on (N, C) rows. On the CPU, a 1×1 convolution is twice as fast."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__(inputs, outputs, bias=False)
@@ -70,7 +67,7 @@ class SharedMLP(nn.Sequential):
 
 
 class SetAbstraction(nn.Module):
-    def __init__(self, inputs: int, config: AbstractionConfig, level: int) -> None:
+    def __init__(self, inputs: int, config: SetAbstractionConfig, level: int) -> None:
         super().__init__()
         self.centres, self.radius = config.centres[level], config.radii[level]
         self.neighbours, widths = config.neighbours[level], config.widths[level]
@@ -80,7 +77,7 @@ class SetAbstraction(nn.Module):
         self.mlp = nn.Sequential(*_activation(widths[0]), SharedMLP(widths))
 
     def forward(self, level: Level, chosen: Tensor | None = None) -> Level:
-        """The balls lie around the (B, M) `chosen` points, or else the farthest ones."""
+        """Pools a ball around each of the (B, M) `chosen` points, by default the farthest ones."""
         points = level.points
         if chosen is None:
             chosen = farthest_points(points, self.centres)
@@ -106,21 +103,21 @@ class SetAbstraction(nn.Module):
         return relu(max_over(features.unflatten(0, rows.shape), 1))
 
 
-class Abstraction(nn.ModuleList):
+class SetAbstractionStack(nn.ModuleList):
     """Set-abstraction layers, one after another."""
 
-    def __init__(self, inputs: int, config: AbstractionConfig) -> None:
-        self.centres = config.centres
+    def __init__(self, inputs: int, config: SetAbstractionConfig) -> None:
+        self.config = config
         self.widths = [inputs, *(widths[-1] for widths in config.widths)]
         super().__init__(
             SetAbstraction(width, config, k) for k, width in enumerate(self.widths[:-1])
         )
 
     def forward(self, level: Level, chosen: Tensor | None = None) -> list[Level]:
-        """The input and every level. `chosen` are the first level's farthest points, if known."""
+        """Returns the input and each level. `chosen` are the first level's centres, if known."""
         first, *later = self
         levels = [level, first(level, chosen)]
-        for layer, count in zip(later, self.centres[1:], strict=True):
+        for layer, count in zip(later, self.config.centres[1:], strict=True):
             # Centres come in the order of their sampling, so the farthest of them are the first.
             clouds, available, _ = levels[-1].points.shape
             prefix = torch.arange(count, device=level.points.device)
@@ -128,22 +125,19 @@ class Abstraction(nn.ModuleList):
         return levels
 
 
-class Propagation(nn.ModuleList):
+class FeaturePropagation(nn.ModuleList):
     """Feature-propagation layers, which each go back up one level.
 
-    With the levels' `radii`, a point also learns where it lies from the points that feed it.
+    With `offsets`, a point also learns where it lies from the points that feed it.
     """
 
     def __init__(
-        self,
-        level_widths: Sequence[int],
-        widths: Sequence[Sequence[int]],
-        radii: Sequence[float] | None = None,
+        self, down: SetAbstractionStack, widths: Sequence[Sequence[int]], offsets: bool
     ) -> None:
-        coarser, more = [level_widths[-1], *(each[-1] for each in widths)], 3 * bool(radii)
-        steps = zip(coarser, reversed(level_widths[:-1]), widths, strict=False)
+        coarser, more = [down.widths[-1], *(each[-1] for each in widths)], 3 * offsets
+        steps = zip(coarser, reversed(down.widths[:-1]), widths, strict=False)
         super().__init__(SharedMLP([coarse + skip + more, *own]) for coarse, skip, own in steps)
-        self.radii = radii
+        self.radii = down.config.radii if offsets else None
 
     def forward(self, levels: Sequence[Level]) -> Level:
         coarse = levels[-1]
@@ -151,10 +145,8 @@ class Propagation(nn.ModuleList):
             if self.radii:
                 sources = torch.cat([coarse.features.float(), coarse.points], 2)
                 spread = interpolate(coarse.points, sources, fine.points)
-                parts = [
-                    spread[..., :-3],
-                    (fine.points - spread[..., -3:].detach()) * (4 / self.radii[-k]),
-                ]
+                offsets = (fine.points - spread[..., -3:].detach()) * (4 / self.radii[-k])
+                parts = [spread[..., :-3], offsets]
             else:
                 parts = [interpolate(coarse.points, coarse.features, fine.points)]
             coarse = Level(fine.points, mlp(torch.cat([*parts, fine.features], 2)))

@@ -1,4 +1,4 @@
-"""The networks' input: points with the signals that belong to a point."""
+"""The networks' input: a batch of points with their input features, here called signals."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,13 +9,14 @@ from torch import Tensor
 from bench.geometry.clouds import Clouds
 from bench.geometry.scene import Scene
 from bench.geometry.transfers import upload
+from bench.settings import setting
 
 
 @dataclass(frozen=True, eq=False)
 class Surfaces:
     clouds: Clouds
     signals: Tensor
-    """(N, 4) the height above the floor in metres, then red, green and blue about mid-grey."""
+    """(N, 4) the height above the floor in metres, then red, green and blue from −1 to 1."""
 
     @classmethod
     def of(cls, scenes: Sequence[Scene], device: torch.device) -> "Surfaces":
@@ -29,10 +30,15 @@ class Surfaces:
         return cls(Clouds.join(points), torch.cat(signals, 1))
 
     def thinned(self, shares: Tensor) -> "Surfaces":
-        """About the (B,) `shares` of each cloud's points, at random."""
+        """Keeps a random part of each cloud's points, of about its entry in the (B,) `shares`."""
         clouds = self.clouds
-        kept = (torch.rand_like(clouds.points[:, 0]) < shares[clouds.owners]).nonzero()[:, 0]
+        kept = (torch.rand_like(clouds.points[:, 0]) < shares[clouds.batch_index]).nonzero()[:, 0]
         return Surfaces(clouds.subset(kept), self.signals[kept])
+
+
+def color_dropout_setting() -> float:
+    """The field for a method's settings whose value `with_color_dropout` takes."""
+    return setting(0.0, "The share of training scenes that lose their colour.", 0, 1)
 
 
 def with_color_dropout(scenes: Sequence[Scene], share: float) -> Sequence[Scene]:

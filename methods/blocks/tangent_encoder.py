@@ -14,9 +14,8 @@ from bench.geometry.rows import take_rows
 from bench.geometry.tangent import PIXELS, TangentImages, tangent_images
 from bench.geometry.transfers import upload
 from bench.geometry.voxels import Voxels, voxel_pyramid
-from bench.methods.blocks.normalization import PointNorm
+from bench.methods.blocks.layers import PointNorm, SparseConv
 from bench.methods.blocks.surfaces import Surfaces
-from bench.methods.blocks.table_conv import TableConv
 from bench.settings import setting
 
 LEAKY_SLOPE = 0.2
@@ -36,7 +35,7 @@ class Signals:
 
 @dataclass(frozen=True)
 class EncoderConfig:
-    voxel_size: float = setting(0.05, "The first scale, in metres. Each next one doubles.", 0.01, 1)
+    voxel_size: float = setting(0.05, "The first scale's voxel, m. Each next one doubles.", 0.01, 1)
     widths: tuple[tuple[int, ...], ...] = setting(
         ((32, 32), (64, 64), (128, 64)), "For each scale, the width of each convolution.", 1, 2048
     )
@@ -50,11 +49,7 @@ class EncoderConfig:
     batch_norm: bool = setting(False, "Normalise after each convolution.")
     residual: bool = setting(False, "Add a convolution's input to its output if widths agree.")
     decoder: tuple[int, ...] = setting(
-        (),
-        "From the last scale, go back to a finer one for each of these widths.",
-        1,
-        2048,
-        since=2,
+        (), "The widths of a decoder, which goes back one scale for each.", 1, 2048, since=2
     )
 
     def __post_init__(self) -> None:
@@ -65,16 +60,16 @@ class EncoderConfig:
 
     @property
     def stride(self) -> int:
-        """A voxel of the scale that the encoder ends on, in voxels of the first."""
+        """The side of an output voxel, counted in voxels of the first scale."""
         return 2 ** (len(self.widths) - len(self.decoder) - 1)
 
 
 class TangentConv(nn.Module):
-    """Depth belongs to a pixel and not to a point, so it has weights of its own."""
+    """A tangent convolution. Depth belongs to a pixel, not a point, so it has its own weights."""
 
     def __init__(self, inputs: int, outputs: int, config: EncoderConfig, depth: bool) -> None:
         super().__init__()
-        self.conv = TableConv(PIXELS, inputs, outputs)
+        self.conv = SparseConv(PIXELS, inputs, outputs)
         self.depth = nn.Linear(PIXELS, outputs, bias=False) if depth else None
         self.norm = PointNorm(outputs) if config.batch_norm else None
         self.bias = None if config.batch_norm else nn.Parameter(torch.zeros(outputs))
@@ -91,13 +86,13 @@ class TangentConv(nn.Module):
 @dataclass(frozen=True, eq=False)
 class Encoded:
     inputs: Surfaces
-    """With only the signals that are turned on."""
+    """The input points, with only the signals that are turned on."""
     pyramid: Sequence[Voxels]
     """The scales up to the one that the encoder ends on."""
     finest: Tensor
     """The features of the first scale's voxels."""
     features: Tensor
-    """Those of the last."""
+    """The features of the voxels of the scale that the encoder ends on."""
 
     @property
     def voxels(self) -> Voxels:
@@ -110,7 +105,7 @@ class Encoded:
 
 
 class Encoder(nn.Module):
-    """`extra` counts the input signals that follow height and colour."""
+    """A backbone of tangent convolutions. `extra` input signals follow height and colour."""
 
     def __init__(self, config: EncoderConfig, signals: Signals, extra: int = 0) -> None:
         super().__init__()
@@ -120,13 +115,10 @@ class Encoder(nn.Module):
         self.blocks, self.back = nn.ModuleList(), nn.ModuleList()
         for scale, widths in enumerate(config.widths):
             fed = self._is_fed(scale)
-            steps = pairwise([self.width + 3 * (fed and signals.normal), *widths])
-            self.blocks.append(
-                nn.ModuleList(
-                    TangentConv(*step, config, depth=fed and signals.depth and k == 0)
-                    for k, step in enumerate(steps)
-                )
-            )
+            block, depth = nn.ModuleList(), fed and signals.depth
+            for step in pairwise([self.width + 3 * (fed and signals.normal), *widths]):
+                block.append(TangentConv(*step, config, depth=depth and not block))
+            self.blocks.append(block)
             self.width = widths[-1]
         for width, skipped in zip(config.decoder, config.widths[-2::-1], strict=False):
             self.back.append(TangentConv(self.width + skipped[-1], width, config, depth=False))

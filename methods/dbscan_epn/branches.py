@@ -9,38 +9,29 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from bench.geometry.transfers import upload
-from bench.methods.blocks.normalization import PointNorm
-from bench.methods.blocks.pointnet2 import (
-    Abstraction,
-    AbstractionConfig,
-    Level,
-    SharedMLP,
-    max_over,
-)
+from bench.methods.blocks import pointnet2
+from bench.methods.blocks.layers import PointNorm
+from bench.methods.blocks.pointnet2 import Level, SetAbstractionConfig, SharedMLP, max_over
 from bench.methods.dbscan_epn.edges import MAP_SIDE, PLANES, EdgeConfig, binary_maps, find_edges
-from bench.methods.dbscan_epn.objects import VIEW_LAYERS, VIEW_SIDE, Objects
+from bench.methods.dbscan_epn.objects import BEV_LAYERS, BEV_SIDE, Objects
 from bench.settings import setting
 
 _SHARES = 0.01, 0.025, 0.05, 0.1, 0.2, 0.4
-_PAPER_ABSTRACTION = AbstractionConfig(
+_PAPER_ABSTRACTION = SetAbstractionConfig(
     (512, 128), (0.2, 0.4), (64, 64), ((64, 64, 128), (128, 128, 256))
 )
 
 
 @dataclass(frozen=True)
 class BranchesConfig:
-    abstraction: AbstractionConfig = _PAPER_ABSTRACTION
+    abstraction: SetAbstractionConfig = _PAPER_ABSTRACTION
     global_widths: tuple[int, ...] = setting((256, 512, 1024), "The MLP over all points.", 1, 4096)
     use_edges: bool = setting(True, "Without edges, there is no CNN and no edge channel.")
     edges: EdgeConfig = field(default_factory=EdgeConfig)
     filters: tuple[int, int] = setting((64, 128), "The CNN's two 5×5 convolutions.", 1, 1024)
     dense_widths: tuple[int, int] = setting((2048, 1024), "The CNN's dense layers.", 1, 8192)
     view_filters: tuple[int, ...] = setting(
-        (),
-        "A CNN on the cluster and its surroundings from above. Each layer halves the view.",
-        1,
-        1024,
-        since=2,
+        (), "A CNN on the bird's-eye view of the cluster. Each layer halves it.", 1, 1024, since=2
     )
 
     def __post_init__(self) -> None:
@@ -56,7 +47,7 @@ class DropoutMLP(nn.ModuleList):
         self.dropout = dropout
 
     def forward(self, features: Tensor, sampling: bool, passes: int | None = None) -> Tensor:
-        """With `passes`, they lead the axes from the first dropout on."""
+        """Applies the layers. With `passes`, the result has a first axis of that length."""
         for k, layer in enumerate(self):
             features = layer(features).relu()
             if passes and k == 0:
@@ -66,12 +57,12 @@ class DropoutMLP(nn.ModuleList):
 
 
 class Surroundings(nn.Module):
-    """Walls, the floor and what hides an object say how far it reaches beyond its points."""
+    """A CNN on the bird's-eye view, where walls and occluders show how far an object may reach."""
 
     def __init__(self, filters: Sequence[int]) -> None:
         super().__init__()
-        self.cnn, side = nn.Sequential(), VIEW_SIDE
-        for inputs, outputs in pairwise([VIEW_LAYERS, *filters]):
+        self.cnn, side = nn.Sequential(), BEV_SIDE
+        for inputs, outputs in pairwise([BEV_LAYERS, *filters]):
             conv = nn.Conv2d(inputs, outputs, 4 - side % 2, stride=2, padding=1, bias=False)
             self.cnn += nn.Sequential(conv, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
             side = -(-side // 2)
@@ -81,16 +72,13 @@ class Surroundings(nn.Module):
         self.norm, self.width = PointNorm(width), width + measures
 
     def forward(self, objects: Objects) -> Tensor:
-        view = self.cnn(objects.views.contiguous(memory_format=torch.channels_last)).flatten(1)
+        view = self.cnn(objects.bev.contiguous(memory_format=torch.channels_last)).flatten(1)
         # Stray points show as a face that lies far from the bulk of the points.
         ranked = objects.points.sort(1).values
         ranks = upload([int(share * ranked.shape[1]) for share in _SHARES], ranked.device)
-        gaps = [
-            (each[:, ranks] - each[:, :1]).abs().flatten(1) for each in (ranked, ranked.flip(1))
-        ]
-        box = torch.cat(
-            [objects.references[:, 3:], ranked[:, 0, 2:], *(3 * each for each in gaps)], 1
-        )
+        gaps = [3 * (each[:, ranks] - each[:, :1]).abs() for each in (ranked, ranked.flip(1))]
+        flat = torch.cat(gaps, 1).flatten(1)
+        box = torch.cat([objects.references[:, 3:], ranked[:, 0, 2:], flat], 1)
         return torch.cat([self.norm(self.from_view(view) + self.from_box(box)).relu(), box], 1)
 
 
@@ -99,25 +87,22 @@ class Branches(nn.Module):
         super().__init__()
         self.config, self.width = config, config.global_widths[-1]
         layers = len(config.edges.multipliers) * config.use_edges
-        self.down = Abstraction(3 + layers, config.abstraction)
+        self.down = pointnet2.SetAbstractionStack(3 + layers, config.abstraction)
         self.whole = SharedMLP([3 + self.down.widths[-1], *config.global_widths])
         if config.use_edges:
             self.cnn = nn.Sequential()
             for inputs, outputs in pairwise([len(PLANES) * layers, *config.filters]):
                 conv = nn.Conv2d(inputs, outputs, 5, padding=2, bias=False)
-                self.cnn.extend(
-                    nn.Sequential(conv, nn.BatchNorm2d(outputs), nn.ReLU(), nn.MaxPool2d(2))
-                )
-            self.dense = DropoutMLP(
-                [config.filters[-1] * (MAP_SIDE // 4) ** 2, *config.dense_widths], dropout
-            )
+                self.cnn += nn.Sequential(conv, nn.BatchNorm2d(outputs), nn.ReLU(), nn.MaxPool2d(2))
+            flattened = config.filters[-1] * (MAP_SIDE // 4) ** 2
+            self.dense = DropoutMLP([flattened, *config.dense_widths], dropout)
             self.width += config.dense_widths[-1]
         if config.view_filters:
             self.surroundings = Surroundings(config.view_filters)
             self.width += self.surroundings.width
 
     def forward(self, objects: Objects, passes: int | None) -> Tensor:
-        """(K, width) features, or with `passes` that many. Nothing before a dropout repeats."""
+        """The (K, width) or (passes, K, width) features. What precedes a dropout runs once."""
         points, features, seen = objects.points, objects.points, []
         if self.config.use_edges:
             edges = find_edges(points, objects.distinct, self.config.edges)

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field, replace
 
-from bench.methods.blocks.pointnet2 import AbstractionConfig
+from bench.methods.blocks.pointnet2 import SetAbstractionConfig
+from bench.methods.blocks.surfaces import color_dropout_setting
 from bench.methods.dbscan_epn.branches import BranchesConfig
 from bench.methods.dbscan_epn.edges import EdgeConfig
 from bench.methods.dbscan_epn.epn import EpnConfig
@@ -20,16 +21,14 @@ class CascadeConfig:
     use_instances: bool = setting(
         False, "Where there are instance labels, they and not the boxes say what is foreground."
     )
-    color_dropout: float = setting(
-        0.0, "The share of training scenes that lose their colour.", 0, 1
-    )
+    color_dropout: float = color_dropout_setting()
     foreground: ForegroundConfig = field(default_factory=ForegroundConfig)
     instances: InstanceConfig = field(default_factory=InstanceConfig)
     epn: EpnConfig = field(default_factory=EpnConfig)
 
 
 _SEGMENTER = SegmenterConfig(
-    AbstractionConfig(
+    SetAbstractionConfig(
         (768, 192, 48), (0.2, 0.45, 1.0), (12, 16, 16), ((32, 32), (64, 64), (128, 128))
     ),
     propagation=((128,), (96,), (64,)),
@@ -44,9 +43,7 @@ _SCHEDULE = Schedule(
 
 
 def _tuned(epochs: int, steps: tuple[int, int, int]) -> CascadeConfig:
-    foreground, instances, epn = (
-        replace(_SCHEDULE, epochs=epochs, min_steps=each) for each in steps
-    )
+    foreground, instances, epn = (replace(_SCHEDULE, epochs=epochs, min_steps=k) for k in steps)
     return CascadeConfig(
         spacing=0.04,
         use_instances=True,
@@ -72,7 +69,7 @@ def _tuned(epochs: int, steps: tuple[int, int, int]) -> CascadeConfig:
         epn=EpnConfig(
             points=192,
             branches=BranchesConfig(
-                AbstractionConfig((32,), (0.35,), (12,), ((32, 64),)),
+                SetAbstractionConfig((32,), (0.35,), (12,), ((32, 64),)),
                 global_widths=(128, 192),
                 edges=EdgeConfig("nearest", 24, (1.5,)),
                 filters=(8, 16),

@@ -27,7 +27,7 @@ class EdgeConfig:
     scale: Literal["flattest", "nearest"] = setting(
         "flattest", "Compare a point's shift with the object's 25 smallest, or with its spacing."
     )
-    neighbours: int = setting(10, "A point's shift is to the centroid of so many.", 1, 1023)
+    neighbours: int = setting(10, "A shift is to the centroid of this many neighbours.", 1, 1023)
     multipliers: tuple[float, ...] = setting(
         (10.0,), "The paper's λ. An edge's shift is more than this times the scale.", 0
     )
@@ -38,25 +38,25 @@ class EdgeConfig:
 
 
 def find_edges(points: Tensor, distinct: Tensor, config: EdgeConfig) -> Tensor:
-    """(K, N, multipliers) which of each object's (K, N, 3) points are edges.
+    """The (K, N, multipliers) mask of which of each object's (K, N, 3) points are edges.
 
     `distinct` marks each object's first points, which the others repeat in turn. Repeats would
     be each other's neighbours, so they only copy their results.
     """
-    owners, slots = distinct.nonzero().unbind(1)
-    clouds = Clouds(points[owners, slots], owners, len(points))
+    batch_index, slots = distinct.nonzero().unbind(1)
+    clouds = Clouds(points[batch_index, slots], batch_index, len(points))
     near = nearest_neighbours(clouds, _SEARCH_RADIUS, config.neighbours + 1).long()
     own = torch.arange(len(near), device=near.device)[:, None]
     others = (near >= 0) & (near != own)
     offsets = (clouds.points[near] - clouds.points[:, None]) * others[..., None]
     shifts = points.new_full(distinct.shape, torch.inf)
-    shifts[owners, slots] = offsets.sum(1).norm(dim=1) / others.sum(1).clamp(min=1)
+    shifts[batch_index, slots] = offsets.sum(1).norm(dim=1) / others.sum(1).clamp(min=1)
     if config.scale == "flattest":
         flattest = shifts.topk(min(_FLATTEST, shifts.shape[1]), largest=False).values
         scales = flattest.nan_to_num(posinf=torch.nan).nanmean(1, keepdim=True)
     else:
         scales = torch.zeros_like(shifts)
-        scales[owners, slots] = torch.where(others, offsets.norm(dim=2), torch.inf).amin(1)
+        scales[batch_index, slots] = torch.where(others, offsets.norm(dim=2), torch.inf).amin(1)
     edges = shifts[..., None] > scales[..., None] * upload_like(shifts, config.multipliers)
     originals = torch.arange(distinct.shape[1], device=near.device) % distinct.sum(1, keepdim=True)
     return edges.gather(1, originals[..., None].expand_as(edges))

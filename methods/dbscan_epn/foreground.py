@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from bench.methods.blocks.instance_ids import NONE
 from bench.methods.blocks.losses import no_loss, object_weights
-from bench.methods.blocks.owners import NONE
 from bench.methods.dbscan_epn import groups
 from bench.methods.dbscan_epn.scan import Scan
 from bench.methods.dbscan_epn.segmenter import Segmenter, SegmenterConfig, total_variance
@@ -32,10 +32,10 @@ class ForegroundConfig:
 class SampledForeground:
     rows: Tensor
     probability: Tensor
-    """Of foreground, as the mean of the passes."""
+    """Each sampled point's probability of being foreground, as the mean of the passes."""
     variance: Tensor
     plain_probability: Tensor
-    """Without dropout."""
+    """The same probability from one pass without dropout."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,21 +55,24 @@ class ForegroundModule(nn.Module):
         if not len(scan):
             return no_loss(self)
         samples = groups.sample_clouds(scan.clouds, self.config.points)
-        logits, owners = self.network.predict(self.network(scan, samples)), scan.owners[samples]
-        losses = functional.cross_entropy(logits.mT, (owners != NONE).long(), reduction="none")
+        logits, instance_ids = (
+            self.network.predict(self.network(scan, samples)),
+            scan.instance_ids[samples],
+        )
+        losses = functional.cross_entropy(
+            logits.mT, (instance_ids != NONE).long(), reduction="none"
+        )
         if self.config.balance_objects:
-            weights = _OBJECT_WEIGHT * object_weights(owners, len(scan.boxes))
-            losses = losses * weights.where(owners != NONE, 1)
+            weights = _OBJECT_WEIGHT * object_weights(instance_ids, len(scan.boxes))
+            losses = losses * weights.where(instance_ids != NONE, 1)
         return losses.mean()
 
     def sampled(self, scan: Scan) -> SampledForeground:
-        """The network's view of distinct sampled points. The scan must have a point."""
-        samples, features, probability, variance = self._passes(scan)
+        """Runs the network on distinct sampled points. The scan must have a point."""
+        samples, features, *found = self._passes(scan)
         plain = self.network.predict(features).softmax(2)[..., 1]
-        parts = samples, probability, variance, plain
-        return SampledForeground(
-            *(torch.cat(groups.without_repeats(scan.clouds, p)) for p in parts)
-        )
+        parts = (groups.without_repeats(scan.clouds, each) for each in (samples, *found, plain))
+        return SampledForeground(*map(torch.cat, parts))
 
     def forward(self, scan: Scan) -> Foreground:
         if not len(scan):

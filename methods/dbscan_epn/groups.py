@@ -1,5 +1,7 @@
 """Sampling from groups of points, and spreading results back from the sample."""
 
+from itertools import pairwise
+
 import torch
 from torch import Tensor
 
@@ -33,23 +35,23 @@ def sample_across(clouds: Clouds, groups: Tensor, count: int) -> Tensor:
     The groups must be numbered cloud after cloud.
     """
     order = _shuffled_by_group(groups)
-    ranked, owners = groups[order], clouds.owners
+    ranked, batch_index = groups[order], clouds.batch_index
     ranks = torch.arange(len(order), device=order.device) - torch.searchsorted(ranked, ranked)
-    in_cloud = owners.new_zeros(clouds.count).index_add_(0, owners, (ranks == 0).long())
-    share = (count // 2 // in_cloud[owners]).clamp(min=1)
+    in_cloud = batch_index.new_zeros(clouds.count).index_add_(0, batch_index, (ranks == 0).long())
+    share = (count // 2 // in_cloud[batch_index]).clamp(min=1)
     priority = torch.rand(len(order), device=order.device) + (ranks >= share)
-    ranking = priority.double().add_(owners, alpha=4).argsort()
+    ranking = priority.double().add_(batch_index, alpha=4).argsort()
     return order[ranking[sample_clouds(clouds, count, among=count)]]
 
 
 def centroids(points: Tensor, groups: Tensor) -> Tensor:
-    """Row k is that of group k. There are as many rows as points."""
+    """The (N, 3) centroids of the groups of N points. Row k is group k's, or NaN if empty."""
     sums = torch.zeros_like(points, dtype=torch.float64).index_add_(0, groups, points.double())
     return (sums / count_each(groups, len(points))[:, None]).float()
 
 
 def without_repeats(clouds: Clouds, values: Tensor) -> list[Tensor]:
-    """For each cloud that was sampled, its row of the (B, count, …) `values`, up to any repeat."""
+    """Splits (B, count, …) `values` of samples by cloud, and leaves out the repeated samples."""
     return [own[:size] for own, (_, size) in zip(values, _filled(clouds), strict=True)]
 
 
@@ -76,9 +78,7 @@ def majority(votes: Tensor) -> Tensor:
 
 def _filled(clouds: Clouds) -> list[tuple[int, int]]:
     """The first row and the size of each cloud that has a point."""
-    return [
-        (first, size) for first, size in zip(clouds.offsets, clouds.sizes, strict=False) if size
-    ]
+    return [(first, end - first) for first, end in pairwise(clouds.offsets) if end > first]
 
 
 def _shuffled_by_group(groups: Tensor) -> Tensor:

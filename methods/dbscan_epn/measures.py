@@ -10,7 +10,7 @@ from torch import Tensor
 from bench.geometry.iou import box_iou
 from bench.geometry.rows import count_each
 from bench.geometry.transfers import download
-from bench.methods.blocks.owners import NONE
+from bench.methods.blocks.instance_ids import NONE
 from bench.methods.dbscan_epn.epn import EdgeAwarePointNet
 from bench.methods.dbscan_epn.foreground import ForegroundModule
 from bench.methods.dbscan_epn.instances import Instances
@@ -23,7 +23,7 @@ from bench.metrics.scores import Scores, mean
 
 Figures = dict[str, float | None]
 
-# Of each scene's random sample. Thousands of scenes then still fit in memory.
+# Only this many points of each scene's random sample count, so thousands of scenes fit in memory.
 _POINTS_MEASURED = 2000
 
 
@@ -41,23 +41,23 @@ class JudgedPoints:
         columns = [np.zeros((4, 0))]
         for scan in filter(len, scans):
             found = module.sampled(scan)
-            truth = scan.owners[found.rows] != NONE
+            truth = scan.instance_ids[found.rows] != NONE
             rows = truth, found.probability, found.variance, found.plain_probability
             columns.append(torch.stack(rows)[:, :_POINTS_MEASURED].numpy(force=True))
         labels, probability, variance, plain = np.concatenate(columns, 1)
         return cls(labels > 0, probability > 0.5, variance, plain)
 
     def confusion(self, threshold: float = np.inf) -> np.ndarray:
-        """Of the points whose variance is at most `threshold`. Foreground comes first."""
+        """The 2×2 confusion matrix, foreground first, of points with a variance ≤ `threshold`."""
         return self._counts(self.given, self.variance <= threshold)
 
     def softmax_confusion(self, count: int) -> np.ndarray:
-        """Of the `count` points that the network is surest of without dropout."""
+        """The confusion matrix of the `count` most confident points without dropout."""
         surest = np.argsort(-np.abs(self.plain_probability - 0.5), kind="stable")[:count]
         return self._counts(self.plain_probability > 0.5, surest)
 
     def aurocs(self) -> Figures:
-        """How well each kind of doubt tells wrong labels from right ones."""
+        """How well each kind of uncertainty tells wrong labels from right ones."""
         plain = self.plain_probability
         return {
             "variance_auroc": auroc(self.given != self.truth, self.variance),
@@ -80,19 +80,14 @@ def foreground_accuracy(module: ForegroundModule, scans: Iterable[Scan]) -> Figu
 
 
 def instance_ap(classes: Sequence[str], found: Iterable[tuple[Scan, Instances]]) -> Scores:
-    """AP^r. A proposal takes the class of the object that it overlaps most, and ranks by size."""
+    """Mask AP^r. A proposal takes the class of the object it overlaps most, and ranks by size."""
     scenes = []
     for scan, instances in found:
         overlaps, objects = best_overlaps(scan, instances)
-        sizes = count_each(instances.numbers + 1, instances.count + 1)[1:]
-        touching = overlaps > 0
-        fields = (
-            scan.labels[objects[touching]],
-            sizes[touching],
-            objects[touching],
-            overlaps[touching],
-        )
-        scenes.append(Matches(*download(scan.labels, *fields)))
+        sizes = count_each(instances.ids + 1, instances.count + 1)[1:]
+        sizes, objects, overlaps = (each[overlaps > 0] for each in (sizes, objects, overlaps))
+        fields = scan.labels, scan.labels[objects], sizes, objects, overlaps
+        scenes.append(Matches(*download(*fields)))
     return matched_scores(classes, scenes)
 
 
@@ -101,11 +96,11 @@ def instance_means(scores: Scores) -> Figures:
 
 
 def recognition(epn: EdgeAwarePointNet, scans: Iterable[Scan], at_once: int) -> Figures:
-    """On the true clusters, so that EPN is measured alone. This is an oracle."""
+    """EPN's accuracy and box IoU on the true clusters. This oracle measures EPN alone."""
     right, overlaps = [], []
     for scan in scans:
         for chosen in filter(len, scan.present.split(at_once)):
-            found = epn(epn.cut(scan, (scan.owners, chosen)))
+            found = epn(epn.cut(scan, (scan.instance_ids, chosen)))
             right += (found.scores.argmax(1) == scan.labels[chosen]).tolist()
             overlaps += box_iou(found.boxes, scan.boxes[chosen]).diagonal().tolist()
     return {"oracle_accuracy": mean(right), "oracle_box_iou": mean(overlaps)}
@@ -114,7 +109,7 @@ def recognition(epn: EdgeAwarePointNet, scans: Iterable[Scan], at_once: int) -> 
 def best_overlaps(scan: Scan, instances: Instances) -> tuple[Tensor, Tensor]:
     """For each proposal, its highest IoU over points with an object, and that object or `NONE`."""
     columns = len(scan.boxes) + 1
-    pairs = (instances.numbers + 1) * columns + scan.owners + 1
+    pairs = (instances.ids + 1) * columns + scan.instance_ids + 1
     shared = count_each(pairs, (instances.count + 1) * columns).view(-1, columns)
     iou = shared / (shared.sum(1, keepdim=True) + shared.sum(0) - shared).clamp(min=1)
     iou[:, 0].zero_()

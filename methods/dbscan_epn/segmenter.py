@@ -7,29 +7,24 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from bench.methods.blocks.pointnet2 import (
-    Abstraction,
-    AbstractionConfig,
-    Level,
-    Propagation,
-    SharedMLP,
-)
+from bench.methods.blocks import pointnet2
+from bench.methods.blocks.pointnet2 import Level, SetAbstractionConfig, SharedMLP
 from bench.methods.dbscan_epn.scan import SHAPE_FEATURES, Scan
 from bench.settings import setting
 
 
 @dataclass(frozen=True)
 class SegmenterConfig:
-    abstraction: AbstractionConfig = field(default_factory=AbstractionConfig)
+    abstraction: SetAbstractionConfig = field(default_factory=SetAbstractionConfig)
     propagation: tuple[tuple[int, ...], ...] = setting(
         ((256, 256), (256, 256), (256, 128), (128, 128, 128)),
-        "The MLP back to each level.",
+        "Each feature propagation's MLP widths.",
         1,
         4096,
     )
-    head_width: int = setting(128, "The dense layer before the dropout.", 1, 4096)
+    head_width: int = setting(128, "The width of the dense layer before the dropout.", 1, 4096)
     dropout: float = setting(0.5, "The share of features that a pass drops.", 0, 0.95)
-    position: Literal["xyz", "height"] = setting("xyz", "Input features beside colour.")
+    position: Literal["xyz", "height"] = setting("xyz", "The inputs beside colour.")
     local_shape: bool = setting(
         False, "Give each point its normal, and its offset from the level above.", since=2
     )
@@ -44,9 +39,8 @@ class Segmenter(nn.Module):
         super().__init__()
         self.config = config
         inputs = (6 if config.position == "xyz" else 4) + SHAPE_FEATURES * config.local_shape
-        self.down = Abstraction(inputs, config.abstraction)
-        radii = config.abstraction.radii if config.local_shape else None
-        self.up = Propagation(self.down.widths, config.propagation, radii)
+        self.down = pointnet2.SetAbstractionStack(inputs, config.abstraction)
+        self.up = pointnet2.FeaturePropagation(self.down, config.propagation, config.local_shape)
         self.hidden = SharedMLP([config.propagation[-1][-1], config.head_width])
         self.output = nn.Linear(config.head_width, outputs)
 

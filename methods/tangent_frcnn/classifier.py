@@ -16,9 +16,9 @@ from bench.geometry.rows import count_each, summable
 from bench.geometry.transfers import download, upload_like
 from bench.geometry.voxels import Cells, voxelize
 from bench.methods.blocks import refinement
+from bench.methods.blocks.layers import SparseConv
 from bench.methods.blocks.sizes import THINNEST
 from bench.methods.blocks.surfaces import Surfaces
-from bench.methods.blocks.table_conv import TableConv
 from bench.methods.blocks.tangent_encoder import (
     LEAKY_SLOPE,
     Encoded,
@@ -49,17 +49,19 @@ class ClassifierConfig:
     background: bool = setting(False, "Learn the other proposals as a class of their own.")
     training_nms_iou: float = setting(0.05, "The NMS threshold for training proposals.", 0, 1)
     training_proposals: int = setting(66, "The most proposals that a scene trains.", 1)
-    classes_per_box: int = setting(1, "A proposal is detected as its likeliest so many.", 1)
+    classes_per_box: int = setting(1, "How many of its best classes a proposal is detected as.", 1)
     schedule: Schedule = field(default_factory=lambda: Schedule(epochs=50, learning_rate=1e-4))
     convolutions: Literal["tangent", "grid"] = setting(
         "tangent", "With grid, they are 3D convolutions on occupied and free cells.", since=2
     )
     regions: Literal["proposals", "instances"] = setting(
-        "proposals", "It learns from, and is measured on, these or the true objects.", since=2
+        "proposals",
+        "It trains and is measured on the RPN's proposals, or on true objects.",
+        since=2,
     )
     refine: bool = setting(False, "Refine each box again, and score it by its IoU.", since=2)
     nms_iou: float = setting(0.25, "The NMS threshold for boxes refined again.", 0, 1, since=2)
-    mask_width: int = setting(0, "Of the mask branch. With 0 there is none.", 0, 512, since=2)
+    mask_width: int = setting(0, "The mask branch's width, or 0 for none.", 0, 512, since=2)
 
     def __post_init__(self) -> None:
         if self.convolutions == "grid" and (self.pooled or self.locates):
@@ -74,14 +76,14 @@ class ClassifierConfig:
 
 
 @dataclass(frozen=True, eq=False)
-class Verdicts:
-    """For the regions of all scenes."""
+class HeadOutputs:
+    """What the classifier gives for the R regions of all scenes."""
 
     logits: Tensor
-    """Background, if learnt, comes last."""
+    """(R, classes) class logits, with one more at the end if background is learnt."""
     refinements: Tensor | None
     mask_logits: Tensor | None
-    """For the points of `aligned`."""
+    """One foreground logit for each point of `aligned`."""
     aligned: Aligned
     thinned: Cells
     """The scenes' points that each of `aligned.rows` stands for."""
@@ -93,11 +95,9 @@ class Verdicts:
         rows, regions, cells = self.aligned.rows, self.aligned.clouds, self.thinned
         counts = cells.offsets.diff()[rows] * (self.mask_logits > 0)
         entries = torch.repeat_interleave(counts)
-        places = (
-            torch.arange(len(entries), device=rows.device)
-            + (cells.offsets[rows + 1] - counts.cumsum(0))[entries]
-        )
-        sizes = counts.new_zeros(regions.count).index_add_(0, regions.owners, counts)
+        shifts = cells.offsets[rows + 1] - counts.cumsum(0)
+        places = torch.arange(len(entries), device=rows.device) + shifts[entries]
+        sizes = counts.new_zeros(regions.count).index_add_(0, regions.batch_index, counts)
         points, ends = download(cells.order[places], sizes.cumsum(0))
         return np.split(points, ends)[:-1]
 
@@ -110,7 +110,7 @@ class Classifier(nn.Module):
             self.occupancy = OccupancyNetwork(config.encoder, config.grid_side, width)
         else:
             self.encoder = Encoder(config.encoder, signals, 9 * config.locates)
-            self.dense = TableConv(config.grid_side**3, self.encoder.width, width, _USUAL_CELLS)
+            self.dense = SparseConv(config.grid_side**3, self.encoder.width, width, _USUAL_CELLS)
             self.dense_bias = nn.Parameter(torch.zeros(width))
         if config.pooled:
             self.mean = nn.Linear(self.encoder.width + 3, width, bias=False)
@@ -123,7 +123,7 @@ class Classifier(nn.Module):
         if config.mask_width:
             self.masks = MaskBranch(self.encoder, width, config.mask_width)
 
-    def forward(self, scenes: Surfaces, regions: Sequence[Tensor]) -> Verdicts:
+    def forward(self, scenes: Surfaces, regions: Sequence[Tensor]) -> HeadOutputs:
         config, first_scale = self.config, self.config.encoder.voxel_size
         extent = config.grid_side * first_scale * config.encoder.stride
         growth = upload_like(scenes.signals, [0, 0, 0, 2, 2, 2, 0]) * config.context
@@ -133,7 +133,7 @@ class Classifier(nn.Module):
         aligned = align(thinned.clouds, grown, math.inf if config.locates else extent)
         if config.convolutions == "grid":
             logits = self.output(functional.leaky_relu(self.occupancy(aligned.clouds), LEAKY_SLOPE))
-            return Verdicts(logits.float(), None, None, aligned, thinned.children)
+            return HeadOutputs(logits.float(), None, None, aligned, thinned.children)
 
         sizes = torch.cat(list(regions))[:, 3:6].clamp(min=THINNEST)
         signals = thinned.pool(scenes.signals).index_select(0, aligned.rows)
@@ -141,13 +141,10 @@ class Classifier(nn.Module):
             signals = torch.cat([signals, self._places(aligned.clouds, sizes)], 1)
         encoded = self.encoder.encode(Surfaces(aligned.clouds, signals))
         hidden = self._summary(encoded, sizes)
-        return Verdicts(
-            self.output(hidden).float(),
-            self.refiner(hidden).float() if config.refine else None,
-            self.masks(encoded, hidden) if config.mask_width else None,
-            aligned,
-            thinned.children,
-        )
+        logits = self.output(hidden).float()
+        refinements = self.refiner(hidden).float() if config.refine else None
+        masks = self.masks(encoded, hidden) if config.mask_width else None
+        return HeadOutputs(logits, refinements, masks, aligned, thinned.children)
 
     def targets(self, regions: Tensor, objects: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         """The class of the object that each region overlaps most, and that object.
@@ -161,7 +158,10 @@ class Classifier(nn.Module):
 
     def _places(self, regions: Clouds, sizes: Tensor) -> Tensor:
         """(N, 9) where points lie in their box, from −1 to 1, and how near each of its faces."""
-        low, sides = regions.points - self.config.context, sizes.index_select(0, regions.owners)
+        low, sides = (
+            regions.points - self.config.context,
+            sizes.index_select(0, regions.batch_index),
+        )
         faces = (torch.cat([low, sides - low], 1) * _FACE_SHARPNESS).tanh()
         return torch.cat([(2 * low - sides) / (sides + self.config.context), faces], 1)
 
@@ -169,8 +169,10 @@ class Classifier(nn.Module):
         hidden = self.dense(encoded.features, raster(encoded.voxels, self.config.grid_side))
         hidden = hidden + self.dense_bias
         if self.config.pooled:
-            features, owners = summable(encoded.features), encoded.voxels.clouds.owners
-            sums = features.new_zeros(len(hidden), features.shape[1]).index_add(0, owners, features)
-            means = sums / count_each(owners, len(hidden)).clamp(min=1)[:, None]
+            features, batch_index = summable(encoded.features), encoded.voxels.clouds.batch_index
+            sums = features.new_zeros(len(hidden), features.shape[1]).index_add(
+                0, batch_index, features
+            )
+            means = sums / count_each(batch_index, len(hidden)).clamp(min=1)[:, None]
             hidden = hidden + self.mean(torch.cat([means, sizes.log()], 1))
         return functional.leaky_relu(hidden, LEAKY_SLOPE)

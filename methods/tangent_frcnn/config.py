@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
+from bench.methods.blocks.surfaces import color_dropout_setting
 from bench.methods.blocks.tangent_encoder import EncoderConfig, Signals
 from bench.methods.detector import Schedule
 from bench.methods.tangent_frcnn.anchors import AnchorConfig
@@ -14,9 +15,7 @@ from bench.settings import setting
 @dataclass(frozen=True)
 class TangentConfig:
     signals: Signals = field(default_factory=Signals)
-    color_dropout: float = setting(
-        0.0, "The share of training scenes that lose their colour.", 0, 1
-    )
+    color_dropout: float = color_dropout_setting()
     oriented: bool = setting(False, "Give boxes a yaw, if the dataset's have one.", since=2)
     rpn: ProposalConfig = field(default_factory=ProposalConfig)
     classifier: ClassifierConfig = field(default_factory=ClassifierConfig)
@@ -32,9 +31,11 @@ _ENCODER = EncoderConfig(
     batch_norm=True,
     residual=True,
 )
+_SCHEDULE = Schedule(learning_rate=4e-3, weight_decay=0.02, decay="cosine", gradient_limit=5)
 
 
-def _tuned(rpn: Schedule, classifier: Schedule) -> TangentConfig:
+def _tuned(epochs: int, steps: tuple[int, int]) -> TangentConfig:
+    rpn, classifier = (replace(_SCHEDULE, epochs=epochs, min_steps=k) for k in steps)
     return TangentConfig(
         color_dropout=0.2,
         oriented=True,
@@ -69,14 +70,8 @@ def _tuned(rpn: Schedule, classifier: Schedule) -> TangentConfig:
     )
 
 
-_SCHEDULE = Schedule(learning_rate=4e-3, weight_decay=0.02, decay="cosine", gradient_limit=5)
-
 PRESETS = {
     "paper": TangentConfig(),
-    "tuned": _tuned(
-        replace(_SCHEDULE, epochs=12, min_steps=4500), replace(_SCHEDULE, epochs=12, min_steps=3600)
-    ),
-    "quick": _tuned(
-        replace(_SCHEDULE, epochs=1, min_steps=1500), replace(_SCHEDULE, epochs=1, min_steps=900)
-    ),
+    "tuned": _tuned(12, (4500, 3600)),
+    "quick": _tuned(1, (1500, 900)),
 }

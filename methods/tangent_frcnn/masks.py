@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 
 from bench.geometry.rows import take_rows
-from bench.methods.blocks.normalization import PointNorm
+from bench.methods.blocks.layers import PointNorm
 from bench.methods.blocks.tangent_encoder import Encoded, Encoder
 
 
@@ -28,7 +28,7 @@ class MaskBranch(nn.Module):
         sources = (
             (encoded.finest, encoded.pyramid[0].children.parents),
             (encoded.features, encoded.voxel_of_points()),
-            (hidden, encoded.inputs.clouds.owners),
+            (hidden, encoded.inputs.clouds.batch_index),
         )
         features = own(encoded.inputs.signals)
         for layer, (values, rows) in zip(coarser, sources, strict=True):

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from bench.geometry.iou import box_iou, nms
-from bench.methods.blocks.detections import voted
+from bench.methods.blocks.detections import box_voting
 from bench.methods.blocks.losses import object_weights
 from bench.methods.blocks.surfaces import Surfaces
 from bench.methods.blocks.tangent_encoder import Encoder, EncoderConfig, Signals
@@ -31,10 +31,10 @@ class ProposalConfig:
     smooth_l1_beta: float = setting(1.0, "Where the box loss turns from square to linear.", 0)
     balance_objects: bool = setting(False, "Weight up objects with few positive anchors.")
     min_objectness: float = setting(0.5, "Anchors below this propose nothing.", 0, 1)
-    candidates: int = setting(2000, "The best so many anchors enter NMS.", 1, 100_000)
-    nms_iou: float = setting(0.05, "A proposal that overlaps a better one by more goes.", 0, 1)
+    candidates: int = setting(2000, "How many of the best anchors enter NMS.", 1, 100_000)
+    nms_iou: float = setting(0.05, "The IoU threshold of NMS on the proposals.", 0, 1)
     vote_iou: float | None = setting(
-        None, "Average each proposal with the candidates that overlap it by more.", 0, 0.99
+        None, "Box voting: average each proposal with the candidates above this IoU.", 0, 0.99
     )
     proposals: int = setting(300, "The most proposals in a scene.", 1, 10_000)
     schedule: Schedule = field(default_factory=lambda: Schedule(learning_rate=1e-4))
@@ -81,20 +81,20 @@ class ProposalNetwork(nn.Module):
         return torch.stack(list(map(self._scene_loss, predictions, objects))).mean()
 
     def _scene_loss(self, predicted: AnchorPredictions, objects: Tensor) -> Tensor:
-        """Equation 14, with each sum divided by its number of terms."""
+        """The loss of Equation 14, with each sum divided by its number of terms."""
         config = self.config
         matches = match(config.matching, predicted.points, predicted.anchors, objects)
         positives, negatives = balanced_sample(matches, config.matching.samples)
-        owners, anchors = matches[positives], predicted.anchors[positives]
+        assigned, anchors = matches[positives], predicted.anchors[positives]
         refinements, logits = predicted.refinements[positives], predicted.logits[positives]
 
         targets = torch.ones_like(logits)
         if config.objectness == "iou":
             iou = box_iou(decode(refinements.detach(), anchors), objects)
-            targets = iou.gather(1, owners[:, None])[:, 0].float()
+            targets = iou.gather(1, assigned[:, None])[:, 0].float()
         weights = torch.ones_like(logits)
         if config.balance_objects:
-            weights = object_weights(owners, len(objects))
+            weights = object_weights(assigned, len(objects))
 
         objectness = functional.softplus(predicted.logits[negatives]).sum()
         objectness = objectness + functional.binary_cross_entropy_with_logits(
@@ -102,7 +102,7 @@ class ProposalNetwork(nn.Module):
         )
         errors = functional.smooth_l1_loss(
             refinements,
-            encode(objects[owners], anchors, self.oriented),
+            encode(objects[assigned], anchors, self.oriented),
             reduction="none",
             beta=config.smooth_l1_beta,
         )
@@ -118,11 +118,10 @@ class ProposalNetwork(nn.Module):
         count = min(int((scores >= config.min_objectness).sum()), config.candidates)
         scores, order = scores[:count], order[:count]
         boxes = decode(predicted.refinements[order], predicted.anchors[order])
-        kept = nms(boxes, scores, config.nms_iou if nms_iou is None else nms_iou)[
-            : config.proposals
-        ]
+        nms_iou = config.nms_iou if nms_iou is None else nms_iou
+        kept = nms(boxes, scores, nms_iou)[: config.proposals]
         if config.vote_iou is None:
             return Proposals(boxes[kept], scores[kept])
         iou = box_iou(boxes[kept], boxes)
-        agreed = voted(boxes, scores, kept, iou, config.vote_iou, self.oriented)
-        return Proposals(agreed, scores[kept])
+        averaged = box_voting(boxes, scores, kept, iou, config.vote_iou, self.oriented)
+        return Proposals(averaged, scores[kept])

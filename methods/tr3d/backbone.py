@@ -5,23 +5,22 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from bench.geometry.sparse import LARGEST_STRIDE, MIDDLE_TAP, TAPS, Sites
+from bench.geometry.sparse import CENTRE_OFFSET, KERNEL_VOLUME, LARGEST_STRIDE, Sites
 from bench.geometry.voxels import voxelize
-from bench.methods.blocks.normalization import PointNorm
+from bench.methods.blocks.layers import PointNorm, SparseConv
 from bench.methods.blocks.surfaces import Surfaces
-from bench.methods.blocks.table_conv import TableConv
 from bench.settings import setting
 
 
 @dataclass(frozen=True)
 class BackboneConfig:
-    voxel_size: float = setting(0.01, "Of the input, in metres.", 1e-3, 1)
+    voxel_size: float = setting(0.01, "The side of an input voxel, in metres.", 1e-3, 1)
     geometry: bool = setting(False, "Beside colour, a voxel has its height and its points' offset.")
-    stem_width: int = setting(64, "The first convolution, which doubles the cells.", 1, 1024)
-    stem_blocks: int = setting(0, "Residual blocks after it.", 0, 64)
-    stem_pool: bool = setting(True, "A max pool doubles the cells again.")
-    widths: tuple[int, ...] = setting((64, 128, 128, 128), "Of each stage.", 1, 1024)
-    blocks: tuple[int, ...] = setting((3, 4, 6, 3), "Each stage's first doubles the cells.", 1, 64)
+    stem_width: int = setting(64, "The width of the first convolution, of stride 2.", 1, 1024)
+    stem_blocks: int = setting(0, "How many BasicBlocks follow the first convolution.", 0, 64)
+    stem_pool: bool = setting(True, "End the stem with a max pool of stride 2.")
+    widths: tuple[int, ...] = setting((64, 128, 128, 128), "Each stage's width.", 1, 1024)
+    blocks: tuple[int, ...] = setting((3, 4, 6, 3), "BasicBlocks in each stage of stride 2.", 1, 64)
 
     def __post_init__(self) -> None:
         if len(self.widths) != len(self.blocks):
@@ -37,29 +36,29 @@ class Level:
 
 
 class NormedConv(nn.Module):
-    def __init__(self, inputs: int, outputs: int, taps: int = TAPS) -> None:
+    def __init__(self, inputs: int, outputs: int, kernel_volume: int = KERNEL_VOLUME) -> None:
         super().__init__()
-        self.conv, self.norm = TableConv(taps, inputs, outputs), PointNorm(outputs)
+        self.conv, self.norm = SparseConv(kernel_volume, inputs, outputs), PointNorm(outputs)
 
-    def forward(self, features: Tensor, table: Tensor) -> Tensor:
-        return self.norm(self.conv(features, table))
+    def forward(self, features: Tensor, kernel_map: Tensor) -> Tensor:
+        return self.norm(self.conv(features, kernel_map))
 
 
-class Residual(nn.Module):
+class BasicBlock(nn.Module):
     def __init__(self, inputs: int, outputs: int, strided: bool = False) -> None:
         super().__init__()
         self.first, self.second = NormedConv(inputs, outputs), NormedConv(outputs, outputs)
-        self.shortcut = NormedConv(inputs, outputs, taps=1) if strided else None
+        self.shortcut = NormedConv(inputs, outputs, kernel_volume=1) if strided else None
 
     def forward(self, level: Level) -> Level:
         sites, skipped = level.sites, level.features
         if self.shortcut is None:
-            table = sites.neighbours
+            kernel_map = sites.neighbours
         else:
             sites, _ = sites.coarser()
-            table = sites.table_from(level.sites)
-            skipped = self.shortcut(skipped, table[:, MIDDLE_TAP, None])
-        hidden = self.first(level.features, table).relu_()
+            kernel_map = sites.table_from(level.sites)
+            skipped = self.shortcut(skipped, kernel_map[:, CENTRE_OFFSET, None])
+        hidden = self.first(level.features, kernel_map).relu_()
         return Level(sites, self.second(hidden, sites.neighbours).add_(skipped).relu_())
 
 
@@ -68,21 +67,14 @@ class Backbone(nn.Module):
         super().__init__()
         self.config, width = config, config.stem_width
         self.stem = NormedConv(8 if config.geometry else 3, width)
-        self.stem_blocks = nn.Sequential(
-            *(Residual(width, width) for _ in range(config.stem_blocks))
-        )
-        self.stages = nn.ModuleList(
-            nn.Sequential(
-                Residual(inputs, outputs, strided=True),
-                *(Residual(outputs, outputs) for _ in range(blocks - 1)),
-            )
-            for inputs, outputs, blocks in zip(
-                (width, *config.widths), config.widths, config.blocks, strict=False
-            )
-        )
+        self.stem_blocks, self.stages = _blocks(width, config.stem_blocks), nn.ModuleList()
+        for outputs, count in zip(config.widths, config.blocks, strict=True):
+            first = BasicBlock(width, outputs, strided=True)
+            self.stages.append(nn.Sequential(first, *_blocks(outputs, count - 1)))
+            width = outputs
 
     def forward(self, surfaces: Surfaces) -> list[Level]:
-        """The output of each stage."""
+        """Returns the output of each stage, finest first."""
         voxels = self._voxels(surfaces)
         sites, _ = voxels.sites.coarser()
         features = self.stem(voxels.features, sites.table_from(voxels.sites)).relu_()
@@ -103,10 +95,13 @@ class Backbone(nn.Module):
         return Level(Sites.of(voxels), torch.cat([signals, offsets, occupied], 1))
 
 
+def _blocks(width: int, count: int) -> nn.Sequential:
+    return nn.Sequential(*(BasicBlock(width, width) for _ in range(count)))
+
+
 def _max_pooled(level: Level) -> Level:
-    """Of features that are not negative."""
+    """Max pooling with stride 2. The features must not be negative."""
     (sites, parents), features = level.sites.coarser(), level.features
     zeros = features.new_zeros(len(sites), features.shape[1])
-    return Level(
-        sites, zeros.scatter_reduce(0, parents[:, None].expand_as(features), features, "amax")
-    )
+    rows = parents[:, None].expand_as(features)
+    return Level(sites, zeros.scatter_reduce(0, rows, features, "amax"))

@@ -2,25 +2,26 @@
 
 from dataclasses import dataclass, field, replace
 
-from bench.methods.blocks.one_network import OneNetworkConfig
-from bench.methods.blocks.schedules import SteppedSchedule
+from bench.methods.blocks.one_network import QUICK_SCHEDULE, OneNetworkConfig, SteppedSchedule
 from bench.methods.tr3d.assignment import AssignmentConfig
 from bench.methods.tr3d.backbone import BackboneConfig
 from bench.methods.tr3d.head import HeadConfig
 from bench.methods.tr3d.neck import NeckConfig
-from bench.methods.tr3d.views import MOST_VIEWS
+from bench.methods.tr3d.tta import MOST_TRANSFORMS
 from bench.settings import setting
 
 
 @dataclass(frozen=True)
 class Tr3dConfig(OneNetworkConfig):
-    points: int | None = setting(100_000, "A training scene keeps about so many at the most.", 1)
+    points: int | None = setting(100_000, "About the most points a training scene keeps.", 1)
     point_share: float = setting(
         1.0, "A training scene keeps from this share of its points to all of them.", 0.01, 1
     )
-    views: int = setting(1, "Detect in so many mirrored and turned copies at once.", 1, MOST_VIEWS)
+    views: int = setting(
+        1, "Test-time augmentation: detect in this many flipped, turned copies.", 1, MOST_TRANSFORMS
+    )
     snap: float | None = setting(
-        None, "A box without a yaw ends at the outermost points this near to it, m.", 0, 1
+        None, "Fit each axis-aligned box to the points within this many metres of it.", 0, 1
     )
     backbone: BackboneConfig = field(default_factory=BackboneConfig)
     neck: NeckConfig = field(default_factory=NeckConfig)
@@ -63,15 +64,7 @@ _QUICK = Tr3dConfig(
         nms_on="volume",
         vote_iou=0.3,
     ),
-    schedule=SteppedSchedule(
-        epochs=1,
-        min_steps=1500,
-        batch_size=2,
-        learning_rate=3e-3,
-        weight_decay=0.05,
-        decay="cosine",
-        gradient_limit=5,
-    ),
+    schedule=replace(QUICK_SCHEDULE, learning_rate=3e-3, weight_decay=0.05, gradient_limit=5),
 )
 
 _TUNED = replace(

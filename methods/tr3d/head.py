@@ -15,7 +15,7 @@ from bench.geometry.iou_loss import diou_loss, paired_iou
 from bench.geometry.rows import count_each
 from bench.geometry.scene import Detections, GroundTruth
 from bench.geometry.transfers import download, upload_like
-from bench.methods.blocks.detections import class_nms, voted
+from bench.methods.blocks.detections import batched_nms, box_voting
 from bench.methods.blocks.losses import object_weights
 from bench.methods.detector import Task
 from bench.methods.tr3d.assignment import AssignmentConfig, Predictions, assign, coarse_classes
@@ -26,9 +26,9 @@ from bench.settings import setting
 
 _PRIOR = 0.01
 _FOCAL_ALPHA = 0.25
-# Votes for no object that every crowd gets, so that a lone site counts for less.
-_DISSENT = 1.5
-_CROWDS_AT_ONCE = 128
+# In box voting, every kept box gets these votes for no object, so a lone site counts for less.
+_BACKGROUND_VOTES = 1.5
+_KEPT_AT_ONCE = 128
 # A GPU prefers more pairs to more waits.
 _PAIRS_AT_ONCE_ON_CUDA = 2**24
 
@@ -38,21 +38,21 @@ class HeadConfig:
     assignment: AssignmentConfig = field(default_factory=AssignmentConfig)
     score: Literal["binary", "iou"] = setting("binary", "A positive's target: 1, or its box's IoU.")
     coding: Literal["centre", "faces"] = setting("centre", "What the box's outputs measure.")
-    l1_weight: float = setting(0.0, "Of an L1 loss on the box's outputs, beside DIoU.", 0)
-    softmax_weight: float = setting(0.0, "Of a cross entropy between a positive's classes.", 0)
+    l1_weight: float = setting(
+        0.0, "The weight of an L1 loss on the box's outputs, beside DIoU.", 0
+    )
+    softmax_weight: float = setting(
+        0.0, "The weight of a cross entropy on a positive's classes.", 0
+    )
     balance_objects: bool = setting(False, "Weight up objects with few positive sites.")
-    candidates: int = setting(1000, "The best so many sites enter NMS.", 1, 100_000)
+    candidates: int = setting(1000, "How many of the best sites enter NMS.", 1, 100_000)
     min_score: float = setting(0.01, "A site is detected as each class that scores more.", 0, 1)
-    nms_iou: float = setting(
-        0.5, "A box that overlaps a better one of its class by more goes.", 0, 1
-    )
-    nms_on: Literal["footprint", "volume"] = setting("footprint", "What that overlap is of.")
+    nms_iou: float = setting(0.5, "The IoU threshold of NMS within each class.", 0, 1)
+    nms_on: Literal["footprint", "volume"] = setting("footprint", "What NMS takes the IoU of.")
     vote_iou: float | None = setting(
-        None, "Candidates that overlap by more are averaged, boxes and scores.", 0, 0.99
+        None, "Box voting: average the boxes and scores of candidates above this IoU.", 0, 0.99
     )
-    score_power: float = setting(
-        1.0, "Final scores are raised to this. No order changes.", 0.01, 10
-    )
+    score_power: float = setting(1.0, "An exponent for the final scores.", 0.01, 10)
 
 
 class Head(nn.Module):
@@ -71,11 +71,13 @@ class Head(nn.Module):
         self.register_buffer("class_levels", levels, persistent=False)
 
     def forward(self, levels: Sequence[Level]) -> list[Predictions]:
-        """For each scene."""
+        """Returns each scene's predictions at the sites of all levels."""
         centres = [level.sites.centres for level in levels]
         sites = torch.cat([each.points for each in centres])
-        owners = torch.cat([each.owners for each in centres])
-        numbers = torch.cat([torch.full_like(each.owners, k) for k, each in enumerate(centres)])
+        batch_index = torch.cat([each.batch_index for each in centres])
+        numbers = torch.cat(
+            [torch.full_like(each.batch_index, k) for k, each in enumerate(centres)]
+        )
         features = torch.cat([level.features for level in levels]).float()
         # In half precision, an offset of a metre would be good to only 4 mm.
         with torch.autocast(features.device.type, enabled=False):
@@ -85,18 +87,16 @@ class Head(nn.Module):
         whole = Predictions(sites, numbers, cell_sizes, logits, codes, boxes)
         if centres[0].count == 1:
             return [whole]
-        counts = count_each(owners, centres[0].count).tolist()
-        return [whole[rows] for rows in owners.argsort(stable=True).split(counts)]
+        counts = count_each(batch_index, centres[0].count).tolist()
+        return [whole[rows] for rows in batch_index.argsort(stable=True).split(counts)]
 
     def loss(self, predictions: Sequence[Predictions], truths: Sequence[GroundTruth]) -> Tensor:
         config, oriented = self.config, self.coding.oriented
         firsts = accumulate((len(each.sites) for each in predictions), initial=0)
         parts = list(map(self._positives, predictions, truths, firsts))
         rows, labels, sites, codes, objects, weights = map(torch.cat, zip(*parts, strict=True))
-        logits, boxes = (
-            torch.cat([each.logits for each in predictions]),
-            self.coding.decode(codes, sites),
-        )
+        logits = torch.cat([each.logits for each in predictions])
+        boxes = self.coding.decode(codes, sites)
         targets = torch.zeros_like(logits).index_put_((rows, labels), logits.new_ones(()))
         emphasis = torch.ones_like(targets).index_put_((rows, labels), weights)
         if config.score == "iou":
@@ -124,24 +124,25 @@ class Head(nn.Module):
         """
         boxes = upload_like(predicted.sites, truth.boxes)
         labels = upload_like(predicted.levels, truth.labels)
-        rows, owners = assign(
-            self.config.assignment, predicted, boxes, labels, self.class_levels[labels]
-        )
+        levels = self.class_levels[labels]
+        rows, assigned = assign(self.config.assignment, predicted, boxes, labels, levels)
         weights = boxes.new_ones(len(rows))
         if self.config.balance_objects:
-            weights = object_weights(owners, len(boxes))
+            weights = object_weights(assigned, len(boxes))
         sites, codes = predicted.sites[rows], predicted.codes[rows]
-        return rows + first, labels[owners], sites, codes, boxes[owners], weights
+        return rows + first, labels[assigned], sites, codes, boxes[assigned], weights
 
-    def detections(self, views: Sequence[Predictions]) -> Detections:
-        """From one scene's predictions in each of its views."""
+    def detections(self, augmented: Sequence[Predictions]) -> Detections:
+        """One scene's detections, from its predictions under each test-time augmentation."""
         config = self.config
-        boxes, scores = map(torch.cat, zip(*map(self._candidates, views), strict=True))
+        boxes, scores = map(torch.cat, zip(*map(self._candidates, augmented), strict=True))
         if config.vote_iou is not None:
-            boxes, scores = self._agreed(boxes, scores, config.vote_iou, _DISSENT * len(views))
+            boxes, scores = self._box_voting(
+                boxes, scores, config.vote_iou, _BACKGROUND_VOTES * len(augmented)
+            )
         rows, labels = (scores > config.min_score).nonzero().unbind(1)
         boxes, scores = boxes[rows], scores[rows, labels]
-        kept = class_nms(boxes, labels, scores, config.nms_iou, config.nms_on == "footprint")
+        kept = batched_nms(boxes, labels, scores, config.nms_iou, config.nms_on == "footprint")
         found, classes, confidences = download(boxes[kept], labels[kept], scores[kept])
         return Detections(found, classes, confidences.astype(float) ** config.score_power)
 
@@ -153,23 +154,23 @@ class Head(nn.Module):
             order = order[best.sigmoid() > self.config.min_score]
         return predicted.boxes[order], predicted.logits[order].sigmoid()
 
-    def _agreed(
-        self, boxes: Tensor, scores: Tensor, min_iou: float, dissent: float
+    def _box_voting(
+        self, boxes: Tensor, scores: Tensor, min_iou: float, background: float
     ) -> tuple[Tensor, Tensor]:
-        """One box for each crowd of boxes, with the crowd's mean class scores."""
+        """Averages the box and class scores of each box that NMS keeps with its overlaps'."""
         best, parts = scores.amax(1), []
         if not len(all_kept := nms(boxes, best, min_iou)):
             return boxes, scores
         reach = boxes[:, 3:5].norm(dim=1) / 2
         left, right = boxes[:, 0] - reach, boxes[:, 0] + reach
-        at_once = max(_CROWDS_AT_ONCE, _PAIRS_AT_ONCE_ON_CUDA // len(boxes) * boxes.is_cuda)
+        at_once = max(_KEPT_AT_ONCE, _PAIRS_AT_ONCE_ON_CUDA // len(boxes) * boxes.is_cuda)
         # Strip by strip, so that a whole floor needs no matrix of all pairs.
         for kept in all_kept[left[all_kept].argsort()].split(at_once):
             near = ((right >= left[kept].min()) & (left <= right[kept].max())).nonzero()[:, 0]
-            iou, leaders = box_iou(boxes[kept], boxes[near]), torch.searchsorted(near, kept)
+            iou, rows = box_iou(boxes[kept], boxes[near]), torch.searchsorted(near, kept)
             votes = (iou > min_iou) * iou.float() * best[near]
-            pooled = votes @ scores[near] / (votes.sum(1, keepdim=True) + dissent)
-            mean = voted(boxes[near], best[near], leaders, iou, min_iou, self.coding.oriented)
+            pooled = votes @ scores[near] / (votes.sum(1, keepdim=True) + background)
+            mean = box_voting(boxes[near], best[near], rows, iou, min_iou, self.coding.oriented)
             parts.append((mean, pooled))
         boxes, scores = map(torch.cat, zip(*parts, strict=True))
         return boxes, scores

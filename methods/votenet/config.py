@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass, field, replace
 
-from bench.methods.blocks.one_network import OneNetworkConfig
-from bench.methods.blocks.pointnet2 import AbstractionConfig
-from bench.methods.blocks.schedules import SteppedSchedule
+from bench.methods.blocks.one_network import QUICK_SCHEDULE, OneNetworkConfig, SteppedSchedule
+from bench.methods.blocks.pointnet2 import SetAbstractionConfig
 from bench.methods.votenet.proposals import ProposalConfig
 from bench.methods.votenet.voting import VotingConfig
 
@@ -27,7 +26,7 @@ _QUICK = VoteNetConfig(
     voting=VotingConfig(
         points=12_000,
         features="height and colour",
-        abstraction=AbstractionConfig(
+        abstraction=SetAbstractionConfig(
             (1024, 256, 64), (0.3, 0.6, 1.2), (24, 12, 16), ((32, 64), (96, 128), (128, 128))
         ),
         propagation=((128,), (128, 128)),
@@ -46,15 +45,7 @@ _QUICK = VoteNetConfig(
         vote_iou=0.4,
         classes_per_box=3,
     ),
-    schedule=SteppedSchedule(
-        epochs=1,
-        min_steps=1500,
-        batch_size=2,
-        learning_rate=5e-3,
-        weight_decay=0.02,
-        decay="cosine",
-        gradient_limit=50,
-    ),
+    schedule=replace(QUICK_SCHEDULE, learning_rate=5e-3, weight_decay=0.02, gradient_limit=50),
 )
 
 _TUNED = replace(
@@ -62,7 +53,7 @@ _TUNED = replace(
     voting=replace(
         _QUICK.voting,
         points=20_000,
-        abstraction=AbstractionConfig(
+        abstraction=SetAbstractionConfig(
             (2048, 512, 128), (0.2, 0.5, 1.2), (16, 16, 16), ((32, 64), (96, 128), (128, 192))
         ),
     ),

@@ -13,8 +13,8 @@ from bench.geometry.iou_loss import paired_iou
 from bench.geometry.sampling import farthest_points
 from bench.geometry.scene import Detections
 from bench.methods.blocks.box_coding import BinnedHeads
-from bench.methods.blocks.detections import likeliest_classes, voted
-from bench.methods.blocks.pointnet2 import AbstractionConfig, SetAbstraction, SharedMLP
+from bench.methods.blocks.detections import box_voting, likeliest_classes
+from bench.methods.blocks.pointnet2 import SetAbstraction, SetAbstractionConfig, SharedMLP
 from bench.methods.blocks.sizes import THINNEST
 from bench.methods.detector import Task
 from bench.methods.votenet.voting import Votes
@@ -27,24 +27,24 @@ _BIN_WEIGHT = 0.1
 
 @dataclass(frozen=True)
 class ProposalConfig:
-    clusters: int = setting(256, "Each proposes a box.", 1, 2**14)
-    radius: float = setting(0.3, "Of a cluster, in metres.", 1e-3)
-    votes: int = setting(16, "In a cluster.", 1, 1024)
+    clusters: int = setting(256, "How many clusters of votes each propose a box.", 1, 2**14)
+    radius: float = setting(0.3, "The radius of a cluster, in metres.", 1e-3)
+    votes: int = setting(16, "The most votes in a cluster.", 1, 1024)
     widths: tuple[int, ...] = setting((128, 128, 128), "The MLP of each vote.", 1, 4096)
     head_widths: tuple[int, ...] = setting((128, 128), "The MLP of each cluster.", 1, 4096)
-    heading_bins: int = setting(12, "Over a full turn.", 1, 64)
+    heading_bins: int = setting(12, "How many heading bins divide a full turn.", 1, 64)
     objectness: Literal["distance", "iou"] = setting(
         "distance", "Its target: 1 near an object's centre, or the IoU with its seed's object."
     )
     huber_delta: float = setting(1.0, "Where the regression losses turn linear.", 1e-6)
-    objectness_weight: float = setting(0.5, "Of that loss, where the votes' has 1.", 0)
-    class_weight: float = setting(0.1, "Of that loss.", 0)
+    objectness_weight: float = setting(0.5, "The objectness loss's weight. The vote loss has 1.", 0)
+    class_weight: float = setting(0.1, "The classification loss's weight.", 0)
     min_objectness: float = setting(0.05, "Only clusters above this are detected.", 0, 1)
-    nms_iou: float = setting(0.25, "A box that overlaps a better one by more goes.", 0, 1)
+    nms_iou: float = setting(0.25, "The IoU threshold of NMS.", 0, 1)
     vote_iou: float | None = setting(
-        None, "Average each box with those that overlap it by more.", 0, 0.99
+        None, "Box voting: average each box with those that overlap it above this IoU.", 0, 0.99
     )
-    classes_per_box: int = setting(1000, "A box is detected as its likeliest so many classes.", 1)
+    classes_per_box: int = setting(1000, "How many of its best classes a box is detected as.", 1)
 
     def __post_init__(self) -> None:
         if not self.widths:
@@ -55,30 +55,30 @@ class ProposalConfig:
 class Proposals:
     """The P clusters of each of B scenes."""
 
-    leaders: Tensor
-    """(B, P) the votes at their middles."""
+    sampled: Tensor
+    """(B, P) the index of the vote at the middle of each cluster."""
     centres: Tensor
-    """(B, P, 3) where those lie."""
+    """(B, P, 3) the positions of those votes."""
     objectness: Tensor
-    """(B, P) logits."""
+    """(B, P) the logit of each cluster being an object."""
     classes: Tensor
     """(B, P, classes) logits."""
     heads: Tensor
     """(B, P, …) the box's outputs."""
 
 
-class Proposer(nn.Module):
+class ProposalModule(nn.Module):
     def __init__(self, config: ProposalConfig, inputs: int, task: Task) -> None:
         super().__init__()
         self.config = config
         grouping = (config.clusters,), (config.radius,), (config.votes,), (config.widths,)
-        self.cluster = SetAbstraction(inputs, AbstractionConfig(*grouping), 0)
+        self.cluster = SetAbstraction(inputs, SetAbstractionConfig(*grouping), 0)
         # As if one layer read both. Larger weights would drown the votes' normalised features.
         nn.init.uniform_(self.cluster.from_offsets.weight, -(inputs**-0.5), inputs**-0.5)
         # Dividing by δ keeps the slope at 1, however small δ is.
         weights = _BIN_WEIGHT, _BIN_WEIGHT, *[1 / config.huber_delta] * 3
         self.coder = BinnedHeads(
-            _templates(task), config.heading_bins, task.oriented, config.huber_delta, weights
+            _mean_sizes(task), config.heading_bins, task.oriented, config.huber_delta, weights
         )
         widths = config.widths[-1], *config.head_widths
         self.hidden = SharedMLP(widths)
@@ -87,32 +87,30 @@ class Proposer(nn.Module):
         self.boxes = nn.Linear(widths[-1], sum(self.coder.widths))
 
     def forward(self, votes: Votes) -> Proposals:
-        leaders = _leaders(votes, self.config.clusters)
-        clusters = self.cluster(votes, leaders)
+        sampled = _sample_votes(votes, self.config.clusters)
+        clusters = self.cluster(votes, sampled)
         hidden = self.hidden(clusters.features)
         objectness, classes, heads = (
             layer(hidden).float() for layer in (self.objectness, self.classes, self.boxes)
         )
-        return Proposals(leaders, clusters.points, objectness[..., 0], classes, heads)
+        return Proposals(sampled, clusters.points, objectness[..., 0], classes, heads)
 
     def loss(
-        self, found: Proposals, owners: Tensor, boxes: Tensor, labels: Tensor, scenes: Tensor
+        self, found: Proposals, seed_ids: Tensor, boxes: Tensor, labels: Tensor, scenes: Tensor
     ) -> Tensor:
-        """`owners` are the seeds' objects. `boxes` are all of the batch, and `scenes` theirs."""
+        """The loss, given the seeds' instance ids, all boxes of the batch, and each box's scene."""
         config = self.config
         if config.objectness == "distance":
-            owners, weights = by_distance(found.centres, boxes, scenes)
+            assigned, weights = by_distance(found.centres, boxes, scenes)
         else:
-            owners, weights = owners.gather(1, found.leaders), torch.ones_like(found.objectness)
-        targets = (owners >= 0).float()
+            assigned, weights = seed_ids.gather(1, found.sampled), torch.ones_like(found.objectness)
+        targets = (assigned >= 0).float()
         positive = targets.nonzero(as_tuple=True)
-        boxes, labels = boxes[owners[positive]], labels[owners[positive]]
+        boxes, labels = boxes[assigned[positive]], labels[assigned[positive]]
         heads, centres = found.heads[positive], found.centres[positive]
         if config.objectness == "iou":
-            iou = paired_iou(
-                self._boxes(heads.detach(), centres.detach()), boxes, self.coder.oriented
-            )
-            targets[positive] = iou
+            decoded = self._boxes(heads.detach(), centres.detach())
+            targets[positive] = paired_iou(decoded, boxes, self.coder.oriented)
         objectness = functional.binary_cross_entropy_with_logits(
             found.objectness, targets, weights, reduction="sum"
         ) / weights.count_nonzero().clamp(min=1)
@@ -122,7 +120,7 @@ class Proposer(nn.Module):
         return config.objectness_weight * objectness + positives
 
     def detections(self, found: Proposals) -> Detections:
-        """In a batch of one scene."""
+        """The detections of a batch that holds one scene."""
         config, objectness = self.config, found.objectness[0].sigmoid()
         likely = (objectness > config.min_objectness).nonzero()[:, 0]
         boxes = self._boxes(found.heads[0, likely], found.centres[0, likely])
@@ -130,7 +128,7 @@ class Proposer(nn.Module):
         best = boxes[kept]
         if config.vote_iou is not None:
             iou = box_iou(best, boxes)
-            best = voted(boxes, objectness, kept, iou, config.vote_iou, self.coder.oriented)
+            best = box_voting(boxes, objectness, kept, iou, config.vote_iou, self.coder.oriented)
         scores = found.classes[0, likely[kept]].softmax(1) * objectness[kept, None]
         return likeliest_classes(best, scores, config.classes_per_box, None)
 
@@ -138,14 +136,14 @@ class Proposer(nn.Module):
         return self.coder.boxes(heads[None].split(self.coder.widths, 2), centres)[0]
 
 
-def _templates(task: Task) -> np.ndarray:
+def _mean_sizes(task: Task) -> np.ndarray:
     """Each class's mean size, or a cubic metre if it has no box."""
     sizes = (task.sizes[task.labels == label] for label in range(len(task.classes)))
     return np.array([own.mean(0) if len(own) else np.ones(3) for own in sizes]).clip(min=THINNEST)
 
 
-def _leaders(votes: Votes, count: int) -> Tensor:
-    """The farthest votes. If seeds know the foreground, the first seeds that lie on it instead.
+def _sample_votes(votes: Votes, count: int) -> Tensor:
+    """The (B, count) farthest votes or, if seeds predict foreground, the first seeds on it.
 
     Seeds are in the order of farthest point sampling, so those cover it evenly.
     """
@@ -155,7 +153,7 @@ def _leaders(votes: Votes, count: int) -> Tensor:
 
 
 def by_distance(centres: Tensor, boxes: Tensor, scenes: Tensor) -> tuple[Tensor, Tensor]:
-    """Each cluster's object or −1, and the weight of its objectness."""
+    """Each cluster's assigned box or −1, and the weight of its objectness loss, both (B, P)."""
     distances = (centres.detach()[:, :, None] - boxes[:, :3]).norm(dim=3)
     others = scenes != torch.arange(len(centres), device=scenes.device)[:, None, None]
     padded = functional.pad(distances.masked_fill(others, torch.inf), (0, 1), value=torch.inf)

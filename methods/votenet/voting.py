@@ -11,19 +11,14 @@ from torch.nn import functional
 from bench.geometry.sampling import farthest_points
 from bench.geometry.scene import Scene
 from bench.geometry.transfers import upload_like
+from bench.methods.blocks import pointnet2
 from bench.methods.blocks.draws import sample
 from bench.methods.blocks.losses import object_weights
-from bench.methods.blocks.pointnet2 import (
-    Abstraction,
-    AbstractionConfig,
-    Level,
-    Propagation,
-    SharedMLP,
-)
+from bench.methods.blocks.pointnet2 import Level, SetAbstractionConfig, SharedMLP
 from bench.methods.blocks.surfaces import Surfaces
 from bench.settings import setting
 
-_ABSTRACTION = AbstractionConfig(
+_ABSTRACTION = SetAbstractionConfig(
     (2048, 1024, 512, 256),
     (0.2, 0.4, 0.8, 1.2),
     (64, 32, 16, 16),
@@ -33,11 +28,11 @@ _ABSTRACTION = AbstractionConfig(
 
 @dataclass(frozen=True)
 class VotingConfig:
-    points: int = setting(40_000, "Sampled from each scene.", 1, 2**20)
-    features: Literal["height", "height and colour"] = setting("height", "Of each point.")
-    abstraction: AbstractionConfig = field(default_factory=lambda: _ABSTRACTION)
+    points: int = setting(40_000, "How many points are sampled from each scene.", 1, 2**20)
+    features: Literal["height", "height and colour"] = setting("height", "The input features.")
+    abstraction: SetAbstractionConfig = field(default_factory=lambda: _ABSTRACTION)
     propagation: tuple[tuple[int, ...], ...] = setting(
-        ((256, 256), (256, 256)), "The MLP back to each level. The last has the seeds.", 1, 4096
+        ((256, 256), (256, 256)), "Each feature propagation's MLP. The last has the seeds.", 1, 4096
     )
     offsets: bool = setting(False, "In propagation, a point learns where it lies from those above.")
     widths: tuple[int, ...] = setting((256, 256), "The MLP that votes.", 1, 4096)
@@ -55,12 +50,12 @@ class VotingConfig:
 
 @dataclass(frozen=True, eq=False)
 class Votes(Level):
-    """Those of the S seeds of each of B scenes."""
+    """The positions and features of the votes of S seeds in each of B scenes."""
 
     seeds: Tensor
     """(B, S) indices into each scene's points."""
     foreground: Tensor | None
-    """(B, S) logits."""
+    """(B, S) the logit of each seed lying on an object, if that is learnt."""
 
 
 class Voting(nn.Module):
@@ -68,22 +63,19 @@ class Voting(nn.Module):
         super().__init__()
         self.config, self.width = config, config.propagation[-1][-1]
         self.inputs = 1 if config.features == "height" else 4
-        self.down = Abstraction(self.inputs, config.abstraction)
-        radii = config.abstraction.radii if config.offsets else None
-        self.up = Propagation(self.down.widths, config.propagation, radii)
+        self.down = pointnet2.SetAbstractionStack(self.inputs, config.abstraction)
+        self.up = pointnet2.FeaturePropagation(self.down, config.propagation, config.offsets)
         widths = self.width, *config.widths
         self.hidden = SharedMLP(widths)
         self.output = nn.Linear(widths[-1], 3 + self.width + config.foreground)
 
     def forward(self, scenes: Sequence[Scene]) -> Votes:
-        """Each scene must have a point."""
-        surfaces = Surfaces.of(scenes, self.output.weight.device)
-        clouds, count = surfaces.clouds, self.config.points
-        samples = torch.stack(
-            [sample(len(each.points), count, clouds.points.device) for each in scenes]
-        )
-        rows = samples + upload_like(samples, clouds.offsets[:-1])[:, None]
-        sampled = Level(clouds.points[rows], surfaces.signals[rows][..., : self.inputs])
+        """Samples points from each scene, which must have one, and returns its seeds' votes."""
+        device, count = self.output.weight.device, self.config.points
+        surfaces = Surfaces.of(scenes, device)
+        samples = torch.stack([sample(len(each.points), count, device) for each in scenes])
+        rows = samples + upload_like(samples, surfaces.clouds.offsets[:-1])[:, None]
+        sampled = Level(surfaces.clouds.points[rows], surfaces.signals[rows][..., : self.inputs])
         order = farthest_points(sampled.points, self.config.abstraction.centres[0])
         seeds = self.up(self.down(sampled, order))
         outputs = self.output(self.hidden(seeds.features)).float()
@@ -95,14 +87,16 @@ class Voting(nn.Module):
             outputs[..., -1] if self.config.foreground else None,
         )
 
-    def loss(self, votes: Votes, owners: Tensor, boxes: Tensor) -> Tensor:
-        """`owners` are the (B, S) rows in `boxes` of the seeds' objects, or −1."""
-        on_object = owners >= 0
+    def loss(self, votes: Votes, instance_ids: Tensor, boxes: Tensor) -> Tensor:
+        """The vote loss. The (B, S) `instance_ids` are the seeds' rows in `boxes`, or −1."""
+        on_object = instance_ids >= 0
         voting = on_object.nonzero(as_tuple=True)
-        errors = (votes.points[voting] - boxes[owners[voting], :3]).abs().sum(1)
+        errors = (votes.points[voting] - boxes[instance_ids[voting], :3]).abs().sum(1)
         if votes.foreground is None:
             return errors.sum() / max(1, len(errors))
-        weighted = (errors * object_weights(owners[voting], len(boxes))).sum() / max(1, len(errors))
+        weighted = (errors * object_weights(instance_ids[voting], len(boxes))).sum() / max(
+            1, len(errors)
+        )
         return weighted + functional.binary_cross_entropy_with_logits(
             votes.foreground, on_object.float()
         )

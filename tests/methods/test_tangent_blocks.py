@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from bench.geometry.iou import box_iou
-from bench.geometry.references import bumpy_surface, join
+from bench.geometry.references import join
 from bench.geometry.voxels import voxel_pyramid
 from bench.methods.blocks.surfaces import Surfaces
 from bench.methods.blocks.tangent_encoder import Encoder, EncoderConfig, Signals
@@ -18,6 +18,7 @@ from bench.methods.tangent_frcnn.matching import (
 )
 from bench.methods.tangent_frcnn.roi_align import align, raster
 from bench.methods.tangent_frcnn.rpn import AnchorPredictions, ProposalConfig, ProposalNetwork
+from tests.geometry.inputs import bumpy_surface
 
 NO_SIZES = np.zeros((0, 3))
 
@@ -179,6 +180,6 @@ def test_the_grid_baseline_reads_24_cubed_cells_of_occupancy():
 def test_a_mask_holds_every_original_point_of_the_voxels_that_it_keeps():
     scene = surfaces([[0.21, 0, 0], [3.2, 0, 0], [0.01, 0, 0], [0.22, 0, 0], [9, 0, 0]])
     classifier = Classifier(ClassifierConfig(mask_width=8), Signals(), 5).eval()
-    verdicts = classifier(scene, [cubes(0, 6, 3)])
-    verdicts.mask_logits.data = torch.tensor([-1.0, 1, 1])
-    assert [mask.tolist() for mask in verdicts.masks()] == [[0, 3], [], [1]]
+    outputs = classifier(scene, [cubes(0, 6, 3)])
+    outputs.mask_logits.data = torch.tensor([-1.0, 1, 1])
+    assert [mask.tolist() for mask in outputs.masks()] == [[0, 3], [], [1]]
