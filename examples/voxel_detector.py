@@ -33,18 +33,18 @@ class VoxelDetector(Detector):
         boxes = torch.cat([points + out[:, :3], out[:, 3:6].abs(), out[:, :1] * 0], 1)
         return points, boxes, out[:, 6:]
 
-    def loss(self, scenes: Sequence[Scene]) -> Tensor:
-        total = torch.zeros((), device=self.device)
+    def loss(self, scenes: Sequence[Scene]) -> dict[str, Tensor]:
+        class_loss, box_loss = torch.zeros(2, device=self.device)
         for scene in scenes:
             points, boxes, logits = self(scene)
             truth = upload_like(points, axis_aligned(scene.labelled.boxes))
             rows, counts = points_in_boxes(points, truth)
-            owners = torch.repeat_interleave(counts)
+            assigned = torch.repeat_interleave(counts)
             labels = rows.new_full((len(points),), len(self.task.classes))
-            labels[rows] = upload_like(rows, scene.labelled.labels)[owners]
-            total += nn.functional.cross_entropy(logits, labels).nan_to_num()
-            total += (boxes[rows] - truth[owners]).abs().sum() / max(len(rows), 1)
-        return total / len(scenes)
+            labels[rows] = upload_like(rows, scene.labelled.labels)[assigned]
+            class_loss = class_loss + nn.functional.cross_entropy(logits, labels).nan_to_num()
+            box_loss = box_loss + (boxes[rows] - truth[assigned]).abs().sum() / max(len(rows), 1)
+        return {"class": class_loss / len(scenes), "box": box_loss / len(scenes)}
 
     def detect(self, scenes: Sequence[Scene]) -> list[Detections]:
         found = []

@@ -1,7 +1,9 @@
 """How an operator finds its kernel: Numba for host memory, Triton for CUDA tensors."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from types import FunctionType
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
 
 import numba
@@ -14,6 +16,8 @@ if TYPE_CHECKING:
 
 Array = TypeVar("Array", np.ndarray, "Tensor")
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_PROCESS = os.getpid()
 
 
 def _compile(function: Function, **options: bool) -> Function:
@@ -28,8 +32,15 @@ def kernel(function: Function) -> Function:
 
 
 def parallel_kernel(function: Function) -> Function:
-    """Like `kernel`, with `prange` loops spread over the cores."""
-    return _compile(function, parallel=True)
+    """Like `kernel`, with `prange` loops spread over the cores. Only Python can call it.
+
+    A forked process, such as a loader's worker, gets a serial copy, since OpenMP would end it.
+    """
+    copy = FunctionType(function.__code__, function.__globals__)
+    # Numba names its cache's files by this, and does not tell the two compilations apart.
+    copy.__qualname__ = f"{function.__qualname__}_serial"
+    parallel, serial = _compile(function, parallel=True), _compile(copy)
+    return cast(Any, lambda *each: (parallel if os.getpid() == _PROCESS else serial)(*each))
 
 
 def inlined(function: Function) -> Function:

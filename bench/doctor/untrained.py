@@ -23,7 +23,7 @@ def untrained(
     method: str, preset: str, device: torch.device, more: dict[str, object] | None = None
 ) -> Detector:
     """The same weights on every device."""
-    config = configure(method, "demo", preset, REALISTIC[method] | (more or {}))
+    config = configure(method, "demo", preset, REALISTIC.get(method, {}) | (more or {}))
     torch.manual_seed(0)
     detector = config.method.cls(config.settings.model, _TASK).eval()
     if method == "dbscan_epn":

@@ -4,12 +4,10 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from torch import Tensor
-
 from bench.geometry.scene import Detections, Scene
 from bench.methods.blocks.squaring import detect_squared, squared
 from bench.methods.blocks.surfaces import color_dropout_setting, with_color_dropout
-from bench.methods.detector import Detector, Schedule, Stage
+from bench.methods.detector import Detector, Losses, Schedule, Stage
 from bench.settings import setting
 
 
@@ -44,7 +42,7 @@ class OneNetwork(Detector):
         """Detects in each scene, and gives the boxes in that scene's frame as it was passed."""
 
     @abstractmethod
-    def loss(self, scenes: Sequence[Scene]) -> Tensor: ...
+    def loss(self, scenes: Sequence[Scene]) -> Losses: ...
 
     def stages(self) -> Sequence[Stage]:
         config = self.config
@@ -55,7 +53,7 @@ class OneNetwork(Detector):
             return detect_squared(self.find, scenes, self.device)
         return self.find(scenes)
 
-    def _loss(self, scenes: Sequence[Scene]) -> Tensor:
+    def _loss(self, scenes: Sequence[Scene]) -> Losses:
         if self._squares:
             scenes = squared(scenes, self.device)[0]
         return self.loss(with_color_dropout(scenes, self.config.color_dropout))

@@ -23,7 +23,7 @@ from bench.methods.dbscan_epn.foreground import ForegroundModule
 from bench.methods.dbscan_epn.instances import InstanceModule, Instances
 from bench.methods.dbscan_epn.objects import Grouping, Objects
 from bench.methods.dbscan_epn.scan import Scan
-from bench.methods.detector import Detector, Stage, Task
+from bench.methods.detector import Detector, Losses, Stage, Task
 from bench.metrics.scores import Scores
 
 
@@ -137,7 +137,7 @@ class Cascade(Detector):
             found.boxes, found.scores, config.classes_per_box, config.nms_iou, masks, variances
         )
 
-    def _epn_loss(self, scenes: Sequence[Scene]) -> Tensor:
+    def _epn_loss(self, scenes: Sequence[Scene]) -> Losses:
         """EPN's loss on a random `clusters_per_step` of the batch's clusters."""
         config = self.config.epn
         shares = torch.rand(len(scenes)) < (1 if config.clusters == "true" else config.true_share)

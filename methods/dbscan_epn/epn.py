@@ -77,12 +77,13 @@ class EdgeAwarePointNet(nn.Module):
         fitted, with_bev = self.config.boxes == "fitted", bool(self.config.branches.view_filters)
         return crop(scan, groupings, self.config.points, fitted, self.coder.oriented, with_bev)
 
-    def loss(self, objects: Objects, labels: Tensor, boxes: Tensor) -> Tensor:
+    def loss(self, objects: Objects, labels: Tensor, boxes: Tensor) -> dict[str, Tensor]:
         """The loss of Equation 5. A label past the classes is background, which has no box loss."""
         classes, *heads = self._heads(objects, None)
         real = labels < self.classes
         losses = self.coder.losses(heads, objects.references, boxes) * real
-        return functional.cross_entropy(classes, labels) + losses.sum() / real.sum().clamp(min=1)
+        box = losses.sum() / real.sum().clamp(min=1)
+        return {"class": functional.cross_entropy(classes, labels), "box": box}
 
     def forward(self, objects: Objects) -> EpnOutputs:
         classes, *heads = self._heads(objects, self.passes)

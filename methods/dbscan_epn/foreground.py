@@ -11,7 +11,7 @@ from bench.methods.blocks.losses import no_loss, object_weights
 from bench.methods.dbscan_epn import groups
 from bench.methods.dbscan_epn.scan import Scan
 from bench.methods.dbscan_epn.segmenter import Segmenter, SegmenterConfig, total_variance
-from bench.methods.detector import Schedule
+from bench.methods.detector import Losses, Schedule
 from bench.settings import setting
 
 # Later modules can reject a stray point, but never recover a dropped object.
@@ -51,21 +51,17 @@ class ForegroundModule(nn.Module):
         self.config, self.passes = config, passes
         self.network = Segmenter(config.network, 2)
 
-    def loss(self, scan: Scan) -> Tensor:
+    def loss(self, scan: Scan) -> Losses:
         if not len(scan):
             return no_loss(self)
         samples = groups.sample_clouds(scan.clouds, self.config.points)
-        logits, instance_ids = (
-            self.network.predict(self.network(scan, samples)),
-            scan.instance_ids[samples],
-        )
-        losses = functional.cross_entropy(
-            logits.mT, (instance_ids != NONE).long(), reduction="none"
-        )
+        logits = self.network.predict(self.network(scan, samples))
+        on_object = (instance_ids := scan.instance_ids[samples]) != NONE
+        losses = functional.cross_entropy(logits.mT, on_object.long(), reduction="none")
         if self.config.balance_objects:
             weights = _OBJECT_WEIGHT * object_weights(instance_ids, len(scan.boxes))
-            losses = losses * weights.where(instance_ids != NONE, 1)
-        return losses.mean()
+            losses = losses * weights.where(on_object, 1)
+        return {"segmentation": losses.mean()}
 
     def sampled(self, scan: Scan) -> SampledForeground:
         """Runs the network on distinct sampled points. The scan must have a point."""

@@ -15,7 +15,7 @@ from bench.methods.dbscan_epn import groups
 from bench.methods.dbscan_epn.merging import merge_centres
 from bench.methods.dbscan_epn.scan import Scan
 from bench.methods.dbscan_epn.segmenter import Segmenter, SegmenterConfig, total_variance
-from bench.methods.detector import Schedule
+from bench.methods.detector import Losses, Schedule
 from bench.settings import setting
 
 
@@ -69,19 +69,17 @@ class InstanceModule(nn.Module):
         self.config, self.passes = config, passes
         self.network = Segmenter(config.network, 3)
 
-    def loss(self, scan: Scan) -> Tensor:
+    def loss(self, scan: Scan) -> Losses:
         """The offset loss of Equation 3, on the true foreground."""
         if not (clustered := self._cluster(scan, scan.instance_ids != NONE)):
             return no_loss(self)
         rows = clustered.members[clustered.samples]
-        instance_ids, offsets = (
-            scan.instance_ids[rows],
-            self.network.predict(self.network(scan, rows)),
-        )
+        instance_ids = scan.instance_ids[rows]
+        offsets = self.network.predict(self.network(scan, rows))
         errors = (offsets - (scan.boxes[instance_ids, :3] - clustered.origins)).norm(dim=2)
         if self.config.balance_objects:
             errors = errors * object_weights(instance_ids, len(scan.boxes))
-        return errors.mean()
+        return {"offset": errors.mean()}
 
     def forward(self, scan: Scan, foreground: Tensor) -> list[Instances]:
         """The instances that each merge radius gives, `merge_radius` first."""

@@ -15,7 +15,7 @@ from bench.geometry.transfers import download, upload
 from bench.methods.blocks.detections import likeliest_classes
 from bench.methods.blocks.refinement import expected_iou, refined
 from bench.methods.blocks.surfaces import Surfaces, with_color_dropout
-from bench.methods.detector import Detector, Stage, Task
+from bench.methods.detector import Detector, Losses, Stage, Task
 from bench.methods.tangent_frcnn import targets
 from bench.methods.tangent_frcnn.classifier import UNUSED, Classifier, HeadOutputs
 from bench.methods.tangent_frcnn.config import PRESETS, TangentConfig
@@ -111,11 +111,11 @@ class TangentFasterRCNN(Detector):
         scores = probabilities * quality[:, None]
         return likeliest_classes(boxes, scores, config.classes_per_box, nms_iou, outputs.masks())
 
-    def _rpn_loss(self, scenes: Sequence[Scene]) -> Tensor:
+    def _rpn_loss(self, scenes: Sequence[Scene]) -> Losses:
         predictions = self.anchor_predictions(with_color_dropout(scenes, self.config.color_dropout))
         return self.rpn.loss(predictions, [self.objects(scene) for scene in scenes])
 
-    def _classifier_loss(self, scenes: Sequence[Scene]) -> Tensor:
+    def _classifier_loss(self, scenes: Sequence[Scene]) -> Losses:
         scenes = with_color_dropout(scenes, self.config.color_dropout)
         outputs, labelled = self.classify_labelled(scenes)
         return targets.loss(outputs, labelled, len(self.task.classes), self.oriented)

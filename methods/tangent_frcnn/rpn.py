@@ -77,11 +77,14 @@ class ProposalNetwork(nn.Module):
             for rows in [own.reshape(-1, self.outputs)]
         ]
 
-    def loss(self, predictions: Sequence[AnchorPredictions], objects: Sequence[Tensor]) -> Tensor:
-        return torch.stack(list(map(self._scene_loss, predictions, objects))).mean()
+    def loss(
+        self, predictions: Sequence[AnchorPredictions], objects: Sequence[Tensor]
+    ) -> dict[str, Tensor]:
+        objectness, box = zip(*map(self._scene_loss, predictions, objects), strict=True)
+        return {"objectness": torch.stack(objectness).mean(), "box": torch.stack(box).mean()}
 
-    def _scene_loss(self, predicted: AnchorPredictions, objects: Tensor) -> Tensor:
-        """The loss of Equation 14, with each sum divided by its number of terms."""
+    def _scene_loss(self, predicted: AnchorPredictions, objects: Tensor) -> tuple[Tensor, Tensor]:
+        """The two sums of Equation 14, each divided by its number of terms."""
         config = self.config
         matches = match(config.matching, predicted.points, predicted.anchors, objects)
         positives, negatives = balanced_sample(matches, config.matching.samples)
@@ -106,10 +109,8 @@ class ProposalNetwork(nn.Module):
             reduction="none",
             beta=config.smooth_l1_beta,
         )
-        sampled = len(positives) + len(negatives)
-        return objectness / max(1, sampled) + (errors.sum(1) * weights).sum() / max(
-            1, len(positives)
-        )
+        sampled, box = len(positives) + len(negatives), (errors.sum(1) * weights).sum()
+        return objectness / max(1, sampled), box / max(1, len(positives))
 
     def propose(self, predicted: AnchorPredictions, nms_iou: float | None = None) -> Proposals:
         """The refined boxes of the confident anchors after NMS, best first."""

@@ -34,16 +34,17 @@ class RoiTargets:
     """(N,) the instance id of each of the scenes' points, from `instance_ids_in`."""
 
 
-def loss(outputs: HeadOutputs, targets: RoiTargets, background: int, oriented: bool) -> Tensor:
-    """The loss of Equation 15, plus the box and mask losses of each region that has an object."""
+def loss(
+    outputs: HeadOutputs, targets: RoiTargets, background: int, oriented: bool
+) -> dict[str, Tensor]:
+    """The loss of Equation 15, and the box and mask losses of each region that has an object."""
     classes, real = targets.classes, targets.classes < background
-    total = functional.cross_entropy(outputs.logits, classes, reduction="sum") / max(
-        1, len(classes)
-    )
+    errors = functional.cross_entropy(outputs.logits, classes, reduction="sum")
+    terms = {"class": errors / max(1, len(classes))}
     shares = real / real.sum().clamp(min=1)
     if outputs.refinements is not None:
         losses = refinement_losses(outputs.refinements, targets.regions, targets.boxes, oriented)
-        total = total + (losses * shares).sum()
+        terms["box"] = (losses * shares).sum()
     if outputs.mask_logits is not None:
         aligned, regions = outputs.aligned, outputs.aligned.clouds.batch_index
         own = targets.instance_ids[outputs.thinned.firsts[aligned.rows]] == targets.objects[regions]
@@ -51,8 +52,8 @@ def loss(outputs: HeadOutputs, targets: RoiTargets, background: int, oriented: b
             outputs.mask_logits, own.float(), reduction="none"
         )
         sizes = count_each(regions, len(classes)).clamp(min=1)
-        total = total + _MASK_WEIGHT * (losses * (shares / sizes)[regions]).sum()
-    return total
+        terms["mask"] = _MASK_WEIGHT * (losses * (shares / sizes)[regions]).sum()
+    return terms
 
 
 def objects_alone(scenes: Sequence[Scene], surfaces: Surfaces, instance_ids: Tensor) -> Surfaces:

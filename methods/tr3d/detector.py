@@ -5,14 +5,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import torch
-from torch import Tensor
 
 from bench.geometry.boxes import snapped
 from bench.geometry.scene import Detections, Scene
 from bench.geometry.transfers import upload
 from bench.methods.blocks.one_network import OneNetwork
 from bench.methods.blocks.surfaces import Surfaces
-from bench.methods.detector import Task
+from bench.methods.detector import Losses, Task
 from bench.methods.tr3d.assignment import Predictions
 from bench.methods.tr3d.backbone import Backbone
 from bench.methods.tr3d.config import PRESETS, RECIPES, Tr3dConfig
@@ -62,7 +61,7 @@ class Tr3d(OneNetwork):
             for each, scene in zip(found, scenes, strict=True)
         ]
 
-    def loss(self, scenes: Sequence[Scene]) -> Tensor:
+    def loss(self, scenes: Sequence[Scene]) -> Losses:
         surfaces = Surfaces.of(scenes, self.device)
         if self.config.points or self.config.point_share < 1:
             shares = upload(list(map(self._share, scenes)), self.device, torch.float32)

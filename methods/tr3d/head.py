@@ -17,7 +17,7 @@ from bench.geometry.scene import Detections, GroundTruth
 from bench.geometry.transfers import download, upload_like
 from bench.methods.blocks.detections import batched_nms, box_voting
 from bench.methods.blocks.losses import object_weights
-from bench.methods.detector import Task
+from bench.methods.detector import Losses, Task
 from bench.methods.tr3d.assignment import AssignmentConfig, Predictions, assign, coarse_classes
 from bench.methods.tr3d.backbone import Level
 from bench.methods.tr3d.coding import CentreCoding, FaceCoding
@@ -90,7 +90,7 @@ class Head(nn.Module):
         counts = count_each(batch_index, centres[0].count).tolist()
         return [whole[rows] for rows in batch_index.argsort(stable=True).split(counts)]
 
-    def loss(self, predictions: Sequence[Predictions], truths: Sequence[GroundTruth]) -> Tensor:
+    def loss(self, predictions: Sequence[Predictions], truths: Sequence[GroundTruth]) -> Losses:
         config, oriented = self.config, self.coding.oriented
         firsts = accumulate((len(each.sites) for each in predictions), initial=0)
         parts = list(map(self._positives, predictions, truths, firsts))
@@ -107,13 +107,15 @@ class Head(nn.Module):
             logits, targets, emphasis, reduction="none"
         )
         focal = focal * (logits.sigmoid() - targets).square()
-        positives = (
-            diou_loss(boxes, objects, oriented)
-            + config.l1_weight * (codes - self.coding.encode(objects, sites)).abs().sum(1)
-            + config.softmax_weight
-            * functional.cross_entropy(logits[rows], labels, reduction="none")
-        )
-        return (focal.sum() + (positives * weights).sum()) / max(1, len(objects))
+        terms = {"iou": diou_loss(boxes, objects, oriented)}
+        if weight := config.l1_weight:
+            terms["l1"] = weight * (codes - self.coding.encode(objects, sites)).abs().sum(1)
+        if weight := config.softmax_weight:
+            terms["class"] = weight * functional.cross_entropy(
+                logits[rows], labels, reduction="none"
+            )
+        sums = {"focal": focal.sum()} | {name: (v * weights).sum() for name, v in terms.items()}
+        return {name: total / max(1, len(objects)) for name, total in sums.items()}
 
     def _positives(
         self, predicted: Predictions, truth: GroundTruth, first: int

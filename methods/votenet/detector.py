@@ -12,7 +12,7 @@ from bench.methods.blocks.draws import each_as_if_alone
 from bench.methods.blocks.instance_ids import NONE, point_instance_ids
 from bench.methods.blocks.losses import no_loss
 from bench.methods.blocks.one_network import OneNetwork
-from bench.methods.detector import Task
+from bench.methods.detector import Losses, Task
 from bench.methods.votenet.config import PRESETS, RECIPES, VoteNetConfig
 from bench.methods.votenet.proposals import ProposalModule
 from bench.methods.votenet.voting import Voting
@@ -48,7 +48,7 @@ class VoteNet(OneNetwork):
             return Detections.empty()
         return self.proposals.detections(self.proposals(self.voting([scene])))
 
-    def loss(self, scenes: Sequence[Scene]) -> Tensor:
+    def loss(self, scenes: Sequence[Scene]) -> Losses:
         if not (scenes := [scene for scene in scenes if len(scene.points)]):
             return no_loss(self)
         votes = self.voting(scenes)
@@ -63,7 +63,8 @@ class VoteNet(OneNetwork):
         proposing = self.proposals.loss(
             self.proposals(votes), instance_ids, boxes, labels, batch_index
         )
-        return _LOSS_SCALE * (self.voting.loss(votes, instance_ids, boxes) + proposing)
+        terms = self.voting.loss(votes, instance_ids, boxes) | proposing
+        return {name: _LOSS_SCALE * term for name, term in terms.items()}
 
     def _seed_ids(self, scene: Scene, seeds: np.ndarray) -> Tensor:
         chosen = scene.subset(seeds)

@@ -97,7 +97,7 @@ class ProposalModule(nn.Module):
 
     def loss(
         self, found: Proposals, seed_ids: Tensor, boxes: Tensor, labels: Tensor, scenes: Tensor
-    ) -> Tensor:
+    ) -> dict[str, Tensor]:
         """The loss, given the seeds' instance ids, all boxes of the batch, and each box's scene."""
         config = self.config
         if config.objectness == "distance":
@@ -116,8 +116,11 @@ class ProposalModule(nn.Module):
         ) / weights.count_nonzero().clamp(min=1)
         box = self.coder.losses(heads.split(self.coder.widths, 1), centres, boxes, labels).sum()
         classes = functional.cross_entropy(found.classes[positive], labels, reduction="sum")
-        positives = (box + config.class_weight * classes) / max(1, len(boxes))
-        return config.objectness_weight * objectness + positives
+        return {
+            "objectness": config.objectness_weight * objectness,
+            "box": box / max(1, len(boxes)),
+            "class": config.class_weight * classes / max(1, len(boxes)),
+        }
 
     def detections(self, found: Proposals) -> Detections:
         """The detections of a batch that holds one scene."""

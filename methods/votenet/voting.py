@@ -87,16 +87,15 @@ class Voting(nn.Module):
             outputs[..., -1] if self.config.foreground else None,
         )
 
-    def loss(self, votes: Votes, instance_ids: Tensor, boxes: Tensor) -> Tensor:
+    def loss(self, votes: Votes, instance_ids: Tensor, boxes: Tensor) -> dict[str, Tensor]:
         """The vote loss. The (B, S) `instance_ids` are the seeds' rows in `boxes`, or −1."""
         on_object = instance_ids >= 0
         voting = on_object.nonzero(as_tuple=True)
         errors = (votes.points[voting] - boxes[instance_ids[voting], :3]).abs().sum(1)
         if votes.foreground is None:
-            return errors.sum() / max(1, len(errors))
-        weighted = (errors * object_weights(instance_ids[voting], len(boxes))).sum() / max(
-            1, len(errors)
-        )
-        return weighted + functional.binary_cross_entropy_with_logits(
+            return {"vote": errors.sum() / max(1, len(errors))}
+        weighted = (errors * object_weights(instance_ids[voting], len(boxes))).sum()
+        foreground = functional.binary_cross_entropy_with_logits(
             votes.foreground, on_object.float()
         )
+        return {"vote": weighted / max(1, len(errors)), "foreground": foreground}

@@ -14,7 +14,7 @@ from bench.geometry.scene import Detections, GroundTruth, Scene
 from bench.geometry.table_conv import table_conv as convolve
 from bench.methods.blocks import layers
 from bench.methods.blocks.squaring import detect_squared
-from bench.methods.detector import Task
+from bench.methods.detector import Task, total_loss
 from bench.metrics.formats.mask_files import NYU40_IDS
 
 BOX = GroundTruth([[0, 0, 0.5, 1, 1, 1, 0]], [1])
@@ -53,7 +53,7 @@ def test_paper_follows_each_dataset_s_recipe_unless_told_otherwise():
 @pytest.mark.parametrize("truth", [BOX, GroundTruth.empty()], ids=["an object", "no objects"])
 def test_every_parameter_gets_a_finite_gradient_on_tiny_scenes(method, oriented, count, truth):
     detector = build(method, "quick", oriented)
-    detector.stages()[0].loss([scattered(count, truth)]).backward()
+    total_loss(detector.stages()[0].loss([scattered(count, truth)])).backward()
     assert all(each.grad.isfinite().all() for each in detector.parameters())
 
 
@@ -64,7 +64,7 @@ def test_it_trains_under_mixed_precision(method, preset, monkeypatch):
     monkeypatch.setattr(layers, "table_conv", lambda *inputs: convolve(*inputs).bfloat16())
     detector = build(method, preset, True)
     with torch.autocast("cpu", torch.bfloat16):
-        loss = detector.stages()[0].loss([scattered(300, BOX)])
+        loss = total_loss(detector.stages()[0].loss([scattered(300, BOX)]))
     loss.backward()
     assert loss.dtype == torch.float32
     assert all(each.grad.isfinite().all() for each in detector.parameters())

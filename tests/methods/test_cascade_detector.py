@@ -16,7 +16,7 @@ from bench.methods.blocks.refinement import turned
 from bench.methods.dbscan_epn.detector import Cascade
 from bench.methods.dbscan_epn.objects import Objects, crop
 from bench.methods.dbscan_epn.scan import Scan
-from bench.methods.detector import Task
+from bench.methods.detector import Task, total_loss
 
 FRAMES = DemoFrames(Path(), DemoFrames.defaults)
 TASK = Task(
@@ -119,7 +119,8 @@ def test_each_of_the_six_losses_trains_its_head(settings, channels):
     assert epn.branches.width == (2048 if channels else 1024)
     assert not channels or epn.branches.cnn[0].in_channels == channels
     objects = Objects(torch.rand(1, 40, 3), torch.ones(1, 40, dtype=bool), torch.zeros(1, 7), None)
-    epn.loss(objects, torch.tensor([2]), torch.tensor([[1, 1, 1, 0.9, 0.6, 0.7, 1.4]])).backward()
+    box = torch.tensor([[1, 1, 1, 0.9, 0.6, 0.7, 1.4]])
+    total_loss(epn.loss(objects, torch.tensor([2]), box)).backward()
     classes, anchors, bins, residuals = (head.bias.grad for head in epn.outputs)
     assert (classes.argmin(), bins.argmin(), len(anchors), len(bins)) == (2, 1, 4, 4)
     anchor = int(anchors.argmin())

@@ -13,6 +13,7 @@ from bench.doctor.untrained import untrained
 from bench.engine.evaluation import detect_scene
 from bench.errors import UserError
 from bench.geometry.scene import Scene
+from bench.methods.detector import total_loss
 from tests.methods.registered import METHODS
 
 ROOM = Demo(Path(), Demo.defaults).read("val_0000")
@@ -47,7 +48,7 @@ def test_a_far_outlier_costs_no_memory(method, preset):
     points[1:3] = [5000, -5000, 5000], [0, 0, -4000]
     scene = replace(room, points=points)
     assert np.isfinite(detect_scene(detector, scene, 0).detections.boxes).all()
-    assert all(stage.loss([scene]).isfinite() for stage in detector.stages())
+    assert all(total_loss(stage.loss([scene])).isfinite() for stage in detector.stages())
 
 
 def test_an_outlier_too_far_for_any_grid_is_named_as_the_cause():

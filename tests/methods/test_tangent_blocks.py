@@ -86,7 +86,7 @@ def test_the_rpn_loss_is_cross_entropy_plus_smooth_l1():
     refinements = torch.tensor([[0.5, 0, 0, 2, 0, 0], [9.0] * 6, [9.0] * 6])
     predicted = AnchorPredictions(anchors[:, :3], anchors, torch.tensor([0, 9.0, 0]), refinements)
     loss = ProposalNetwork(ProposalConfig(), Signals(), NO_SIZES).loss([predicted], [cubes(0)])
-    assert loss.item() == pytest.approx(np.log(2) + 0.125 + 1.5)
+    assert loss == pytest.approx({"objectness": np.log(2), "box": 0.125 + 1.5})
 
 
 def test_proposals_are_confident_refined_and_suppressed():

@@ -8,7 +8,7 @@ import torch
 from bench.config import configure
 from bench.datasets.demo import Demo
 from bench.geometry.scene import GroundTruth, Scene
-from bench.methods.detector import Task
+from bench.methods.detector import Task, total_loss
 from bench.methods.tangent_frcnn.detector import TangentFasterRCNN
 from tests.geometry.inputs import bumpy_surface
 
@@ -35,7 +35,7 @@ def test_tiny_and_empty_scenes_train_and_detect(preset, count, truth):
     detector, scene = build(preset), scattered(count, truth)
     for stage in detector.stages():
         detector.zero_grad()
-        stage.loss([scene]).backward()
+        total_loss(stage.loss([scene])).backward()
         assert all(each.grad.isfinite().all() for each in stage.module.parameters())
     with torch.no_grad():
         [found] = detector.eval().detect([scene.without_truth()])
@@ -97,7 +97,7 @@ def test_both_stages_have_the_same_gradients_through_triton(device):
 
     def gradients(detector):
         for stage in detector.stages():
-            stage.loss([scene]).backward()
+            total_loss(stage.loss([scene])).backward()
         return torch.cat([each.grad.flatten().cpu() for each in detector.parameters()])
 
     through_triton = gradients(build("quick", **narrow).to(device))
