@@ -4,7 +4,7 @@ import json
 import logging
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import MISSING, asdict, dataclass, field, is_dataclass, replace
+from dataclasses import MISSING, asdict, dataclass, is_dataclass, replace
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, Literal
@@ -48,8 +48,8 @@ class Settings:
     model: Any
     dataset: Any
     seed: int = setting(0, "Seeds weights, data order, augmentation and sampling.", 0, 2**32 - 1)
-    augment: Augmentation = field(default_factory=Augmentation)
-    train: Training = field(default_factory=Training)
+    augment: Augmentation = Augmentation()
+    train: Training = Training()
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from bench.digests import content_digest, digest
 from bench.engine.evaluation import evaluate
 from bench.errors import UserError
 from bench.files import reading
-from bench.files.class_names import places, unknown_classes
+from bench.files.names import places, unknown_classes
 from bench.methods.detector import Detector
 from bench.results.paths import folder_name
 from bench.results.result import Result

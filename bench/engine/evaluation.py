@@ -14,7 +14,7 @@ from bench.devices.memory import within_gpu_memory
 from bench.devices.ranks import ALONE, Ranks
 from bench.digests import derived_seed
 from bench.errors import InvalidData, UserError
-from bench.files.class_names import places
+from bench.files.names import places
 from bench.geometry.boxes import moved
 from bench.geometry.precision import full_precision
 from bench.geometry.scene import Detections, Scene
@@ -98,40 +98,29 @@ def detect_split(
 
 def evaluate(detector: Detector, split: Split, seed: int, ranks: Ranks = ALONE) -> Evaluation:
     """Each process detects in its own scenes, and all get the scores of the whole split."""
-    truths, dataset = split.truths(), split.dataset
+    truths, dataset, has_instances = split.truths(), split.dataset, split.has_instances
     own = replace(split, entries=ranks.shard(split.entries))
-    found: dict[str, Detections] = {}
-    seconds, masks = [], MaskAP(dataset.classes, dataset.subsets)
-    for share in ranks.all_gather(lambda: _Share.of(detector, own, seed, split.has_instances)):
-        found |= share.detections
+
+    def detect_own() -> tuple[dict[str, Detections], list[float], MaskAP]:
+        found, seconds, masks = {}, [], MaskAP(dataset.classes, dataset.subsets)
+        for each in track(detect_split(detector, own, seed), f"Scoring {own.name}", len(own)):
+            if has_instances:
+                masks.add_scene(each.scene, each.detections)
+            found[each.scene.id] = each.in_source
+            seconds.append(each.seconds)
         # The first scene pays for loading kernels.
-        seconds += share.seconds[1:] or share.seconds
-        masks.absorb(share.masks)
+        return found, seconds[1:] or seconds, masks
+
+    (found, seconds, masks), *others = ranks.all_gather(detect_own)
+    for their_found, their_seconds, their_masks in others:
+        found, seconds = found | their_found, seconds + their_seconds
+        masks.absorb(their_masks)
     detections = {id: found[id] for id in truths}
     box = box_scores(
         dataset.classes, list(truths.values()), list(detections.values()), dataset.subsets
     )
-    mask, latency = masks.scores() if split.has_instances else None, 1000 * median(seconds)
+    mask, latency = masks.scores() if has_instances else None, 1000 * median(seconds)
     return Evaluation(detector, split, seed, ranks.size, detections, box, mask, latency)
-
-
-@dataclass(frozen=True, eq=False)
-class _Share:
-    """What one process found."""
-
-    detections: dict[str, Detections]
-    seconds: list[float]
-    masks: MaskAP
-
-    @classmethod
-    def of(cls, detector: Detector, split: Split, seed: int, has_masks: bool) -> "_Share":
-        share = cls({}, [], MaskAP(split.dataset.classes))
-        for each in track(detect_split(detector, split, seed), f"Scoring {split.name}", len(split)):
-            if has_masks:
-                share.masks.add_scene(each.scene, each.detections)
-            share.detections[each.scene.id] = each.in_source
-            share.seconds.append(each.seconds)
-        return share
 
 
 def validate(

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from bench.datasets.splits import Split
-from bench.files.class_names import unknown_classes
+from bench.files.names import unknown_classes
 from bench.methods.detector import Detector
 from bench.store.run_folder import RunFolder
 from bench.store.training_data import TrainingData

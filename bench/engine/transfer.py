@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from bench.config import Config, nested, read_config
-from bench.files.class_names import places
+from bench.files.names import places
 from bench.methods.detector import Detector, Task
 from bench.settings import updated
 from bench.store.run_folder import RunFolder

@@ -14,7 +14,7 @@ from bench.datasets.cache import stamp
 from bench.datasets.layouts import Layout
 from bench.datasets.stored_classes import other_classes
 from bench.files import reading
-from bench.files.class_names import letters_of
+from bench.files.names import letters_of
 from bench.geometry.scene import GroundTruth, shaped
 
 _SUBSAMPLED = 50_000

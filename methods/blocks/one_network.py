@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from bench.geometry.scene import Detections, Scene
 from bench.methods.blocks.squaring import detect_squared, squared
@@ -31,7 +31,7 @@ class OneNetworkConfig:
     averaging: float = setting(
         0.0, "End with the mean weights of this last share of the steps.", 0, 1
     )
-    schedule: SteppedSchedule = field(default_factory=SteppedSchedule)
+    schedule: SteppedSchedule = SteppedSchedule()
 
 
 class OneNetwork(Detector):

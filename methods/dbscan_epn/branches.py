@@ -1,7 +1,7 @@
 """EPN's feature extractors: PointNet++ on the points, and CNNs on their edges and surroundings."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import pairwise
 
 import torch
@@ -27,7 +27,7 @@ class BranchesConfig:
     abstraction: SetAbstractionConfig = _PAPER_ABSTRACTION
     global_widths: tuple[int, ...] = setting((256, 512, 1024), "The MLP over all points.", 1, 4096)
     use_edges: bool = setting(True, "Without edges, there is no CNN and no edge channel.")
-    edges: EdgeConfig = field(default_factory=EdgeConfig)
+    edges: EdgeConfig = EdgeConfig()
     filters: tuple[int, int] = setting((64, 128), "The CNN's two 5×5 convolutions.", 1, 1024)
     dense_widths: tuple[int, int] = setting((2048, 1024), "The CNN's dense layers.", 1, 8192)
     view_filters: tuple[int, ...] = setting(

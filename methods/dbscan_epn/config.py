@@ -1,6 +1,6 @@
 """The method's settings and presets. Defaults are the paper's."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from bench.methods.blocks.pointnet2 import SetAbstractionConfig
 from bench.methods.blocks.surfaces import color_dropout_setting
@@ -22,9 +22,9 @@ class CascadeConfig:
         False, "Where there are instance labels, they and not the boxes say what is foreground."
     )
     color_dropout: float = color_dropout_setting()
-    foreground: ForegroundConfig = field(default_factory=ForegroundConfig)
-    instances: InstanceConfig = field(default_factory=InstanceConfig)
-    epn: EpnConfig = field(default_factory=EpnConfig)
+    foreground: ForegroundConfig = ForegroundConfig()
+    instances: InstanceConfig = InstanceConfig()
+    epn: EpnConfig = EpnConfig()
 
 
 _SEGMENTER = SegmenterConfig(

@@ -1,6 +1,6 @@
 """Module 3: Edge-Aware PointNet, which gives a cluster its class and box (paper, 3.3 and 3.4)."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -21,7 +21,7 @@ from bench.settings import setting
 @dataclass(frozen=True)
 class EpnConfig:
     points: int = setting(1024, "Points sampled from each cluster.", 1, 2**14)
-    branches: BranchesConfig = field(default_factory=BranchesConfig)
+    branches: BranchesConfig = BranchesConfig()
     head_widths: tuple[int, ...] = setting((512, 256), "Each head's hidden layer widths.", 1, 4096)
     dropout: float = setting(0.5, "The dropout rate after every dense layer.", 0, 0.95)
     size_anchors: int = setting(4, "How many size anchors k-means finds in training boxes.", 1, 64)
@@ -36,7 +36,7 @@ class EpnConfig:
     min_overlap: float = setting(0.25, "A predicted cluster below this IoU is background.", 1e-6, 1)
     clusters_per_step: int = setting(16, "The most clusters in a training step.", 1)
     classes_per_box: int = setting(1, "How many of its best classes a cluster is detected as.", 1)
-    schedule: Schedule = field(default_factory=lambda: Schedule(batch_size=4))
+    schedule: Schedule = Schedule(batch_size=4)
     boxes: Literal["binned", "fitted"] = setting(
         "binned", "Boxes from anchors and bins, or from the cluster's bounds.", since=2
     )

@@ -1,6 +1,6 @@
 """Module 1: objects against background (paper, 3.1 and 3.5)."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
@@ -21,11 +21,11 @@ _OBJECT_WEIGHT = 2.0
 @dataclass(frozen=True)
 class ForegroundConfig:
     points: int = setting(10_000, "Points sampled for the network.", 1, 2**18)
-    network: SegmenterConfig = field(default_factory=SegmenterConfig)
+    network: SegmenterConfig = SegmenterConfig()
     variance_threshold: float = setting(0.2, "Points with a higher variance are dropped.", 0, 0.5)
     upsampling_neighbours: int = setting(3, "Sampled points that vote on each other point.", 1, 16)
     balance_objects: bool = setting(False, "Weight up objects, and small ones most.")
-    schedule: Schedule = field(default_factory=lambda: Schedule(batch_size=16))
+    schedule: Schedule = Schedule(batch_size=16)
 
 
 @dataclass(frozen=True, eq=False)

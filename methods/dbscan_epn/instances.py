@@ -1,6 +1,6 @@
 """Module 2: class-agnostic instances from DBSCAN's clusters (paper, 3.2)."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
 import torch
@@ -24,7 +24,7 @@ class InstanceConfig:
     dbscan_radius: float = setting(0.1, "DBSCAN's neighbourhood, in metres.", 1e-3, 2)
     dbscan_min_points: int = setting(5, "Neighbours that make a core point.", 1)
     points: int = setting(5000, "Points sampled for the network.", 1, 2**18)
-    network: SegmenterConfig = field(default_factory=SegmenterConfig)
+    network: SegmenterConfig = SegmenterConfig()
     offset_from: Literal["cluster", "point"] = setting(
         "cluster", "The offset to the centre starts at the cluster's centroid, or at the point."
     )
@@ -32,7 +32,7 @@ class InstanceConfig:
     upsampling_neighbours: int = setting(3, "Sampled points that vote on each other point.", 1, 16)
     proposals: int = setting(15, "How many of the largest instances are kept.", 1, 1000)
     balance_objects: bool = setting(False, "Weight up objects with few points.")
-    schedule: Schedule = field(default_factory=lambda: Schedule(batch_size=16))
+    schedule: Schedule = Schedule(batch_size=16)
     more_radii: tuple[float, ...] = setting(
         (), "Merge at these radii too, for more proposals.", 0.01, since=2
     )

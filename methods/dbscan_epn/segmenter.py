@@ -1,6 +1,6 @@
 """The PointNet++ that both segmentation modules use, with its Monte Carlo dropout head."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
 import torch
@@ -15,7 +15,7 @@ from bench.settings import setting
 
 @dataclass(frozen=True)
 class SegmenterConfig:
-    abstraction: SetAbstractionConfig = field(default_factory=SetAbstractionConfig)
+    abstraction: SetAbstractionConfig = SetAbstractionConfig()
     propagation: tuple[tuple[int, ...], ...] = setting(
         ((256, 256), (256, 256), (256, 128), (128, 128, 128)),
         "Each feature propagation's MLP widths.",

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -40,7 +40,7 @@ _FACE_SHARPNESS = 10
 
 @dataclass(frozen=True)
 class ClassifierConfig:
-    encoder: EncoderConfig = field(default_factory=lambda: EncoderConfig(voxel_size=0.1))
+    encoder: EncoderConfig = EncoderConfig(voxel_size=0.1)
     grid_side: int = setting(10, "Cells of the last scale along each side of the grid.", 1, 32)
     context: float = setting(0.0, "Regions grow by this many metres on every side.", 0, 2)
     hidden_width: int = setting(128, "The width of the first dense layer.", 1, 4096)
@@ -50,7 +50,7 @@ class ClassifierConfig:
     training_nms_iou: float = setting(0.05, "The NMS threshold for training proposals.", 0, 1)
     training_proposals: int = setting(66, "The most proposals that a scene trains.", 1)
     classes_per_box: int = setting(1, "How many of its best classes a proposal is detected as.", 1)
-    schedule: Schedule = field(default_factory=lambda: Schedule(epochs=50, learning_rate=1e-4))
+    schedule: Schedule = Schedule(epochs=50, learning_rate=1e-4)
     convolutions: Literal["tangent", "grid"] = setting(
         "tangent", "With grid, they are 3D convolutions on occupied and free cells.", since=2
     )

@@ -1,6 +1,6 @@
 """The method's settings and presets. Defaults are the thesis's."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from bench.methods.blocks.surfaces import color_dropout_setting
 from bench.methods.blocks.tangent_encoder import EncoderConfig, Signals
@@ -14,11 +14,11 @@ from bench.settings import setting
 
 @dataclass(frozen=True)
 class TangentConfig:
-    signals: Signals = field(default_factory=Signals)
+    signals: Signals = Signals()
     color_dropout: float = color_dropout_setting()
     oriented: bool = setting(False, "Give boxes a yaw, if the dataset's have one.", since=2)
-    rpn: ProposalConfig = field(default_factory=ProposalConfig)
-    classifier: ClassifierConfig = field(default_factory=ClassifierConfig)
+    rpn: ProposalConfig = ProposalConfig()
+    classifier: ClassifierConfig = ClassifierConfig()
 
 
 _ENCODER = EncoderConfig(

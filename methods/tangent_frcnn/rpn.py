@@ -1,7 +1,7 @@
 """The region proposal network (thesis, 4.1)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -22,9 +22,9 @@ from bench.settings import setting
 
 @dataclass(frozen=True)
 class ProposalConfig:
-    encoder: EncoderConfig = field(default_factory=EncoderConfig)
-    anchors: AnchorConfig = field(default_factory=AnchorConfig)
-    matching: MatchConfig = field(default_factory=MatchConfig)
+    encoder: EncoderConfig = EncoderConfig()
+    anchors: AnchorConfig = AnchorConfig()
+    matching: MatchConfig = MatchConfig()
     objectness: Literal["binary", "iou"] = setting(
         "binary", "A positive anchor's target: 1, or the IoU of its refined box."
     )
@@ -37,7 +37,7 @@ class ProposalConfig:
         None, "Box voting: average each proposal with the candidates above this IoU.", 0, 0.99
     )
     proposals: int = setting(300, "The most proposals in a scene.", 1, 10_000)
-    schedule: Schedule = field(default_factory=lambda: Schedule(learning_rate=1e-4))
+    schedule: Schedule = Schedule(learning_rate=1e-4)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,6 @@
 """The method's settings and presets. Defaults are the paper's."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from bench.methods.blocks.one_network import QUICK_SCHEDULE, OneNetworkConfig, SteppedSchedule
 from bench.methods.tr3d.assignment import AssignmentConfig
@@ -23,13 +23,11 @@ class Tr3dConfig(OneNetworkConfig):
     snap: float | None = setting(
         None, "Fit each axis-aligned box to the points within this many metres of it.", 0, 1
     )
-    backbone: BackboneConfig = field(default_factory=BackboneConfig)
-    neck: NeckConfig = field(default_factory=NeckConfig)
-    head: HeadConfig = field(default_factory=HeadConfig)
-    schedule: SteppedSchedule = field(
-        default_factory=lambda: SteppedSchedule(
-            epochs=180, batch_size=16, weight_decay=1e-4, gradient_limit=10, drops=(8 / 12, 11 / 12)
-        )
+    backbone: BackboneConfig = BackboneConfig()
+    neck: NeckConfig = NeckConfig()
+    head: HeadConfig = HeadConfig()
+    schedule: SteppedSchedule = SteppedSchedule(
+        epochs=180, batch_size=16, weight_decay=1e-4, gradient_limit=10, drops=(8 / 12, 11 / 12)
     )
 
     def __post_init__(self) -> None:

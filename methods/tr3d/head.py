@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import accumulate
 from typing import Literal
 
@@ -35,7 +35,7 @@ _PAIRS_AT_ONCE_ON_CUDA = 2**24
 
 @dataclass(frozen=True)
 class HeadConfig:
-    assignment: AssignmentConfig = field(default_factory=AssignmentConfig)
+    assignment: AssignmentConfig = AssignmentConfig()
     score: Literal["binary", "iou"] = setting("binary", "A positive's target: 1, or its box's IoU.")
     coding: Literal["centre", "faces"] = setting("centre", "What the box's outputs measure.")
     l1_weight: float = setting(

@@ -1,6 +1,6 @@
 """The method's settings and presets. Defaults are the paper's."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from bench.methods.blocks.one_network import QUICK_SCHEDULE, OneNetworkConfig, SteppedSchedule
 from bench.methods.blocks.pointnet2 import SetAbstractionConfig
@@ -10,12 +10,10 @@ from bench.methods.votenet.voting import VotingConfig
 
 @dataclass(frozen=True)
 class VoteNetConfig(OneNetworkConfig):
-    voting: VotingConfig = field(default_factory=VotingConfig)
-    proposals: ProposalConfig = field(default_factory=ProposalConfig)
-    schedule: SteppedSchedule = field(
-        default_factory=lambda: SteppedSchedule(
-            epochs=180, batch_size=8, drops=(4 / 9, 6 / 9, 8 / 9)
-        )
+    voting: VotingConfig = VotingConfig()
+    proposals: ProposalConfig = ProposalConfig()
+    schedule: SteppedSchedule = SteppedSchedule(
+        epochs=180, batch_size=8, drops=(4 / 9, 6 / 9, 8 / 9)
     )
 
 

@@ -1,7 +1,7 @@
 """The backbone that makes seeds of points, and the seeds' votes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
 import torch
@@ -30,7 +30,7 @@ _ABSTRACTION = SetAbstractionConfig(
 class VotingConfig:
     points: int = setting(40_000, "How many points are sampled from each scene.", 1, 2**20)
     features: Literal["height", "height and colour"] = setting("height", "The input features.")
-    abstraction: SetAbstractionConfig = field(default_factory=lambda: _ABSTRACTION)
+    abstraction: SetAbstractionConfig = _ABSTRACTION
     propagation: tuple[tuple[int, ...], ...] = setting(
         ((256, 256), (256, 256)), "Each feature propagation's MLP. The last has the seeds.", 1, 4096
     )

@@ -62,10 +62,6 @@ class BoxFile:
     def coordinates(self) -> Coordinates:
         return Coordinates(self.units or "m", self.up or "z")
 
-    @property
-    def has_scores(self) -> bool:
-        return all(each.scores is not None or not each.names for each in self.scenes.values())
-
     def class_names(self) -> list[str]:
         """The classes that the file lists, or else the labels in their commonest spellings."""
         if self.classes is not None:

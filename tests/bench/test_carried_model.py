@@ -11,7 +11,7 @@ import torch
 
 from bench.config import BUNDLED, configure
 from bench.engine.transfer import carried_over
-from bench.files.class_names import places, unknown_classes
+from bench.files.names import places, unknown_classes
 from bench.store.run_folder import RunFolder
 from tests.bench.runs import FEW, PLAIN, PLUGINS, RELEASED, folder, results
 from tests.bench.scans import room, scan_folder

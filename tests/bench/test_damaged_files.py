@@ -13,9 +13,16 @@ from tests.bench.runs import (
     RELEASED,
 )
 from tests.damage import assert_survives, versions
-from tests.datasets.test_preprocessed import CLOUD, MATRIX, SCANNET_BOXES, mmdet3d, pointcept
-from tests.datasets.test_scan_files import STATED, WRITERS
-from tests.datasets.trees import s3dis_room, scannet_scan
+from tests.datasets.scan_files import STATED, WRITERS
+from tests.datasets.trees import (
+    CLOUD,
+    MATRIX,
+    SCANNET_BOXES,
+    mmdet3d,
+    pointcept,
+    s3dis_room,
+    scannet_scan,
+)
 
 SCANS = WRITERS | {
     "mesh.ply": trimesh.creation.box().export,

@@ -17,9 +17,9 @@ from bench.config import configure
 from bench.data import open_splits
 from bench.errors import UserError
 from bench.provenance import followed_by, same_code, source_of
+from tests.bench.cubes import DATASET, side_of
 from tests.bench.runs import FEW, PLAIN, PLUGINS, RELEASED, folder, results
 from tests.bench.scans import room, scan_folder
-from tests.bench.test_plugin_files import DATASET, side_of
 
 CHANGES = {
     "fewer points": lambda scene: scene.thinned(9000),

@@ -20,7 +20,7 @@ from tests.bench.runs import (
     RELEASED,
     folder,
 )
-from tests.datasets.test_scan_files import WRITERS
+from tests.datasets.scan_files import WRITERS
 
 TOO_MANY = limits.POINTS + 1
 

@@ -13,8 +13,8 @@ from bench.datasets.demo import Demo
 from bench.engine.loader import Loader
 from bench.errors import UserError
 from bench.geometry.scene import GroundTruth, Scene
+from tests.bench.cubes import cubes
 from tests.bench.runs import PLAIN, PLUGINS
-from tests.bench.test_plugin_files import cubes
 
 ROOM = Demo(Path(), Demo.defaults).read("val_0000")
 BATCHES = [

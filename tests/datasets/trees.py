@@ -1,6 +1,7 @@
 """Small datasets in the layouts that users have."""
 
 import json
+import pickle
 
 import numpy as np
 import trimesh
@@ -50,3 +51,52 @@ def scannet_scan(root, id, groups=(("office chair", [7]), ("couch", [40]), ("wal
         table = "id\traw_category\tnyu40id\n1\twall\t1\n2\toffice chair\t5\n3\tcouch\t6\n"
         (root / "scannetv2-labels.combined.tsv").write_text(table)
     return folder
+
+
+MATRIX = np.array(QUARTER_TURN.split(), float).reshape(4, 4)
+CLOUD = np.c_[POINTS, np.tile([255, 51, 0], (6, 1))]
+SCANNET_BOXES = [[9.5, 1, 0.5, 1, 2, 1], [4, 5.5, 1.5, 2, 1, 3]]
+
+
+def mmdet3d(root, name, id, form, cloud, boxes, labels, masks=(), matrix=None, protocol=2):
+    arrays = {
+        "points": np.float32(cloud),
+        **dict(zip(("instance_mask", "semantic_mask"), masks, strict=False)),
+    }
+    for kind, array in arrays.items():
+        (root / kind).mkdir(parents=True, exist_ok=True)
+        np.asarray(array).tofile(root / kind / f"{id}.bin")
+    aligned = {} if matrix is None else {"axis_align_matrix": matrix}
+    if form == "list":
+        stored = {
+            "gt_boxes_upright_depth": np.array(boxes),
+            "class": np.array(labels),
+            "name": np.array([]),
+        }
+        infos = [
+            {
+                "pts_path": f"points/{id}.bin",
+                "annos": {"gt_num": len(boxes), **aligned, **(stored if boxes else {})},
+            }
+        ]
+    else:
+        objects = [
+            {"bbox_3d": box, "bbox_label_3d": np.int64(k)}
+            for box, k in zip(boxes, labels, strict=True)
+        ]
+        infos = {
+            "data_list": [
+                {"lidar_points": {"lidar_path": f"{id}.bin"}, "instances": objects, **aligned}
+            ]
+        }
+    (root / name).write_bytes(pickle.dumps(infos, protocol))
+
+
+def pointcept(folder, **labels):
+    folder.mkdir(parents=True)
+    for name, array in {
+        "coord": np.float32(POINTS),
+        "color": np.uint8(CLOUD[:, 3:]),
+        **labels,
+    }.items():
+        np.save(folder / f"{name}.npy", array)
