@@ -189,7 +189,7 @@ def test_only_processes_that_were_started_together_wait_for_each_other(
 
 
 def test_a_shell_is_known_by_its_terminal_whatever_its_streams():
-    probe = "from bench import slurm; raise SystemExit(10 + slurm.is_task())"
+    probe = "from bench.devices import slurm; raise SystemExit(10 + slurm.is_task())"
     command = ["env", *FROM_A_SHELL.split(), sys.executable, "-c", probe]
     on_terminal = (
         "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))"
@@ -226,15 +226,15 @@ def test_a_group_that_cannot_connect_names_the_variable_for_its_interface(bench,
 
 def test_the_batches_of_a_shared_run_reach_a_worker_that_is_not_forked(tmp_path, monkeypatch):
     jobs = []
-    monkeypatch.setattr(training, "train", lambda job, state, _: jobs.append((job, state)))
+    monkeypatch.setattr(training, "train", jobs.append)
     config = configure(f"{PLUGINS}:Plain", "demo", None, {"dataset.rooms": 3})
     running.train_stages(config, ["only"], RunOptions(out=tmp_path, device="cpu"))
-    [(job, state)] = jobs
+    [job] = jobs
     group = torch.distributed.ProcessGroup(1, 2)
     with pytest.raises(TypeError, match="pickle"):
         pickle.dumps(group)
     second = replace(job, ranks=ranks.Ranks(1, 2, 1, group))
-    batches = StageModule(second, job.detector.stages()[0], state).batches
+    batches = StageModule(second, job.detector.stages()[0], job.start).batches
     copy = pickle.loads(pickle.dumps(batches))
     assert [scene.id for scene in copy[0]] == batches.ids(0)[1::2] != []
 

@@ -74,17 +74,17 @@ def test_a_step_of_each_stage(method, preset, gpu, monkeypatch, tmp_path):
     )
     waits = {}
 
-    def starting(module, *_):
+    def starting(module, *arguments):
         if method == "dbscan_epn":
             module.detector.foreground.network.output.bias.data[1] = 5
         gpu.reset()
-        start(module)
+        start(module, *arguments)
 
-    def ending(module, *_):
+    def ending(module, *arguments):
         if module.step:
             assert gpu.launches.total() <= MOST_LAUNCHES, gpu.launches
             waits[module.stage.name] = gpu.waits.total()
-        end(module)
+        end(module, *arguments)
 
     monkeypatch.setattr(Batches, "per_epoch", 1)
     monkeypatch.setattr(Batches, "scenes", lambda own, step: scenes(own, step)[: 16 if step else 1])
