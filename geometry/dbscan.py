@@ -69,7 +69,8 @@ def _cores(grid: HostGrid, reach: float, min_points: int) -> np.ndarray:
 
 
 @inlined
-def _root(parents: np.ndarray, i: int) -> int:
+def find_root(parents: np.ndarray, i: int) -> int:
+    """The root of `i` in a union–find forest. The path to it is halved on the way."""
     while parents[i] != i:
         parents[i] = parents[parents[i]]
         i = parents[i]
@@ -114,7 +115,7 @@ def _join(
         for i in range(offsets[cell], offsets[cell + 1]):
             if not core[i]:
                 continue
-            root = _root(parents, i)
+            root = find_root(parents, i)
             # Each pair once: the columns after the point's own hold only later points.
             for column in range(4, -1, -1):
                 j = max(starts[cell, column], partners[0])
@@ -123,10 +124,10 @@ def _join(
                     if not (core[j] and (parents[j] == root or _distance(axes, i, j) <= reach)):
                         j += 1
                         continue
-                    other = _root(parents, j)
+                    other = find_root(parents, j)
                     root, absorbed = min(root, other), max(root, other)
                     parents[absorbed] = parents[j] = root
-                    while runs[j] < end and core[runs[j]] and _root(parents, runs[j]) == root:
+                    while runs[j] < end and core[runs[j]] and find_root(parents, runs[j]) == root:
                         runs[j] = runs[runs[j]]
                     j = runs[j]
 

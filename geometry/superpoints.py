@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from bench.geometry.dispatch import inlined, kernel
+from bench.geometry.dbscan import find_root
+from bench.geometry.dispatch import kernel
 
 _TOLERANCE = 0.01
 _LEAST_SIZE = 20
@@ -39,19 +40,11 @@ def _roots(count: int, edges: np.ndarray, weights: np.ndarray) -> np.ndarray:
     limits = np.full(count, _TOLERANCE, np.float32)
     for absorbing in False, True:
         for k in range(len(edges)):
-            a, b = _root(parents, edges[k, 0]), _root(parents, edges[k, 1])
+            a, b = find_root(parents, edges[k, 0]), find_root(parents, edges[k, 1])
             small = min(sizes[a], sizes[b]) < _LEAST_SIZE
             if a != b and (small if absorbing else weights[k] <= min(limits[a], limits[b])):
                 parents[b], sizes[a] = a, sizes[a] + sizes[b]
                 limits[a] = weights[k] + _TOLERANCE / sizes[a]
     for k in range(count):
-        parents[k] = _root(parents, k)
+        parents[k] = find_root(parents, k)
     return parents
-
-
-@inlined
-def _root(parents: np.ndarray, k: int) -> int:
-    while parents[k] != k:
-        parents[k] = parents[parents[k]]
-        k = parents[k]
-    return k

@@ -1,14 +1,12 @@
 """A comparison as a Markdown, CSV, LaTeX or HTML file. Names stay text in each."""
 
-import csv
-import io
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from bench.errors import UserError
 from bench.files import outputs, user_path, write_text
-from bench.files.dialects import as_text
+from bench.files.dialects import csv_text
 from bench.reports.comparison import Board
 from bench.reports.leaderboard import Table, numbers, preamble, tables
 from bench.reports.report_page import write_report
@@ -73,30 +71,20 @@ def latex(boards: Sequence[Board]) -> str:
     for board in boards:
         for table in tables(board):
             columns = "".join("r" if k in table.numeric else "l" for k in range(len(table.header)))
-            header, *rows = (
-                " & ".join(map(text, row)) + r" \\" for row in (table.header, *table.rows)
-            )
-            caption = text(
-                " ".join([f"{table.caption}: {board.title}.", preamble(board), *table.notes])
-            )
-            lines += ["", r"\begin{table}", r"\centering", rf"\caption{{{caption}}}"]
-            lines += [
-                r"\begin{adjustbox}{max width=\linewidth}",
-                rf"\begin{{tabular}}{{{columns}}}",
-            ]
+            cells = table.header, *table.rows
+            header, *rows = (" & ".join(map(text, row)) + r" \\" for row in cells)
+            caption = " ".join([f"{table.caption}: {board.title}.", preamble(board), *table.notes])
+            lines += ["", r"\begin{table}", r"\centering", rf"\caption{{{text(caption)}}}"]
+            lines.append(r"\begin{adjustbox}{max width=\linewidth}")
+            lines.append(rf"\begin{{tabular}}{{{columns}}}")
             lines += [r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
             lines += [r"\end{tabular}", r"\end{adjustbox}", r"\end{table}"]
     return "\n".join(lines) + "\n"
 
 
 def comma_separated(boards: Sequence[Board]) -> str:
-    rows, text = [row for board in boards for row in numbers(board)], io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(rows[0])
-    writer.writerows(
-        [as_text(each) if isinstance(each, str) else each for each in row.values()] for row in rows
-    )
-    return text.getvalue()
+    rows = [row for board in boards for row in numbers(board)]
+    return csv_text([rows[0].keys(), *(row.values() for row in rows)])
 
 
 _TEXTS: dict[str, Callable[[Sequence[Board]], str]] = {

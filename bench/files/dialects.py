@@ -1,6 +1,7 @@
 """How a text table separates its fields and writes its decimals."""
 
 import csv
+import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -27,10 +28,7 @@ class Dialect:
         """
 
         def fields(separator: str) -> list[str]:
-            rows = (
-                [field for field in cls(separator).split(line) if is_number(field)]
-                for line in lines[:200]
-            )
+            rows = (list(filter(is_number, cls(separator).split(line))) for line in lines[:200])
             return [field for row in rows if len(row) > 1 for field in row]
 
         numbers = {separator: fields(separator) for separator in separators}
@@ -83,11 +81,8 @@ class Dialect:
 def check_thousands(lengths: Sequence[str]) -> None:
     """`850` beside `1,200` may be whole millimetres, whose thousands would be read as decimals."""
     marked = [each for each in lengths if "." in each or "," in each]
-    if (
-        marked
-        and all(map(_THOUSANDS.fullmatch, marked))
-        and any(map(_TENS_OR_HUNDREDS.fullmatch, lengths))
-    ):
+    grouped = marked and all(map(_THOUSANDS.fullmatch, marked))
+    if grouped and any(map(_TENS_OR_HUNDREDS.fullmatch, lengths)):
         raise ValueError(
             f"{marked[0]!r} could have a decimal mark or a thousands separator. Save it without "
             "thousands separators, or with the same number of decimals throughout"
@@ -108,11 +103,17 @@ def is_number(field: str) -> bool:
     return _NUMBER.fullmatch(field) is not None
 
 
-def as_text(name: str) -> str:
-    """`name` for a CSV cell, so that a spreadsheet does not take it for a formula."""
-    return "'" + name if _FORMULA.match(name) else name
+def csv_text(rows: Iterable[Iterable[object]]) -> str:
+    """The rows as CSV. Text that a spreadsheet would take for a formula gets a leading quote."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(_as_cell, row) for row in rows)
+    return text.getvalue()
+
+
+def _as_cell(value: object) -> object:
+    return "'" + value if isinstance(value, str) and _FORMULA.match(value) else value
 
 
 def from_text(cell: str) -> str:
-    """Undoes `as_text`."""
+    """Removes the leading quote that `csv_text` puts before text like a formula."""
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell

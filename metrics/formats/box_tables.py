@@ -1,7 +1,5 @@
 """Boxes in a CSV file, one a row, as programs and spreadsheets write them."""
 
-import csv
-import io
 import math
 import re
 from collections.abc import Sequence
@@ -14,8 +12,8 @@ from bench.errors import UserError
 from bench.files import read_text, reading, write_text
 from bench.files.dialects import (
     Dialect,
-    as_text,
     check_thousands,
+    csv_text,
     from_text,
     is_number,
     units_in,
@@ -49,23 +47,19 @@ _SAMPLED = 200
 def write_table(file: BoxFile) -> None:
     """A scan without boxes gets a row with only its name."""
     scored = any(scene.scores is not None for scene in file.scenes.values())
-    kinds = list(
-        dict.fromkeys(name for scene in file.scenes.values() for name in scene.uncertainty)
-    )
+    kinds = dict.fromkeys(name for scene in file.scenes.values() for name in scene.uncertainty)
     header = [*_IN_ORDER[: 9 + scored], *(name + _UNCERTAINTY for name in kinds), "units", "up"]
     frame = [file.coordinates.units, file.coordinates.up]
-    rows: list[list[object]] = [list(map(as_text, header))]
+    rows: list[Sequence[object]] = [header]
     for id, scene in file.scenes.items():
         extras = [scene.scores] * scored + [scene.uncertainty.get(name) for name in kinds]
         for k, (name, box) in enumerate(zip(scene.names, scene.boxes.tolist(), strict=True)):
             more = ["" if values is None else float(values[k]) for values in extras]
             yaw = box[6] if abs(box[6]) <= _FULL_TURN else box[6] % math.tau
-            rows.append([as_text(id), as_text(name), *box[:6], yaw, *more, *frame])
+            rows.append([id, name, *box[:6], yaw, *more, *frame])
         if not scene.names:
-            rows.append([as_text(id), *[""] * (len(header) - 3), *frame])
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    write_text(file.path, text.getvalue())
+            rows.append([id, *[""] * (len(header) - 3), *frame])
+    write_text(file.path, csv_text(rows))
 
 
 def read_table(path: Path) -> BoxFile:
@@ -129,9 +123,8 @@ def _dialect(lines: Sequence[str]) -> Dialect:
 
 def _columns(path: Path, rows: Sequence[Sequence[str]]) -> tuple[list[str], int]:
     """What each column holds, and where the boxes start. Titles may come before a header."""
-    start = next(
-        (k for k, fields in enumerate(rows) if sum(map(is_number, fields)) >= 6), len(rows)
-    )
+    numeric = (k for k, fields in enumerate(rows) if sum(map(is_number, fields)) >= len(_BOX))
+    start = next(numeric, len(rows))
     header = None
     for k, fields in enumerate(rows[:start]):
         if sum(map(bool, fields)) >= len(_REQUIRED) and (header is None or "scan" not in header[0]):
@@ -148,9 +141,8 @@ def _columns(path: Path, rows: Sequence[Sequence[str]]) -> tuple[list[str], int]
     # An angle in a column that we do not know must not be silently read as 0.
     others = [name for name in columns if name not in _KNOWN and not name.endswith(_UNCERTAINTY)]
     unclear = list(filter(_TURNS.search, others))
-    unclear += [name for name in _KNOWN if columns.count(name) > 1] + ["yaw"] * (
-        {"yaw", "degrees"} <= set(columns)
-    )
+    unclear += [name for name in _KNOWN if columns.count(name) > 1]
+    unclear += ["yaw"] if "yaw" in columns and "degrees" in columns else []
     if problem := [name for name in _REQUIRED if name not in columns] or unclear:
         cause = "an unclear or repeated" if problem is unclear else "no"
         raise UserError(f"{path} has {cause} column {problem[0]!r}. {expected}")
