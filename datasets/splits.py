@@ -154,11 +154,8 @@ def split_ids(dataset: Dataset) -> dict[str, list[str]]:
     } | listed
     placed = {id for ids in splits.values() for id in ids}
     left = [id for ids in official.values() for id in ids if id not in placed]
-    if (
-        left
-        and "train" not in listed
-        and _are_whole_folds(dataset, listed.get("val", ()), placed | set(left))
-    ):
+    every, val = placed | set(left), listed.get("val", ())
+    if left and "train" not in listed and _are_whole_folds(dataset, val, every):
         splits["train"] += left
     elif left:
         log.warning(
@@ -169,9 +166,8 @@ def split_ids(dataset: Dataset) -> dict[str, list[str]]:
 
 def _are_whole_folds(dataset: Dataset, ids: Sequence[str], every: set[str]) -> bool:
     folds = set(map(dataset.fold, ids))
-    return (
-        None not in folds and {id for id in every if dataset.fold(id) in folds} == set(ids) != set()
-    )
+    members = {id for id in every if dataset.fold(id) in folds}
+    return bool(ids) and None not in folds and members == set(ids)
 
 
 def split_files(root: Path) -> dict[str, Path]:

@@ -246,9 +246,8 @@ def shaped(array: np.ndarray, shape: Shape, name: str) -> np.ndarray:
     """`array` if it has `shape`, where None is any length. An empty list has every row shape."""
     if array.shape == (0,):
         array = array.reshape(0, *(length or 0 for length in shape[1:]))
-    if array.ndim != len(shape) or any(
-        wanted not in (None, found) for wanted, found in zip(shape, array.shape, strict=True)
-    ):
+    pairs = zip(shape, array.shape, strict=True)
+    if array.ndim != len(shape) or any(wanted not in (None, found) for wanted, found in pairs):
         wanted = str(shape).replace("None", "any")
         raise InvalidData(f"{name} must have the shape {wanted}, not {array.shape}")
     return array

@@ -83,12 +83,7 @@ def read_npy(path: Path) -> RawScan:
     limits.check(array.size if array.dtype.names else len(array), limits.POINTS, "points")
     if array.dtype.names:
         return from_named(array.ravel(), array.dtype.names)
-    if (
-        array.ndim != 2
-        or array.shape[1] < 3
-        or array.shape[1] > 64
-        or array.dtype.kind not in "fiu"
-    ):
+    if array.ndim != 2 or not 3 <= array.shape[1] <= 64 or array.dtype.kind not in "fiu":
         raise ValueError(
             f"it must hold a row of numbers for each point, not {array.dtype} {array.shape}"
         )

@@ -26,18 +26,14 @@ def read_labelcloud(path: Path) -> NamedBoxes:
             )
     with reading(path, TypeError):
         objects = read_json(path)["objects"]
-        fields = (
-            ("centroid", "xyz"),
-            ("dimensions", ("length", "width", "height")),
-            ("rotations", "xyz"),
-        )
-        rows = [[each[group][key] for group, keys in fields for key in keys] for each in objects]
+        sides = "length", "width", "height"
+        fields = {"centroid": "xyz", "dimensions": sides, "rotations": "xyz"}
+        rows = [[each[group][key] for group in fields for key in fields[group]] for each in objects]
         numbers = np.array(rows, float).reshape(-1, 9)
         turns = (numbers[:, 6:] * _RADIANS[kind] + np.pi) % (2 * np.pi) - np.pi
         if (tilted := (np.abs(turns[:, :2]) > _LEVEL).any(1)).any():
             raise ValueError(
                 f"object {tilted.argmax() + 1} is tilted, and boxes can only turn about z"
             )
-        return NamedBoxes(
-            np.column_stack([numbers[:, :6], turns[:, 2]]), [each["name"] for each in objects]
-        )
+        boxes = np.column_stack([numbers[:, :6], turns[:, 2]])
+        return NamedBoxes(boxes, [each["name"] for each in objects])

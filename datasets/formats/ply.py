@@ -41,8 +41,10 @@ def read_ply(path: Path) -> RawScan:
     if vertices is None or any(vertices.length_sizes):
         raise ValueError("it has no vertices of plain numbers")
     limits.check(vertices.count, limits.POINTS, "points")
-    read = _read_text if form == "ascii" else _read_binary
-    columns, faces = read(content, start, elements, form == "binary_big_endian")
+    if form == "ascii":
+        columns, faces = _read_text(content, start, elements)
+    else:
+        columns, faces = _read_binary(content, start, elements, form == "binary_big_endian")
     scan = from_named(columns, list(vertices.types))
     return RawScan(scan.points, scan.colors, faces if len(faces) else None)
 
@@ -58,9 +60,8 @@ def _header(head: bytes) -> tuple[str, list[_Element], int]:
         if words[:1] == ["element"]:
             elements.append(_Element(words[1], max(int(words[2]), 0)))
         elif words[:1] == ["property"]:
-            *length, item = (
-                np.dtype(_TYPES.get(name, name)) for name in words[1:-1] if name != "list"
-            )
+            names = [name for name in words[1:-1] if name != "list"]
+            *length, item = (np.dtype(_TYPES.get(name, name)) for name in names)
             elements[-1].types[words[-1]] = np.dtype(_ORDERS[form] + item.str[1:])
             elements[-1].length_sizes.append(length[0].itemsize if length else 0)
     return form, elements, len(text + end) + rest.find(b"\n") + 1
@@ -69,7 +70,7 @@ def _header(head: bytes) -> tuple[str, list[_Element], int]:
 Content = tuple[dict[str, np.ndarray], np.ndarray]
 
 
-def _read_text(content: np.ndarray, start: int, elements: list[_Element], _: bool) -> Content:
+def _read_text(content: np.ndarray, start: int, elements: list[_Element]) -> Content:
     bounds = np.concatenate([[0], np.flatnonzero(content == ord("\n")) + 1, [len(content)]])
     lines = np.flatnonzero((bounds[:-1] >= start) & (np.diff(bounds) > 2))
     columns, faces = {}, []
@@ -87,9 +88,8 @@ def _read_text(content: np.ndarray, start: int, elements: list[_Element], _: boo
                 if element.types[name := names[k]].kind in "iu":
                     columns[name] = whole_numbers(columns[name], f"the {name} of vertex")
         elif element.name == "face" and (skip := element.index_property) >= 0:
-            for number, line in zip(
-                own + 1, filter(bytes.strip, text.tobytes().split(b"\n")), strict=False
-            ):
+            filled = filter(bytes.strip, text.tobytes().split(b"\n"))
+            for number, line in zip(own + 1, filled, strict=False):
                 length, *corners = line.split()[skip:]
                 if not length.isdigit() or len(corners) < int(length):
                     raise ValueError(f"line {number}: the face is cut short")
@@ -107,9 +107,8 @@ def _read_binary(
         row = np.dtype(list(element.types.items()))
         start, at = at, at + element.count * row.itemsize
         if any(element.length_sizes):
-            sizes = np.array(
-                [element.length_sizes, [each.itemsize for each in element.types.values()]]
-            )
+            item_sizes = [each.itemsize for each in element.types.values()]
+            sizes = np.array([element.length_sizes, item_sizes])
             wanted = element.index_property if element.name == "face" else -1
             at, triangles = _walk_lists(content, start, element.count, sizes, wanted, big_endian)
             faces = triangles if wanted >= 0 else faces

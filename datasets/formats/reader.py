@@ -42,9 +42,8 @@ class ScanOptions:
 
     def coordinates(self, path: Path) -> Coordinates:
         # glTF defines y as up.
-        return Coordinates(
-            self.units or "m", self.up or ("y" if path.suffix.lower() == ".glb" else "z")
-        )
+        usual = "y" if path.suffix.lower() == ".glb" else "z"
+        return Coordinates(self.units or "m", self.up or usual)
 
 
 def read_scan(path: Path, options: ScanOptions = ScanOptions(), id: str | None = None) -> Scene:
@@ -103,10 +102,9 @@ def read_raw(path: Path) -> RawScan:
             raise ValueError(
                 f"it is damaged, or not {path.suffix[1:].upper()} ({cause})"
             ) from error
-        if raw.points.shape[1:] != (3,) or (raw.faces is not None and raw.faces.shape[1:] != (3,)):
+        faces, count = raw.faces, len(raw.points)
+        if raw.points.shape[1:] != (3,) or (faces is not None and faces.shape[1:] != (3,)):
             raise ValueError("a vertex or a face is cut short")
-        if raw.faces is not None and not 0 <= raw.faces.min(initial=0) <= raw.faces.max(
-            initial=0
-        ) < len(raw.points):
+        if faces is not None and (faces.min(initial=0) < 0 or faces.max(initial=0) >= count):
             raise ValueError("a face names a vertex that is not there")
     return raw

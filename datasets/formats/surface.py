@@ -19,10 +19,8 @@ def sampled_if_sparse(
         return None
     rng = np.random.default_rng(0)
     count = min(int(areas.sum() / _SPACING**2) + 1, _MOST_POINTS)
-    chosen, weights = (
-        rng.choice(len(faces), count, p=areas / areas.sum()),
-        rng.dirichlet([1, 1, 1], count),
-    )
+    chosen = rng.choice(len(faces), count, p=areas / areas.sum())
+    weights = rng.dirichlet([1, 1, 1], count)
 
     def blended(values: np.ndarray) -> np.ndarray:
         return np.einsum("nk,nkc->nc", weights, values[faces[chosen]])

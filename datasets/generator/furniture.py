@@ -98,13 +98,10 @@ def bookshelf(rng: Generator) -> list[Part]:
     ]
     for z, x in product(boards[:-1], sides(width / 2 - 0.03)):
         if rng.random() < 0.6:
-            run, tall = (
-                rng.uniform(0.1, width / 2 - 0.05),
-                rng.uniform(0.5, 0.8) * np.diff(boards)[0],
-            )
-            parts.append(
-                slab(run, 0.18, z, z + tall, x, depth / 2 - 0.13, tone=int(rng.integers(1, 3)))
-            )
+            run = rng.uniform(0.1, width / 2 - 0.05)
+            tall = rng.uniform(0.5, 0.8) * np.diff(boards)[0]
+            tone = int(rng.integers(1, 3))
+            parts.append(slab(run, 0.18, z, z + tall, x, depth / 2 - 0.13, tone=tone))
     return parts
 
 

@@ -33,11 +33,10 @@ class Solids:
         parts = [(k, item, part) for k, item in enumerate(items) for part in item.parts]
         item_of_part = np.array([k for k, _, _ in parts])
         axes = np.array([item.axes for item in items])
+        centres = [item.in_room(np.array([part.centre for part in item.parts])) for item in items]
         return cls(
             np.array([part.shape for _, _, part in parts]),
-            np.concatenate(
-                [item.in_room(np.array([p.centre for p in item.parts])) for item in items]
-            ),
+            np.concatenate(centres),
             np.linalg.inv(edges([part for _, _, part in parts]) @ axes[item_of_part] / 2),
             np.array([item.colors[part.tone] for _, item, part in parts]),
             item_of_part,
@@ -49,9 +48,8 @@ class Solids:
         offsets, radii = self.bounds[:, :3] - eye, np.linalg.norm(self.bounds[:, 3:6], axis=1) / 2
         distances = np.linalg.norm(offsets, axis=1)
         angles = np.arccos((offsets @ axis / distances).clip(-1, 1))
-        seen = (distances < radii) | (
-            angles < half_angle + np.arcsin((radii / distances).clip(0, 1))
-        )
+        apparent_radii = np.arcsin((radii / distances).clip(0, 1))
+        seen = (distances < radii) | (angles < half_angle + apparent_radii)
         return np.flatnonzero(seen)[distances[seen].argsort()]
 
     def cast(

@@ -116,10 +116,7 @@ def _read_infos(
     infos: dict[str, Info] = {}
     for path in files:
         # A damaged pickle can raise anything.
-        with (
-            reading(path, Exception, most=limits.PARSED_BYTES),
-            path.open("rb") as file,
-        ):
+        with reading(path, Exception, most=limits.PARSED_BYTES), path.open("rb") as file:
             content = _ArraysOnly(file).load()
             if list_form := isinstance(content, list):
                 scenes = {_id(each["pts_path"]): _from_list(each) for each in content}

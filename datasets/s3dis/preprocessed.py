@@ -72,9 +72,8 @@ class Pointcept(Layout):
         if not label_files:
             return Scene(scene_id, points, colors)
         instances, semantic = (pointcept.read_column(path, len(points)) for path in label_files)
-        return Scene(
-            scene_id, points, colors, masked_instances(points, instances, _labels(semantic))
-        )
+        truth = masked_instances(points, instances, _labels(semantic))
+        return Scene(scene_id, points, colors, truth)
 
 
 def _labels(semantic: np.ndarray) -> np.ndarray:

@@ -36,15 +36,9 @@ class Download(Layout):
 
     def sources(self, scene_id: str) -> Sequence[Path]:
         """The mesh and the description, then for a labelled scan segments, objects and table."""
-        mesh, description, *labels = (
-            self._parents[scene_id] / scene_id / (scene_id + ending)
-            for ending in (
-                "_vh_clean_2.ply",
-                ".txt",
-                "_vh_clean_2.0.010000.segs.json",
-                ".aggregation.json",
-            )
-        )
+        endings = "_vh_clean_2.ply", ".txt", "_vh_clean_2.0.010000.segs.json", ".aggregation.json"
+        scan = self._parents[scene_id] / scene_id
+        mesh, description, *labels = (scan / (scene_id + ending) for ending in endings)
         if not any(path.exists() for path in labels):
             return mesh, description
         for folder in self.root, self.root / "meta_data", self.root.absolute().parent:

@@ -35,9 +35,6 @@ class MMDetection3D(MMDetection3DLayout):
             return Scene(scene_id, points, colors, info.truth)
         instances, categories = self.read_masks(scene_id, len(points))
         truth = masked_instances(points, instances, benchmark_labels(categories))
-        return Scene(
-            scene_id,
-            points,
-            colors,
-            with_instances_assigned(truth, info.truth) if self.settings.aligned else truth,
-        )
+        if self.settings.aligned:
+            truth = with_instances_assigned(truth, info.truth)
+        return Scene(scene_id, points, colors, truth)

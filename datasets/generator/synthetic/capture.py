@@ -73,9 +73,8 @@ def _swollen(item: Item, thinnest: float) -> Item:
     if item.name not in _SWELLING:
         return item
     sizes = np.maximum([part.size for part in item.parts], thinnest).tolist()
-    return replace(
-        item, parts=[replace(p, size=size) for p, size in zip(item.parts, sizes, strict=True)]
-    )
+    parts = [replace(part, size=size) for part, size in zip(item.parts, sizes, strict=True)]
+    return replace(item, parts=parts)
 
 
 def _fused_views(
@@ -83,9 +82,8 @@ def _fused_views(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The points that rays hit, and their parts. Only a thorough scan looks up at the ceiling."""
     highest, reach = (0.9, 6) if thorough else rng.uniform((-0.2, 2.8), (0.3, 4.5))
-    count = round(
-        (24 + 1.6 * room.size[0] * room.size[1]) * (1.5 if thorough else rng.uniform(0.6, 1.1))
-    )
+    effort = 1.5 if thorough else rng.uniform(0.6, 1.1)
+    count = round((24 + 1.6 * room.size[0] * room.size[1]) * effort)
     pixels = np.column_stack([rng.uniform(-1, 1, (_RAYS, 2)) * _HALF_VIEW, np.ones(_RAYS)])
     drift, views = rng.uniform(0.001, 0.006), []
     for eye in _viewpoints(room, count, rng):
@@ -108,31 +106,25 @@ def _covered(points: np.ndarray, room: Room, rng: Generator) -> np.ndarray:
     """A quick scan ends some way up the walls, and may miss a side and the floor underfoot."""
     (x, y, z), (wavy, other) = points.T, _waves(points, 3, 2, rng).T
     heading, (foot_x, foot_y) = rng.uniform(0, 7), rng.normal(0, 0.12, 2) * room.size[:2]
-    outwards = (
-        x * np.cos(heading) / room.size[0] + y * np.sin(heading) / room.size[1]
-    ) + 0.04 * other
-    underfoot = (np.hypot(x - foot_x, y - foot_y) + 0.15 * other < rng.uniform(-0.5, 0.8)) & (
-        z < 0.05
-    )
-    return (
-        (z + 0.2 * wavy < rng.uniform(1.3, 3.1)) & (outwards < rng.uniform(0.2, 1.1)) & ~underfoot
-    )
+    outwards = x * np.cos(heading) / room.size[0] + y * np.sin(heading) / room.size[1]
+    near_feet = np.hypot(x - foot_x, y - foot_y) + 0.15 * other < rng.uniform(-0.5, 0.8)
+    low_enough = z + 0.2 * wavy < rng.uniform(1.3, 3.1)
+    near_enough = outwards + 0.04 * other < rng.uniform(0.2, 1.1)
+    return low_enough & near_enough & ~(near_feet & (z < 0.05))
 
 
 def _lost_parts(room: Room, solids: Solids, rng: Generator) -> np.ndarray:
     """A mask of the parts to leave out, as depth fusion erases some legs and handles."""
     slender = np.array([sorted(part.size)[1] < 0.075 for item in room.items for part in item.parts])
-    return slender & (
-        rng.random(len(slender)) < rng.uniform(-0.7, 1.2, len(room.items))[solids.items]
-    )
+    lost = rng.random(len(slender)) < rng.uniform(-0.7, 1.2, len(room.items))[solids.items]
+    return slender & lost
 
 
 def _viewpoints(room: Room, count: int, rng: Generator) -> np.ndarray:
     """(count, 3) camera positions at the height of a hand, outside walls and tall furniture."""
     eyes = rng.uniform((-0.44, -0.44, 1.1), (0.44, 0.44, 1.8), (8 * count, 3)) * [*room.size[:2], 1]
-    solid = np.array(
-        [item.box for item in room.items if item.name in ("wall", "cabinet", "bookshelf")]
-    )
+    tall = "wall", "cabinet", "bookshelf"
+    solid = np.array([item.box for item in room.items if item.name in tall])
     reach = axis_aligned(solid)[:, 3:6] / 2 + 0.15
     blocked = (np.abs(eyes[:, None] - solid[:, :3]) < reach).all(2).any(1)
     return eyes[blocked.argsort(kind="stable")[:count]]
@@ -151,6 +143,5 @@ def _waves(points: np.ndarray, length: float, channels: int, rng: Generator) -> 
     numbers, phases = rng.normal(0, 4 / length, (3, 8)), rng.uniform(0, 7, 8)
     mixture = rng.normal(0, 1, (8, channels))
     mixture *= 2**0.5 / np.linalg.norm(mixture, axis=0)
-    return np.sin(points @ numbers.astype(np.float32) + phases.astype(np.float32)) @ mixture.astype(
-        np.float32
-    )
+    waves = np.sin(points @ numbers.astype(np.float32) + phases.astype(np.float32))
+    return waves @ mixture.astype(np.float32)

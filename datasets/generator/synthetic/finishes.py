@@ -24,8 +24,6 @@ def _color(finish: Finish, rng: Generator) -> np.ndarray:
         return (0.5 + 0.45 * light) * np.array([1, 0.97, 0.9]) + rng.normal(0, 0.02, 3)
     if family == 1:
         return (0.18 + 0.62 * light) * np.array([1, 0.74, 0.5]) + rng.normal(0, 0.025, 3)
-    return (
-        0.06 + 0.25 * light + rng.normal(0, 0.02, 3)
-        if family == 2
-        else 0.12 + 0.35 * light + rng.normal(0, 0.11, 3)
-    )
+    if family == 2:
+        return 0.06 + 0.25 * light + rng.normal(0, 0.02, 3)
+    return 0.12 + 0.35 * light + rng.normal(0, 0.11, 3)

@@ -48,14 +48,10 @@ def waste_bin(rng: Generator) -> list[Part]:
 def radiator(rng: Generator) -> list[Part]:
     width, depth, bottom, top = rng.uniform((0.6, 0.08, 0, 0.45), (1.9, 0.3, 0.15, 0.85))
     if rng.random() < 0.6:
-        return [
-            slab(width, depth, bottom, top),
-            slab(width - 0.1, depth / 2, top, top + 0.01, tone=1),
-        ]
-    return [
-        slab(0.06, depth, bottom, top, x, 0, Shape.ROUNDED)
-        for x in np.arange(-width / 2, width / 2, 0.08)
-    ]
+        grille = slab(width - 0.1, depth / 2, top, top + 0.01, tone=1)
+        return [slab(width, depth, bottom, top), grille]
+    fins = np.arange(-width / 2, width / 2, 0.08)
+    return [slab(0.06, depth, bottom, top, x, 0, Shape.ROUNDED) for x in fins]
 
 
 def block(
@@ -69,10 +65,8 @@ def block(
 def ottoman(rng: Generator) -> list[Part]:
     width, depth, top = rng.uniform((0.4, 0.38, 0.36), (1.1, 0.7, 0.48))
     shape = rng.choice([Shape.CYLINDER, Shape.ROUNDED, Shape.BLOCK])
-    return [
-        slab(width, depth, 0.04, top, shape=shape),
-        slab(width * 0.8, depth * 0.8, 0, 0.2, shape=shape),
-    ]
+    base = slab(width * 0.8, depth * 0.8, 0, 0.2, shape=shape)
+    return [slab(width, depth, 0.04, top, shape=shape), base]
 
 
 def toilet(rng: Generator) -> list[Part]:
@@ -86,9 +80,8 @@ def toilet(rng: Generator) -> list[Part]:
     if rng.random() < 0.8:
         parts.append(slab(width + 0.1, 0.21, seat - 0.05, top, 0, length / 2 + 0.11, Shape.ROUNDED))
     if rng.random() < 0.35:
-        parts.append(
-            slab(width, 0.04, seat, seat + 0.42, 0, length / 2 - 0.02, Shape.ROUNDED, tilt=0.1)
-        )
+        lid = slab(width, 0.04, seat, seat + 0.42, 0, length / 2 - 0.02, Shape.ROUNDED, tilt=0.1)
+        parts.append(lid)
     return parts
 
 
@@ -103,22 +96,13 @@ def sink(rng: Generator, width: float, depth: float) -> list[Part]:
 def drape(rng: Generator, width: float, height: float) -> list[Part]:
     pitch, depth = rng.uniform((0.08, 0.04), (0.25, 0.2))
     xs = np.linspace(pitch / 2 - width / 2, width / 2 - pitch / 2, max(2, round(width / pitch)))
-    ys = rng.normal(0, depth / 6, len(xs)) + rng.uniform(0, 0.07) * np.sin(
-        xs * rng.uniform(1, 5) + rng.uniform(0, 7)
-    )
-    return [
-        slab(
-            pitch * rng.uniform(1.05, 1.9),
-            depth,
-            0,
-            height,
-            x,
-            y,
-            Shape.CYLINDER,
-            tilt=rng.normal(0, 0.025),
-        )
-        for x, y in zip(xs, ys, strict=True)
-    ]
+    ys = rng.normal(0, depth / 6, len(xs))
+    ys += rng.uniform(0, 0.07) * np.sin(xs * rng.uniform(1, 5) + rng.uniform(0, 7))
+    folds = []
+    for x, y in zip(xs, ys, strict=True):
+        across, tilt = pitch * rng.uniform(1.05, 1.9), rng.normal(0, 0.025)
+        folds.append(slab(across, depth, 0, height, x, y, Shape.CYLINDER, tilt=tilt))
+    return folds
 
 
 def panel(rng: Generator, low: tuple[float, ...], high: tuple[float, ...]) -> list[Part]:
@@ -135,36 +119,21 @@ def screen(rng: Generator, low: float, high: float) -> list[Part]:
 
 def stool(rng: Generator) -> list[Part]:
     width, top = rng.uniform((0.3, 0.45), (0.42, 0.8))
-    return [
-        slab(width, width, top - 0.06, top, shape=Shape.CYLINDER),
-        *legs(rng, width, width, top - 0.03),
-    ]
+    seat = slab(width, width, top - 0.06, top, shape=Shape.CYLINDER)
+    return [seat, *legs(rng, width, width, top - 0.03)]
 
 
 def heap(rng: Generator, size: float) -> list[Part]:
     """Bags, shoes, plants or laundry."""
-    lumps = rng.uniform(
-        (0.4, 0.3, 0.2, -0.3, -0.25), (1, 0.8, 1, 0.3, 0.25), (rng.integers(1, 4), 5)
-    )
-    return [
-        slab(
-            width,
-            depth,
-            0,
-            top,
-            x,
-            y,
-            rng.choice([Shape.ROUNDED, Shape.BALL]),
-            k,
-            rng.normal(0, 0.2),
-        )
-        for k, (width, depth, top, x, y) in enumerate(size * lumps)
-    ]
+    count, parts = rng.integers(1, 4), []
+    lumps = rng.uniform((0.4, 0.3, 0.2, -0.3, -0.25), (1, 0.8, 1, 0.3, 0.25), (count, 5))
+    for tone, (width, depth, top, x, y) in enumerate(size * lumps):
+        shape, tilt = rng.choice([Shape.ROUNDED, Shape.BALL]), rng.normal(0, 0.2)
+        parts.append(slab(width, depth, 0, top, x, y, shape, tone, tilt))
+    return parts
 
 
 def lamp(rng: Generator, low: float, high: float) -> list[Part]:
     width, top = rng.uniform((0.2, low), (0.42, high))
-    return [
-        slab(width, width, top - width * 0.7, top, shape=Shape.CYLINDER),
-        *pedestal(0.22, top - 0.1),
-    ]
+    shade = slab(width, width, top - width * 0.7, top, shape=Shape.CYLINDER)
+    return [shade, *pedestal(0.22, top - 0.1)]

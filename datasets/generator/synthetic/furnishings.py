@@ -1,5 +1,7 @@
 """The shapes of seats, beds, tables and storage. Each stands on the origin, its back to +y."""
 
+from itertools import product
+
 import numpy as np
 from numpy.random import Generator
 
@@ -19,10 +21,8 @@ def office_chair(rng: Generator) -> list[Part]:
         *(slab(x, y, 0.03, 0.11, tone=1) for x, y in ((0.62, 0.06), (0.06, 0.62))),
     ]
     for x in sides(width + 0.08) if rng.random() < 0.7 else ():
-        parts += [
-            slab(0.06, 0.3, seat + 0.17, seat + 0.21, x),
-            slab(0.04, 0.06, seat, seat + 0.2, x),
-        ]
+        parts.append(slab(0.06, 0.3, seat + 0.17, seat + 0.21, x))
+        parts.append(slab(0.04, 0.06, seat, seat + 0.2, x))
     return parts
 
 
@@ -32,10 +32,8 @@ def upholstered(rng: Generator, low: float, high: float) -> list[Part]:
     feet, seat, arm, back = rng.uniform(
         (0, 0.38, 0.07, 0.15), (0.18, 0.5, min(width / 4, 0.3), 0.35)
     )
-    shape, places = (
-        rng.choice([Shape.BLOCK, Shape.ROUNDED], p=[0.3, 0.7]),
-        max(1, round(width / 0.75)),
-    )
+    shape = rng.choice([Shape.BLOCK, Shape.ROUNDED], p=[0.3, 0.7])
+    places = max(1, round(width / 0.75))
     parts = [slab(width, depth, feet, seat - 0.08), *legs(rng, width, depth, feet + 0.01)]
     parts.append(slab(width, back / 2, feet, top - 0.08, y=depth / 2 - back / 4))
     if rng.random() < 0.85:
@@ -80,15 +78,11 @@ def table(rng: Generator, low: tuple[float, ...], high: tuple[float, ...]) -> li
     width, depth, height = rng.uniform(low, high)
     parts = furniture.table(rng, width, depth, height)
     if parts[0].shape == Shape.BLOCK and rng.random() < 0.5:
-        parts.append(
-            slab(width - 0.08, depth - 0.08, height - rng.uniform(0.08, 0.2), height - 0.03)
-        )
+        apron = rng.uniform(0.08, 0.2)
+        parts.append(slab(width - 0.08, depth - 0.08, height - apron, height - 0.03))
     if parts[0].shape == Shape.BLOCK and rng.random() < 0.3:
-        parts += [
-            slab(0.1, 0.1, 0, height - 0.03, x, y)
-            for x in sides(width - 0.13)
-            for y in sides(depth - 0.13)
-        ]
+        feet = product(sides(width - 0.13), sides(depth - 0.13))
+        parts += [slab(0.1, 0.1, 0, height - 0.03, x, y) for x, y in feet]
     if parts[0].shape == Shape.BLOCK and height < 0.68 and rng.random() < 0.4:
         parts.append(slab(width - 0.05, depth - 0.05, 0.12, 0.15))
     return parts

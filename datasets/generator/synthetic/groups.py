@@ -60,9 +60,8 @@ def seated(rng: Generator, kind: str = "dining table") -> list[Item]:
     items, disorder = [table, *_things_on(table, rng, rng.poisson(1.5))], rng.uniform(0.03, 0.45)
     for x, y, yaw in seats:
         if rng.random() < taken:
-            drawn = chair.at(
-                [x, y + rng.uniform(-0.12, 0.15 + disorder), 0], rng.normal(0, disorder)
-            )
+            spot = [x, y + rng.uniform(-0.12, 0.15 + disorder), 0]
+            drawn = chair.at(spot, rng.normal(0, disorder))
             items += moved([drawn], [0, 0, 0], yaw)
     return moved(items, [0, -depth / 2 - rng.choice([0, 0.7, 0.7]), 0], 0)
 
@@ -81,11 +80,8 @@ def lounge(rng: Generator) -> list[Item]:
     width, depth, _ = sofa.parts[0].size
     items = [sofa]
     for x in rng.uniform(-0.4, 0.4, rng.poisson(1.5)) * width:
-        items.append(
-            piece(rng.choice(["pillow", "pillow", "shoes"]), rng).at(
-                [x, -0.45, 0.42], rng.normal(0, 0.4)
-            )
-        )
+        thing = piece(rng.choice(["pillow", "pillow", "shoes"]), rng)
+        items.append(thing.at([x, -0.45, 0.42], rng.normal(0, 0.4)))
     if rng.random() < 0.7:
         front = group(rng.choice(["coffee table", "ottoman"], p=[0.75, 0.25]), rng)
         aside = -np.sign(sofa.parts[-1].centre[0]) * 0.5 * (sofa.box[4] > depth + 0.3)
@@ -98,16 +94,14 @@ def sleeping(rng: Generator) -> list[Item]:
     width, top = bed.box[3], bed.parts[1].centre[2] + bed.parts[1].size[2] / 2
     items = [bed]
     for x in rng.uniform(-0.3, 0.3, rng.integers(1, 5)) * width:
-        items.append(
-            piece("pillow", rng).at([x, -rng.uniform(0.3, 0.5), top - 0.06], rng.normal(0, 0.2))
-        )
+        pillow = piece("pillow", rng)
+        items.append(pillow.at([x, -rng.uniform(0.3, 0.5), top - 0.06], rng.normal(0, 0.2)))
     for x, y in rng.uniform((-0.3, -1.8), (0.3, -0.8), (rng.poisson(0.8), 2)):
         items.append(piece("bag", rng).at([x * width, y, top - 0.1], rng.uniform(0, 6)))
     if width < 1.5 and rng.random() < 0.5:
         return moved(items, [-1, -width / 2 - 0.05, 0], np.pi / 2)
-    return items + _flanking(
-        width, rng.choice(["nightstand", "end table"], p=[0.8, 0.2]), 0.55, rng
-    )
+    bedside = rng.choice(["nightstand", "end table"], p=[0.8, 0.2])
+    return items + _flanking(width, bedside, 0.55, rng)
 
 
 def television(rng: Generator) -> list[Item]:
@@ -160,9 +154,8 @@ def washstand(rng: Generator) -> list[Item]:
 
 def bath(rng: Generator) -> list[Item]:
     length, width, height = rng.uniform((1.35, 0.68, 0.36), (1.75, 0.82, 0.58))
-    tub = Item(
-        "bathtub", hollow(length, width, 0, height, rng.uniform(0.07, 0.12)), palette(PALE, rng)
-    )
+    rim = rng.uniform(0.07, 0.12)
+    tub = Item("bathtub", hollow(length, width, 0, height, rim), palette(PALE, rng))
     items = [backed(tub)] * (rng.random() < 0.85)
     ends = [slab(0.1, width, 0, 2.3, x) for x in sides(length + 0.1) if rng.random() < 0.6]
     items += [backed(Item("wall", ends, palette(PALE, rng)))] if ends else []
@@ -178,12 +171,10 @@ def _worktop(width: float, basin: float, rng: Generator) -> list[Item]:
     base = backed(piece("base cabinet", rng, width=width))
     body, (_, depth, height) = base.parts[0], base.box[3:6]
     depth, x = body.size[1], rng.uniform(-0.5, 0.5) * max(width - basin - 0.15, 0)
-    top = _pierced(
-        slab(width + 0.02, depth + rng.uniform(0.08, 0.16), -rng.uniform(0, 0.07), 0.04), x, basin
-    )
-    top += [slab(width, 0.03, 0, rng.uniform(0.1, 0.24), y=depth / 2 - 0.02)] * (
-        rng.random() < 0.85
-    )
+    overhang, drop = rng.uniform(0.08, 0.16), rng.uniform(0, 0.07)
+    top = _pierced(slab(width + 0.02, depth + overhang, -drop, 0.04), x, basin)
+    splashback = slab(width, 0.03, 0, rng.uniform(0.1, 0.24), y=depth / 2 - 0.02)
+    top += [splashback] * (rng.random() < 0.85)
     counter = Item("counter", top, palette(ANY, rng)).at([0, -depth / 2 - 0.03, height], 0)
     base = replace(base, parts=[*_pierced(body, x, basin), *base.parts[1:]])
     if not basin:

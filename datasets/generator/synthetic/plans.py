@@ -83,10 +83,8 @@ def lived_in_room(rng: Generator) -> Room:
     room = Room(np.append(rng.uniform(*plan.sides, 2), rng.uniform(2.35, 3.1)))
     scale = (room.size[0] * room.size[1]) ** 0.5 / np.mean(plan.sides)
     walls = build_shell(room, 0.12 * room.size[:2].mean(), plan.windows * scale, rng)
-    for contents, more in (
-        (plan.contents, scale),
-        (_EVERYWHERE, rng.uniform(0.1, 0.45) * room.size[:2].mean()),
-    ):
+    clutter = rng.uniform(0.1, 0.45) * room.size[:2].mean()
+    for contents, more in (plan.contents, scale), (_EVERYWHERE, clutter):
         for kind, count in contents.items():
             for _ in range(int(count * more * rng.uniform(0.7, 1.3) + rng.random())):
                 # A second or third draw may be small enough to fit.
@@ -112,9 +110,8 @@ def _place(room: Room, walls: Sequence[Wall], kind: str, rng: Generator) -> bool
         if kind in _HUNG:
             return wall.holding(items, x, 0.001, rng.uniform(*_HUNG[kind]))
         if kind in _TURNING:
-            return wall.holding(
-                moved(items, [0, 0, 0], rng.normal(0, 0.25)), x, rng.uniform(0.02, 0.25)
-            )
+            askew = moved(items, [0, 0, 0], rng.normal(0, 0.25))
+            return wall.holding(askew, x, rng.uniform(0.02, 0.25))
         return wall.holding(items, x, 0.005 + rng.exponential(0.03))
 
     propose = anywhere if rng.random() < _FREE_STANDING.get(kind, 0) else by_wall

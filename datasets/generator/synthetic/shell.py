@@ -62,9 +62,8 @@ def build_shell(room: Room, doors: float, windows: float, rng: Generator) -> lis
     for k, wall in enumerate(walls[:4]):
         holes = sorted((fit[1:] for fit in fitted if fit and fit[0] == k), key=lambda hole: hole[0])
         colors = paint if rng.random() < 0.85 else palette(ANY, rng)
-        room.items += wall.holding(
-            [Item("wall", _masonry(wall.length, height, holes, skirting), colors)]
-        )
+        masonry = _masonry(wall.length, height, holes, skirting)
+        room.items += wall.holding([Item("wall", masonry, colors)])
     return walls
 
 
@@ -82,9 +81,8 @@ def _fit(
     for k in rng.integers(len(walls), size=8):
         slack = (walls[k].length - opening.clear.size[0]) / 2
         x = slack * np.clip(rng.uniform(-1.3, 1.3), -1, 1)
-        [clear] = walls[k].holding(
-            [replace(opening.items[0], parts=[opening.clear], position=np.zeros(3), yaw=0)], x
-        )
+        space = replace(opening.items[0], parts=[opening.clear], position=np.zeros(3), yaw=0)
+        [clear] = walls[k].holding([space], x)
         if slack > 0 and room.is_free(clear.box[None], 0):
             room.taken = np.vstack([room.taken, clear.box])
             room.items += walls[k].holding(opening.items, x)
@@ -98,20 +96,16 @@ def _masonry(
     spans, start = [], -length / 2 - _THICKNESS
     for x, hole in holes:
         left, right = x - hole.width / 2, x + hole.width / 2
-        spans += [
-            (start, left, 0, height),
-            (left, right, 0, hole.bottom),
-            (left, right, hole.top, height),
-        ]
+        spans.append((start, left, 0, height))
+        spans += [(left, right, 0, hole.bottom), (left, right, hole.top, height)]
         start = right
     parts = []
     for left, right, bottom, top in [*spans, (start, length / 2 + _THICKNESS, 0, height)]:
         if top > bottom and right > left:
-            parts.append(
-                slab(right - left, _THICKNESS, bottom, top, (left + right) / 2, _THICKNESS / 2)
-            )
+            width, x = right - left, (left + right) / 2
+            parts.append(slab(width, _THICKNESS, bottom, top, x, _THICKNESS / 2))
             if skirting and not bottom:
-                parts.append(slab(right - left, 0.03, 0, skirting, (left + right) / 2, tone=1))
+                parts.append(slab(width, 0.03, 0, skirting, x, tone=1))
     return parts
 
 
@@ -124,14 +118,10 @@ def _frame(width: float, bottom: float, top: float, depth: float, rng: Generator
 
 def _door(rng: Generator) -> Opening:
     double, state = rng.random() < 0.12, rng.choice(["shut", "open", "none"], p=[0.55, 0.3, 0.15])
-    width, top = (
-        rng.uniform(1.2, 1.8) if double else rng.uniform(0.68, 1.0),
-        rng.uniform(1.98, 2.15),
-    )
-    colors, frame = (
-        palette(WOOD if rng.random() < 0.6 else PALE, rng),
-        _frame(width, 0, top, 0.16, rng),
-    )
+    width = rng.uniform(1.2, 1.8) if double else rng.uniform(0.68, 1.0)
+    top = rng.uniform(1.98, 2.15)
+    colors = palette(WOOD if rng.random() < 0.6 else PALE, rng)
+    frame = _frame(width, 0, top, 0.16, rng)
     swung = state == "open" and not double
     x, y = (width / 2, 0) if swung else (0, rng.choice([0.025, 0.06, 0.12]))
     handle = x + (width / 2 - 0.08) * (not double) * (1 if swung else rng.choice((-1, 1)))
@@ -140,36 +130,26 @@ def _door(rng: Generator) -> Opening:
         leaf.append(slab(rng.uniform(0.15, 0.5), 0.05, rng.uniform(1, 1.4), 1.75, x, y, tone=1))
     items = [Item("door", frame if state == "none" or swung else frame + leaf, colors)]
     if swung:
-        angle, side = (
-            rng.choice([rng.uniform(0.3, 2.6), rng.normal(1.55, 0.1)]),
-            rng.choice((-1, 1)),
-        )
+        angle = rng.choice([rng.uniform(0.3, 2.6), rng.normal(1.55, 0.1)])
+        side = rng.choice((-1, 1))
         yaw = -angle if side < 0 else np.pi + angle
         items.append(Item("door", leaf, colors).at([side * width / 2, -0.03, 0], yaw))
     reach = width if swung else 0.5
-    return Opening(
-        width, 0, top, items, slab(width + 0.2, reach, 0, top + 0.1, y=-reach / 2 - 0.001)
-    )
+    clear = slab(width + 0.2, reach, 0, top + 0.1, y=-reach / 2 - 0.001)
+    return Opening(width, 0, top, items, clear)
 
 
 def _window(ceiling: float, rng: Generator) -> Opening:
     width = rng.choice([rng.uniform(0.6, 1.4), rng.uniform(1.2, 3), rng.uniform(1, 6)])
-    bottom, top = (
-        rng.choice([rng.uniform(0.6, 1.15), 0.25, 1.4], p=[0.75, 0.12, 0.13]),
-        rng.uniform(2.02, ceiling - 0.12),
-    )
+    bottom = rng.choice([rng.uniform(0.6, 1.15), 0.25, 1.4], p=[0.75, 0.12, 0.13])
+    top = rng.uniform(2.02, ceiling - 0.12)
     recess, sill = rng.uniform((0.04, 0), (0.28, 0.08))
     parts = _frame(width, bottom, top, recess, rng)
-    parts.append(
-        slab(
-            width + 0.1, recess + sill, bottom - 0.03, bottom + 0.01, y=(recess - sill) / 2, tone=2
-        )
-    )
+    y = (recess - sill) / 2
+    parts.append(slab(width + 0.1, recess + sill, bottom - 0.03, bottom + 0.01, y=y, tone=2))
     panes = max(1, round(width / rng.uniform(0.5, 1.2)))
-    parts += [
-        slab(0.07, 0.05, bottom, top, x, recess, tone=2)
-        for x in np.linspace(*sides(width - 0.07), panes + 1)
-    ]
+    mullions = np.linspace(*sides(width - 0.07), panes + 1)
+    parts += [slab(0.07, 0.05, bottom, top, x, recess, tone=2) for x in mullions]
     for z in [bottom, *[rng.uniform(bottom + 0.3, top - 0.3)] * rng.integers(2)]:
         parts.append(slab(width, 0.05, z, z + 0.07, y=recess, tone=2))
     # Glass gives no depth, but a blind does.
@@ -179,27 +159,18 @@ def _window(ceiling: float, rng: Generator) -> Opening:
         )
     items, span = [Item("window", parts, palette(PALE, rng))], width + 0.15
     if rng.random() < 0.45:
-        span, hem = (
-            width + rng.uniform(0.2, 0.6),
-            rng.choice([0.05, max(bottom - 0.2, 0.05)], p=[0.6, 0.4]),
-        )
+        span = width + rng.uniform(0.2, 0.6)
+        hem = rng.choice([0.05, max(bottom - 0.2, 0.05)], p=[0.6, 0.4])
         shut, colors = rng.random() < 0.45, None
         for side in [0] if shut else [-1, 1][rng.random() < 0.2 :]:
             drawn = span if shut else span * rng.uniform(0.15, 0.42)
             curtain = piece("curtain", rng, width=drawn, height=top + 0.1 - hem)
             colors = curtain.colors if colors is None else colors
-            items.append(
-                backed(
-                    replace(curtain, colors=colors),
-                    side * (span - drawn) / 2,
-                    hem,
-                    sill + rng.uniform(0, 0.08),
-                )
-            )
+            x, gap = side * (span - drawn) / 2, sill + rng.uniform(0, 0.08)
+            items.append(backed(replace(curtain, colors=colors), x, hem, gap))
         return Opening(width, bottom, top, items, slab(span, 0.3, hem, top + 0.1, y=-0.151))
     if bottom > 0.85 and rng.random() < 0.4:
         items.append(backed(piece("radiator", rng), gap=0.02))
-        return Opening(
-            width, bottom, top, items, slab(max(span, items[1].box[3]), 0.3, 0, top, y=-0.151)
-        )
+        clear = slab(max(span, items[1].box[3]), 0.3, 0, top, y=-0.151)
+        return Opening(width, bottom, top, items, clear)
     return Opening(width, bottom, top, items, slab(span, 0.3, bottom + 0.15, top, y=-0.151))
