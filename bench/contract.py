@@ -63,9 +63,8 @@ class _Awkward(Dataset):
 
     def read(self, scene_id: str) -> Scene:
         scene = self._scene(scene_id)
-        return replace(
-            scene, channels=dict.fromkeys(self.settings.channels, scene.points[:, 0] % 1)
-        )
+        channels = dict.fromkeys(self.settings.channels, scene.points[:, 0] % 1)
+        return replace(scene, channels=channels)
 
     def _scene(self, scene_id: str) -> Scene:
         split, kind = scene_id.split()
@@ -98,13 +97,10 @@ def check_method(method: str, preset: str, device: str = "cpu") -> None:
     """
     plugin = registry.load("method", method, allow_file=True)
     device = machine.choose_device(device).type
-    model, task = (
-        plugin.cls.presets[preset],
-        Task(_Awkward.classes, False, np.ones((1, 3)), np.zeros(1, int)),
-    )
-    channels = tuple(
-        name for name in plugin.cls(model, task).required_channels if name not in COMPUTED
-    )
+    model = plugin.cls.presets[preset]
+    task = Task(_Awkward.classes, False, np.ones((1, 3)), np.zeros(1, int))
+    required = plugin.cls(model, task).required_channels
+    channels = tuple(name for name in required if name not in COMPUTED)
     with TemporaryDirectory() as out:
         start = partial(run, out=out, device=device, workers=0)
         for oriented in False, True:

@@ -43,15 +43,10 @@ class Findings:
                 write_boxes(BoxFile(draft, self.scans, self.classes, own.units, own.up))
 
     def _write_page(self, path: Path) -> None:
-        own = self.coordinates
-        views = [
-            View(
-                id,
-                self.previews[id],
-                class_layers(replace(boxes, boxes=own.standard_boxes(boxes.boxes)), self.classes),
-            )
-            for id, boxes in self.scans.items()
-        ]
+        views = []
+        for id, found in self.scans.items():
+            standard = replace(found, boxes=self.coordinates.standard_boxes(found.boxes))
+            views.append(View(id, self.previews[id], class_layers(standard, self.classes)))
         write_views(path, "Detected objects", views)
 
 

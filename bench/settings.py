@@ -148,6 +148,6 @@ def _wanted(kind: Any) -> str:
     if origin in (tuple, list):
         count = "" if origin is list or ... in parts else f"{len(parts)} "
         return f"a list in brackets, whose {count}items are each {_wanted(parts[0])}"
-    return ", or ".join(map(_wanted, parts)) or _WANTED.get(
-        kind, f"a {kind}, which is not supported"
-    )
+    if parts:
+        return ", or ".join(map(_wanted, parts))
+    return _WANTED.get(kind, f"a {kind}, which is not supported")

@@ -42,9 +42,6 @@ def write_submission(
             partial.mkdir()
             outcomes = detect_split(detector, scans, config.settings.seed, as_scanned)
             for each in track(outcomes, "Writing masks", len(scans)):
-                scene, found = each.scene, each.detections
-                mask_files.write_scene(
-                    partial, scene.id, len(scene.points), found.masks_in(scene), found
-                )
+                mask_files.write_scene(partial, each.scene, each.detections)
             partial.replace(target)
     return len(scans)

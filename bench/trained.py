@@ -98,11 +98,8 @@ def open_on_split(
         raise UserError(
             f"{data} has none of this run's classes: {', '.join(detector.task.classes)}."
         )
-    return (
-        config,
-        detector,
-        open_split(data, dataset, split).with_channels(detector.required_channels),
-    )
+    scored = open_split(data, dataset, split).with_channels(detector.required_channels)
+    return config, detector, scored
 
 
 def _configured(folder: RunFolder, method: str | None, data: str | None) -> Config:

@@ -43,10 +43,9 @@ def view_scan(
     if not boxes:
         return View(path.name, scene, [])
     names = Names("scan", file.scenes)
+    typed = next((key for key in (str(path), path.name) if key in names), path.stem)
     try:
-        own = file.scenes[
-            names[next((key for key in (str(path), path.name) if key in names), path.stem)]
-        ]
+        own = file.scenes[names[typed]]
     except ValueError as error:
         raise UserError(f"{boxes} has no boxes for {path}. {error}") from None
     scans = options.coordinates(path)
@@ -70,10 +69,8 @@ def view_run(
         raise UserError(str(error)) from None
     views = []
     for id in ids:
-        layers = [
-            Layer("ground truth", truths.scenes[id], None),
-            *class_layers(found.scenes[id], truths.class_names()),
-        ]
+        layers = [Layer("ground truth", truths.scenes[id], None)]
+        layers += class_layers(found.scenes[id], truths.class_names())
         if id in stored:
             views.append(View(id, stored[id].scene, layers, stored[id].point_values))
         else:
@@ -95,11 +92,8 @@ def show(views: list[View], out: Path | str | None = None, min_score: float = MI
 
 
 def _read_any_boxes(path: Path, scan: Path) -> BoxFile:
-    if (
-        path.suffix.lower() == ".json"
-        and isinstance(content := read_json(path), dict)
-        and "objects" in content
-    ):
+    content = read_json(path) if path.suffix.lower() == ".json" else None
+    if isinstance(content, dict) and "objects" in content:
         return BoxFile(path, {scan.stem: read_labelcloud(path)}, up="z")
     return read_boxes(path)
 

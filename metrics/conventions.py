@@ -73,10 +73,9 @@ class Convention:
 
     def departures(self, assumed: Coordinates) -> list[str]:
         units, up = self.coordinates.units, self.coordinates.up
-        frame = [f"lengths in {units}"] * (units != assumed.units) + [f"{up} up"] * (
-            up != assumed.up
-        )
-        return [*frame, *self.habits]
+        lengths = [f"lengths in {units}"] if units != assumed.units else []
+        axis = [f"{up} up"] if up != assumed.up else []
+        return [*lengths, *axis, *self.habits]
 
 
 def conventions(assumed: Coordinates, other_frames: bool) -> Sequence[Convention]:

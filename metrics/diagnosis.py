@@ -4,12 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bench.metrics.ranking import (
-    average_precisions,
-    class_mean,
-    first_of_each,
-    precisions,
-)
+from bench.metrics.ranking import average_precisions, class_mean, first_of_each, precisions
 from bench.metrics.record import Record
 
 THRESHOLD = 0.25
@@ -50,15 +45,14 @@ def error_costs(record: Record) -> dict[str, float]:
         kept = ~errors | gained
         return mean_ap(labels[kept], (hits | gained)[kept], totals)
 
+    findable = np.bincount(ranking.object_labels[found], minlength=classes)
     gains = {
         "wrong class": mended(misnamed),
         "poor localisation": mended(misplaced),
         "both": mended(both),
         "duplicate": mended(repeated),
         "background": mended(background),
-        "missed": mean_ap(
-            ranking.labels, hits, np.bincount(ranking.object_labels[found], minlength=classes)
-        ),
+        "missed": mean_ap(ranking.labels, hits, findable),
     }
     present = mean_ap(ranking.labels, hits, totals)
     return {kind: max(value - present, 0) for kind, value in gains.items()}

@@ -45,9 +45,8 @@ class Measured:
     def gap_to(self, other: "Measured") -> Interval | None:
         """Paired over rooms, which both were scored on, and not over seeds, which share nothing."""
         gap = self.values.mean() - other.values.mean()
-        return _interval(
-            gap, self.resampled - other.resampled, self.rooms, [self.values, other.values]
-        )
+        resampled = self.resampled - other.resampled
+        return _interval(gap, resampled, self.rooms, [self.values, other.values])
 
 
 def room_of(id: str) -> str:
@@ -80,9 +79,8 @@ def resampled_aps(
         next_hit = right.cumsum()
         counted = ~right & (next_hit < right.sum())
         places = next_hit[counted], room_indices[counted]
-        wrong = sparse.csr_array(
-            (np.ones(counted.sum(), np.float32), places), (right.sum(), len(draws))
-        )
+        ones = np.ones(counted.sum(), np.float32)
+        wrong = sparse.csr_array((ones, places), (right.sum(), len(draws)))
         weights = draws[room_indices[right]]
         found = weights.cumsum(0, np.float64)
         areas = (weights * envelope(found, found + (wrong @ draws).cumsum(0, np.float64))).sum(0)
@@ -106,8 +104,6 @@ def _interval(
     variance = sum(part for part, _ in parts)
     reach = 0.0
     if variance > 1e-24:
-        reach = (
-            stdtrit(variance**2 / sum(part**2 / free for part, free in parts), 0.975)
-            * variance**0.5
-        )
+        freedom = variance**2 / sum(part**2 / free for part, free in parts)
+        reach = stdtrit(freedom, 0.975) * variance**0.5
     return Interval(float(mean), float(mean - reach), float(mean + reach))

@@ -52,9 +52,8 @@ class MaskAP:
     def add_scene(self, scene: Scene, found: Detections) -> None:
         """A scene without instance labels adds nothing."""
         if (truth := scene.labelled).instances is not None:
-            self.add(
-                truth.instances, truth.labels, found.masks_in(scene), found.labels, found.scores
-            )
+            masks = found.masks_in(scene)
+            self.add(truth.instances, truth.labels, masks, found.labels, found.scores)
 
     def absorb(self, other: "MaskAP") -> None:
         """Adds the scenes of `other`. Their order does not change the scores."""

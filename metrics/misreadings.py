@@ -126,22 +126,17 @@ def _best_rereading(
     sample: Sequence[tuple[GroundTruth, Detections]], source: Source, of_truth: bool
 ) -> Iterator[_Rereading]:
     """The one under which the sample overlaps most, unless chance explains that."""
-    tried = [
-        _Rereading(source, of_truth, each)
-        for each in conventions(source.coordinates, not source.frame_is_certain)
-    ]
+    known = conventions(source.coordinates, not source.frame_is_certain)
+    tried = [_Rereading(source, of_truth, each) for each in known]
     doubted = [truth.boxes if of_truth else found.boxes for truth, found in sample]
     read = np.concatenate(doubted)
     stacked = np.stack([each.boxes(read) for each in tried])
     parts = np.split(stacked, np.cumsum(list(map(len, doubted)))[:-1], 1)
-    overlaps = np.hstack(
-        [
-            _best_overlaps(
-                truth, found, *((part, found.boxes) if of_truth else (truth.boxes, part))
-            )
-            for (truth, found), part in zip(sample, parts, strict=True)
-        ]
-    )
+    by_scene = []
+    for (truth, found), part in zip(sample, parts, strict=True):
+        boxes = (part, found.boxes) if of_truth else (truth.boxes, part)
+        by_scene.append(_best_overlaps(truth, found, *boxes))
+    overlaps = np.hstack(by_scene)
     fits = overlaps.mean(1) - [_COST_OF_A_DEPARTURE * len(each.departures) for each in tried]
     best, matched = fits.argmax(), (overlaps > 0.5).sum(1)
     gained = (overlaps[best] > 0.5) & (overlaps[0] <= 0.5)

@@ -35,17 +35,15 @@ class Ranking:
     @classmethod
     def of(cls, scenes: Sequence[Matches]) -> "Ranking":
         def joined(name: str, dtype: type) -> np.ndarray:
-            parts: list[np.ndarray] = [
-                np.zeros(0, dtype),
-                *(getattr(scene, name) for scene in scenes),
-            ]
-            return np.concatenate(parts).astype(dtype, copy=False)
+            parts = [getattr(scene, name) for scene in scenes]
+            return np.concatenate([np.zeros(0, dtype), *parts]).astype(dtype, copy=False)
 
         numbers = np.arange(len(scenes), dtype=np.int32)
         counts = np.array([len(scene.true_labels) for scene in scenes], np.int32)
         scores = joined("scores", np.float64)
         rows = np.argsort(-scores, kind="stable").astype(np.int32)
         scene_indices = numbers.repeat([len(scene.labels) for scene in scenes])[rows]
+        first_objects = counts.cumsum(dtype=np.int32) - counts
         return cls(
             numbers.repeat(counts),
             joined("true_labels", np.int16),
@@ -53,8 +51,7 @@ class Ranking:
             scene_indices,
             joined("labels", np.int16)[rows],
             scores[rows],
-            joined("objects", np.int32)[rows]
-            + (counts.cumsum(dtype=np.int32) - counts)[scene_indices],
+            joined("objects", np.int32)[rows] + first_objects[scene_indices],
             joined("overlaps", np.float64)[rows],
         )
 

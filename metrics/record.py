@@ -50,9 +50,8 @@ class Record:
             for scene, first in zip(scenes, firsts, strict=False)
         ]
         boxes = np.concatenate([each.boxes for _, each in scenes])[ranking.rows]
-        kept = np.sort(
-            np.concatenate([rows[:_BOXES_KEPT] for rows in by_class(ranking.scenes, len(scenes))])
-        )
+        by_scene = by_class(ranking.scenes, len(scenes))
+        kept = np.sort(np.concatenate([rows[:_BOXES_KEPT] for rows in by_scene]))
         having = [each.uncertainty for _, each in scenes if len(each)]
         kinds = [name for name in next(iter(having), ()) if all(name in each for each in having)]
         return cls(
@@ -85,9 +84,8 @@ class Record:
 
     def true_boxes(self, scene_id: str) -> NamedBoxes:
         own = self.ids[self.ranking.object_scenes] == scene_id
-        return NamedBoxes(
-            self.object_boxes[own], self.classes[self.ranking.object_labels[own]].tolist()
-        )
+        names = self.classes[self.ranking.object_labels[own]].tolist()
+        return NamedBoxes(self.object_boxes[own], names)
 
     def found_boxes(self, scene_id: str) -> NamedBoxes:
         own = self.ids[self.ranking.scenes[self.kept_rows]] == scene_id
@@ -95,25 +93,21 @@ class Record:
         names = self.classes[self.ranking.labels[rows]].tolist()
         return NamedBoxes(self.kept_boxes[own], names, self.ranking.scores[rows])
 
+    def _objects_by_scene(self) -> dict[str, np.ndarray]:
+        return dict(zip(self.ids, by_class(self.ranking.object_scenes, len(self.ids)), strict=True))
+
     def has_the_objects_of(self, other: "Record") -> bool:
         """Whether both have the same ground truth to a millimetre, in whatever order."""
-        if sorted(self.ids) != sorted(other.ids) or len(self.object_boxes) != len(
-            other.object_boxes
-        ):
+        if sorted(self.ids) != sorted(other.ids):
             return False
-        theirs = dict(
-            zip(other.ids, by_class(other.ranking.object_scenes, len(other.ids)), strict=True)
-        )
-        for id, rows in zip(
-            self.ids, by_class(self.ranking.object_scenes, len(self.ids)), strict=True
-        ):
-            close = (
-                np.abs(self.object_boxes[rows, None] - other.object_boxes[theirs[id]])
-                <= _MILLIMETRE
-            ).all(2)
-            close &= (
-                self.ranking.object_labels[rows, None] == other.ranking.object_labels[theirs[id]]
-            )
+        if len(self.object_boxes) != len(other.object_boxes):
+            return False
+        theirs = other._objects_by_scene()
+        for id, rows in self._objects_by_scene().items():
+            gaps = np.abs(self.object_boxes[rows, None] - other.object_boxes[theirs[id]])
+            labels = self.ranking.object_labels[rows, None]
+            their_labels = other.ranking.object_labels[theirs[id]]
+            close = (gaps <= _MILLIMETRE).all(2) & (labels == their_labels)
             if not (close.any(0).all() and close.any(1).all()):
                 return False
         return True

@@ -19,19 +19,14 @@ _CURVE_POINTS = 120
 def method_charts(entry: Entry) -> dict[str, Any]:
     records, measured = [run.record for run in entry.runs], entry.measured(Measure("25"))
     interval = measured and measured.interval()
-    aps, curves = {}, {}
+    classes, aps, curves = entry.classes(None), {}, {}
     for suffix, threshold in THRESHOLDS.items():
-        by_seed = [
-            [run.content.box["AP" + suffix][name] for name in entry.classes(None)]
-            for run in entry.runs
-        ]
+        by_seed = [[run.content.box["AP" + suffix][name] for name in classes] for run in entry.runs]
         aps[str(threshold)] = _plain(np.array(by_seed, float).mean(0))
         by_class = np.mean([diagnosis.precision_curves(each, threshold) for each in records], 0)
         curves[str(threshold)] = _plain(np.vstack([class_mean(by_class), by_class]))
 
-    def averaged(
-        figures: Callable[[Record], Mapping[str, float | None]],
-    ) -> dict[str, float | None]:
+    def averaged(figures: Callable[[Record], Mapping[str, float | None]]) -> dict[str, Any]:
         by_seed = [figures(record) for record in records]
         return {
             name: _plain(class_mean(np.array([each.get(name) for each in by_seed], float)))

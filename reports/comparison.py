@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -83,16 +83,13 @@ class Entry:
 
     @cached_property
     def _resampled(self) -> dict[str, list[np.ndarray]]:
-        draws, records = room_draws(self.rooms), [run.record for run in self.runs]
-        return {
-            suffix: [
-                resampled_aps(
-                    each.ranking, threshold, len(each.classes), rooms_of(each.ids.tolist()), draws
-                )
-                for each in records
-            ]
-            for suffix, threshold in THRESHOLDS.items()
-        }
+        draws = room_draws(self.rooms)
+        aps: dict[str, list[np.ndarray]] = {suffix: [] for suffix in THRESHOLDS}
+        for record in (run.record for run in self.runs):
+            classes, rooms = len(record.classes), rooms_of(record.ids.tolist())
+            for suffix, threshold in THRESHOLDS.items():
+                aps[suffix].append(resampled_aps(record.ranking, threshold, classes, rooms, draws))
+        return aps
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +99,7 @@ class Board:
     protocol: dict[str, Any]
     entries: Sequence[Entry]
     baseline: str | None
-    differences: Sequence[str] = field(default_factory=tuple)
+    differences: Sequence[str] = ()
     """From the first board of the same comparison."""
 
     @property
@@ -131,12 +128,8 @@ class Board:
 
     @property
     def measures(self) -> list[Measure]:
-        subsets = self.entries[0].first.box.get("subsets", {})
-        shared = [
-            name
-            for name in subsets
-            if all(name in e.first.box.get("subsets", {}) for e in self.entries)
-        ]
+        first, *others = (entry.first.box.get("subsets", {}) for entry in self.entries)
+        shared = [name for name in first if all(name in each for each in others)]
         return [Measure(suffix, subset) for subset in (None, *shared) for suffix in THRESHOLDS]
 
 
@@ -202,11 +195,9 @@ def _entries(runs: Sequence[Result]) -> list[Entry]:
             # Either would pass for a repeat of one method, and make its interval wrong.
             differing = _differing(other.content, results)
             if differing or other.content.seed == results.seed:
-                cause = (
-                    f"differ in their {differing[0].replace('_', ' ')}"
-                    if differing
-                    else "have the same seed"
-                )
+                cause = "have the same seed"
+                if differing:
+                    cause = f"differ in their {differing[0].replace('_', ' ')}"
                 raise UserError(
                     f"{other.folder} and {run.folder} are both {name!r}, but {cause}. "
                     "Compare one of them, or train the other under another --name."
@@ -218,7 +209,5 @@ def _entries(runs: Sequence[Result]) -> list[Entry]:
 
 def _ranked(entries: Sequence[Entry], subset: str | None) -> list[Entry]:
     measure = Measure("25", subset)
-    return sorted(
-        entries,
-        key=lambda each: -np.mean([measure.of(run.content.box) or 0 for run in each.runs]),
-    )
+    means = {e: np.mean([measure.of(run.content.box) or 0 for run in e.runs]) for e in entries}
+    return sorted(entries, key=lambda entry: -means[entry])

@@ -41,13 +41,8 @@ class Bars:
         places, width = np.arange(len(self.groups)), 0.8 / len(self.series)
         for k, (name, values) in enumerate(self.series.items()):
             errors = np.array(self.errors[name], float) if self.errors else None
-            axes.bar(
-                places - 0.4 + (k + 0.5) * width,
-                np.array(values, float),
-                width,
-                yerr=errors,
-                label=name,
-            )
+            middles = places - 0.4 + (k + 0.5) * width
+            axes.bar(middles, np.array(values, float), width, yerr=errors, label=name)
         if self.logarithmic:
             axes.set_yscale("symlog", linthresh=1)
             axes.yaxis.set_major_formatter("{x:,.0f}")
@@ -120,11 +115,8 @@ def write_figure(path: Path, title: str, panels: Sequence[Panel]) -> None:
     columns = 2 if len(panels) == 4 else min(len(panels), 3)
     rows, (width, height) = -(-len(panels) // columns), _PANEL_INCHES
     # Without parse_math, a dollar sign in a class's name is text.
-    style: Any = {
-        "font.size": 9,
-        "text.parse_math": False,
-        "axes.prop_cycle": cycler(color=PALETTE),
-    }
+    style: Any = {"font.size": 9, "text.parse_math": False}
+    style["axes.prop_cycle"] = cycler(color=PALETTE)
     with rc_context(style), replacing(path) as partial:
         figure = Figure((width * columns, height * rows + 0.3), layout="constrained")
         figure.suptitle(title, fontweight="bold", wrap=True)

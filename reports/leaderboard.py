@@ -28,13 +28,11 @@ class Table:
 
 
 def tables(board: Board) -> list[Table]:
-    subsets = dict.fromkeys(measure.subset for measure in board.measures)
-    found = [
-        table for subset in subsets for table in (_accuracy(board, subset), _gaps(board, subset))
-    ]
-    return [
-        table for table in (*found, _masks(board), _costs(board), _published(board)) if table.rows
-    ]
+    found = []
+    for subset in dict.fromkeys(measure.subset for measure in board.measures):
+        found += [_accuracy(board, subset), _gaps(board, subset)]
+    found += [_masks(board), _costs(board), _published(board)]
+    return [table for table in found if table.rows]
 
 
 def preamble(board: Board) -> str:
@@ -74,17 +72,12 @@ def numbers(board: Board) -> Iterator[dict[str, Any]]:
 
 def costs(entry: Entry) -> list[dict[str, Any]]:
     """Means for each kind of hardware, the first seed's first. Scored predictions have none."""
-    return [
-        {
-            **{
-                key: mean(getattr(run.content.timing, key) for run in own.runs)
-                for key in ("latency_ms", "train_seconds", "peak_memory_gb")
-            },
-            "parameters": entry.first.parameters,
-            "hardware": hardware,
-        }
-        for hardware, own in (entry.by_hardware() or {"": entry}).items()
-    ]
+    rows = []
+    for hardware, own in (entry.by_hardware() or {"": entry}).items():
+        keys = "latency_ms", "train_seconds", "peak_memory_gb"
+        means = {key: mean(getattr(run.content.timing, key) for run in own.runs) for key in keys}
+        rows.append({**means, "parameters": entry.first.parameters, "hardware": hardware})
+    return rows
 
 
 def shown(value: float | None, form: str = ".3f") -> str:
@@ -97,15 +90,8 @@ def _accuracy(board: Board, subset: str | None) -> Table:
         at_25, at_50 = (entry.measured(Measure(suffix, subset)) for suffix in ("25", "50"))
         best = shown(at_25.values.max() if at_25 else None)
         rows.append([entry.name, str(len(entry.runs)), *_estimate(at_25), *_estimate(at_50), best])
-    header = (
-        "method",
-        "seeds",
-        "mAP@0.25",
-        "95% interval",
-        "mAP@0.5",
-        "95% interval",
-        "best seed@0.25",
-    )
+    estimates = "mAP@0.25", "95% interval", "mAP@0.5", "95% interval"
+    header = "method", "seeds", *estimates, "best seed@0.25"
     return Table("Accuracy" + _of(subset), header, rows, list(_caveats(board, subset)))
 
 
@@ -146,9 +132,8 @@ def _gaps(board: Board, subset: str | None) -> Table:
             size = shown(gap.mean if gap else None, "+.3f")
             rows.append([entry.name, str(Measure(suffix)), size, _span(gap, "+.3f"), verdict])
     header = "method", "measure", "gap", "95% interval", "verdict"
-    return Table(
-        f"Paired comparison with {reference.name}{_of(subset)}", header, rows, numeric=range(2, 4)
-    )
+    caption = f"Paired comparison with {reference.name}{_of(subset)}"
+    return Table(caption, header, rows, numeric=range(2, 4))
 
 
 def _gap(board: Board, entry: Entry, measure: Measure) -> tuple[Interval | None, str]:

@@ -45,10 +45,6 @@ def differences(own: Mapping[str, Any], first: Mapping[str, Any]) -> list[str]:
 
 
 def _spoken(value: object) -> str:
-    return (
-        "unstated"
-        if value is None
-        else str(value).lower()
-        if isinstance(value, bool)
-        else str(value)
-    )
+    if value is None:
+        return "unstated"
+    return str(value).lower() if isinstance(value, bool) else str(value)

@@ -27,14 +27,8 @@ def write_report(
         methods = [method_charts(entry) for entry in board.entries]
         charts.append({"classes": board.protocol["classes"], "methods": methods})
         details = [table for table in (_doubts(methods), _stages(board)) if table.rows]
-        sections.append(
-            {
-                "title": board.title,
-                "preamble": preamble(board),
-                "tables": tables(board),
-                "details": details,
-            }
-        )
+        heading = {"title": board.title, "preamble": preamble(board)}
+        sections.append({**heading, "tables": tables(board), "details": details})
     share = max(1, _MOST_SCENES // len(boards))
     views = [
         view
@@ -64,9 +58,8 @@ def telling_views(board: Board, with_title: bool = False) -> list[View]:
     for id, samples in holders.items():
         scene = samples[0][1].scene
         layers = [Layer("ground truth", firsts[0][1].record.true_boxes(id), None)]
-        layers += [
-            Layer(name, run.record.found_boxes(id), k) for k, (name, run) in enumerate(firsts)
-        ]
+        for k, (name, run) in enumerate(firsts):
+            layers.append(Layer(name, run.record.found_boxes(id), k))
         values = {
             f"{name}: {kind}": own
             for name, sample in samples
@@ -74,9 +67,8 @@ def telling_views(board: Board, with_title: bool = False) -> list[View]:
             if len(own) == len(scene.points)
         }
         roles = ", ".join(f"{sample.role} for {name}" for name, sample in samples)
-        views.append(
-            View(f"{id}: {roles}" + f", on {board.title}" * with_title, scene, layers, values)
-        )
+        title = f"{id}: {roles}" + f", on {board.title}" * with_title
+        views.append(View(title, scene, layers, values))
     return views
 
 
@@ -90,9 +82,8 @@ def _doubts(methods: Sequence[dict[str, Any]]) -> Table:
         "The chance that a wrong detection is doubted more than a right one, among those with a "
         f"score of at least {diagnosis.LEAST_SCORE}. 0.5 is no help."
     )
-    return Table(
-        "Does uncertainty predict errors?", ("method", "signal", "AUROC"), rows, [note], range(2, 3)
-    )
+    header = "method", "signal", "AUROC"
+    return Table("Does uncertainty predict errors?", header, rows, [note], range(2, 3))
 
 
 def _stages(board: Board) -> Table:
@@ -104,12 +95,8 @@ def _stages(board: Board) -> Table:
                 for name in figures
                 if name not in _BOOKKEEPING
             }
-            if values:
-                listed = ", ".join(
-                    f"{name.replace('_', ' ')} {shown(value)}" for name, value in values.items()
-                )
-                rows.append([entry.name, stage, listed])
+            if listed := [f"{name.replace('_', ' ')} {shown(values[name])}" for name in values]:
+                rows.append([entry.name, stage, ", ".join(listed)])
     note = "These use the ground truth at test time. An oracle figure is no detection result."
-    return Table(
-        "Each stage's own measures", ("method", "stage", "measures"), rows, [note], range(0)
-    )
+    header = "method", "stage", "measures"
+    return Table("Each stage's own measures", header, rows, [note], range(0))

@@ -46,11 +46,9 @@ class View:
 
 def layer_color(layer: Layer) -> list[int]:
     """From 0 to 255. Ground truth is black."""
-    return (
-        [0] * 3
-        if layer.colour is None
-        else list(bytes.fromhex(PALETTE[layer.colour % len(PALETTE)][1:]))
-    )
+    if layer.colour is None:
+        return [0, 0, 0]
+    return list(bytes.fromhex(PALETTE[layer.colour % len(PALETTE)][1:]))
 
 
 def class_layers(boxes: NamedBoxes, classes: Sequence[str]) -> list[Layer]:
@@ -81,9 +79,8 @@ def packed(view: View, most_points: int) -> dict[str, Any]:
     for name, all_values in view.point_values.items():
         values = np.nan_to_num(all_values[rows])
         top = float(np.quantile(np.append(values, 0), 0.995)) or 1.0
-        colourings.append(
-            {"name": name, "top": top, "values": _bytes((values / top).clip(0, 1) * 255, "u1")}
-        )
+        levels = _bytes((values / top).clip(0, 1) * 255, "u1")
+        colourings.append({"name": name, "top": top, "values": levels})
     return {
         "name": view.name,
         "points": _bytes((scene.points - low) / step, "<u2"),

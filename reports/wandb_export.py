@@ -4,7 +4,7 @@ import logging
 import os
 import secrets
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -138,25 +138,17 @@ def _charts(board: Board) -> dict[str, Any]:
     rows, methods = list(numbers(board)), [method_charts(entry) for entry in board.entries]
     names = [each["name"] for each in methods]
 
-    def table(columns: Sequence[str], values: Sequence[Any]) -> Any:
-        return wandb.Table(
-            ["method", *columns], [[name, *own] for name, own in zip(names, values, strict=True)]
-        )
+    def table(columns: Iterable[str], values: Iterable[Any]) -> Any:
+        data = [[name, *own] for name, own in zip(names, values, strict=True)]
+        return wandb.Table(["method", *columns], data)
 
-    media = {
-        "leaderboard": wandb.Table(list(rows[0]), [list(row.values()) for row in rows]),
-        "error costs": table(
-            list(methods[0]["errors"]), [each["errors"].values() for each in methods]
-        ),
-        "AP by size": table(
-            list(methods[0]["sizes"]), [each["sizes"].values() for each in methods]
-        ),
-    }
+    media = {"leaderboard": wandb.Table(list(rows[0]), [list(row.values()) for row in rows])}
+    for title, key in ("error costs", "errors"), ("AP by size", "sizes"):
+        media[title] = table(methods[0][key], [each[key].values() for each in methods])
+    classes = [f"AP {name}" for name in board.protocol["classes"]]
     for threshold in methods[0]["aps"]:
-        classes = [f"AP {name}" for name in board.protocol["classes"]]
-        media[f"AP by class at {threshold}"] = table(
-            classes, [each["aps"][threshold] for each in methods]
-        )
+        aps = [each["aps"][threshold] for each in methods]
+        media[f"AP by class at {threshold}"] = table(classes, aps)
         curves = [each["curves"][threshold][0] for each in methods]
         title = f"Precision at IoU {threshold}"
         media[f"precision at {threshold}"] = wandb.plot.line_series(
@@ -181,22 +173,12 @@ def _cloud(view: View) -> dict[str, Any]:
         np.full(scene.points.shape, 160) if scene.colors is None else (scene.colors * 255).round()
     )
     for layer in view.layers:
-        own = (
-            layer.boxes
-            if layer.boxes.scores is None
-            else layer.boxes[layer.boxes.scores >= MIN_SCORE]
-        )
+        own = layer.boxes.scoring_at_least(MIN_SCORE)
         # Its viewer is dark, so the ground truth is white there.
         color = [255] * 3 if layer.colour is None else layer_color(layer)
         for k, outline in enumerate((corners(own.boxes) - scene.origin).tolist()):
             score = {} if own.scores is None else {"score": float(own.scores[k])}
-            boxes.append(
-                {
-                    "corners": outline,
-                    "label": f"{layer.name}: {own.names[k]}",
-                    "color": color,
-                    **score,
-                }
-            )
+            label = f"{layer.name}: {own.names[k]}"
+            boxes.append({"corners": outline, "label": label, "color": color, **score})
     points = np.column_stack([scene.points.astype(float).round(4), colors])
     return {"type": "lidar/beta", "points": points, "boxes": np.array(boxes)}

@@ -24,8 +24,7 @@ def geometries(open3d: Any, view: View, least_score: float) -> list[Any]:
         cloud.colors = vectors(scene.colors[shown].astype(float))
     drawn = [cloud]
     for layer in view.layers:
-        boxes, scores = layer.boxes.boxes, layer.boxes.scores
-        outlines = corners(boxes if scores is None else boxes[scores >= least_score]) - scene.origin
+        outlines = corners(layer.boxes.scoring_at_least(least_score).boxes) - scene.origin
         if len(outlines):
             lines = (_EDGES + 8 * np.arange(len(outlines))[:, None, None]).reshape(-1, 2)
             frame = open3d.geometry.LineSet(

@@ -42,9 +42,8 @@ def _show_settings(path: str, presets: dict[str, Any]) -> None:
         name, _, field = values[0]
         shown = [json.dumps(value, default=str).replace('"', "") for _, value, _ in values]
         if len(set(shown)) > 1:
-            shown = [
-                "; ".join(f"{text} ({preset})" for text, preset in zip(shown, presets, strict=True))
-            ]
+            pairs = zip(shown, presets, strict=True)
+            shown = ["; ".join(f"{text} ({preset})" for text, preset in pairs)]
         console.print(f"{name} = {shown[0]}", style="bold")
         if meaning := field.metadata.get("meaning"):
             console.print(f"    {meaning}")

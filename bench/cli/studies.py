@@ -33,9 +33,8 @@ def study(
     from bench.studies import run_study
 
     given = {"seed": seed, "train.epochs": epochs}
-    settings = assignments(sets or ()) | {
-        key: each for key, each in given.items() if each is not None
-    }
+    settings = assignments(sets or ())
+    settings |= {key: each for key, each in given.items() if each is not None}
     splits = listed(split) or ["val"]
     done = run_study(
         name, data, preset, settings, root, splits, objects, objects_root, out, device, workers

@@ -159,10 +159,9 @@ def _checked(results: object, detector: Detector, scene: Scene) -> Detections:
     [found] = results
     if not np.isin(found.labels, range(len(detector.task.classes))).all():
         raise UserError(f"{method} gave scene {scene.id} a label that is not an index of a class.")
+    end = max(1, len(scene.points))
     for mask in found.masks or ():
-        if mask.dtype.kind not in "iu" or not 0 <= mask.min(initial=0) <= mask.max(initial=0) < max(
-            1, len(scene.points)
-        ):
+        if mask.dtype.kind not in "iu" or mask.min(initial=0) < 0 or mask.max(initial=0) >= end:
             raise UserError(f"{method} gave scene {scene.id} a mask that is not point indices.")
     for name, values in found.point_uncertainty.items():
         if np.shape(values) != (len(scene.points),):

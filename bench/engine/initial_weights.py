@@ -80,9 +80,8 @@ def initialise(
         )
     prefixes = {module: name and name + "." for name, module in detector.named_modules()}
     for stage in kept:
-        names = {
-            name for name in (*own, *stored) if name.startswith(prefixes.get(stage.module, ""))
-        }
+        prefix = prefixes.get(stage.module, "")
+        names = {name for name in (*own, *stored) if name.startswith(prefix)}
         if names - fitting:
             raise UserError(
                 f"The stage {stage.name} of {source.path} does not fit these settings. Use that "

@@ -48,14 +48,9 @@ class StageModule(lightning.LightningModule):
         # Without the process group, which cannot be sent to a loader's worker.
         shard = replace(job.ranks, group=None).shard
         self.parts = min(schedule.micro_batches, -(-schedule.batch_size // job.ranks.size))
+        size, augment = schedule.batch_size, settings.augment
         self.batches = Batches(
-            job.training,
-            settings.augment,
-            schedule.batch_size,
-            self.seed,
-            shard,
-            self.parts,
-            stage.prepare,
+            job.training, augment, size, self.seed, shard, self.parts, stage.prepare
         )
         self.first = self.step = state.steps.get(stage.name, 0)
         self.total = (settings.train.epochs or schedule.epochs) * self.batches.per_epoch
@@ -186,9 +181,8 @@ class StageModule(lightning.LightningModule):
         self.progress.advance(f"loss {self._recent('loss'):.3f}")
         if finished or self.step % _STEPS_BETWEEN_LOGS == 0:
             losses = {key: self._recent(key) for key in dict.fromkeys(chain(*self.losses))}
-            self._record(
-                losses | {"learning_rate": max(float(g["lr"]) for g in self.optimizer.param_groups)}
-            )
+            rate = max(float(group["lr"]) for group in self.optimizer.param_groups)
+            self._record(losses | {"learning_rate": rate})
         self.job.ranks.broadcast(self._keep_books)
         if self.stopping:
             log.info(f"Stopped after step {self.step} of stage {name}. The same command resumes.")

@@ -50,9 +50,8 @@ def _detect_in_tiles(
         on_seams.append(found[(beyond >= -3 * _SEAM) & (beyond <= _SEAM)])
     shared = Detections.join(on_seams)
     boxes, labels, scores = map(torch.from_numpy, (shared.boxes, shared.labels, shared.scores))
-    return Detections.join(
-        [*inner, shared[batched_nms(boxes, labels, scores, _SAME_OBJECT_IOU).numpy()]]
-    )
+    kept = batched_nms(boxes, labels, scores, _SAME_OBJECT_IOU).numpy()
+    return Detections.join([*inner, shared[kept]])
 
 
 def _middles(points: np.ndarray) -> list[np.ndarray]:
@@ -74,7 +73,5 @@ def _tiles(scene: Scene, middles: Sequence[np.ndarray]) -> Iterator[tuple[np.nda
             rows = strip[np.abs(across - float(middle[1])) <= reach]
             colors = None if scene.colors is None else scene.colors[rows]
             channels = {name: values[rows] for name, values in scene.channels.items()}
-            yield (
-                middle,
-                Scene.from_source(scene.id, points[rows] - middle, colors, channels=channels),
-            )
+            tile = Scene.from_source(scene.id, points[rows] - middle, colors, channels=channels)
+            yield middle, tile

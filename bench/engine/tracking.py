@@ -145,10 +145,8 @@ class _Mirror:
         if run.resumed:
             # What the client was given may never have arrived.
             last = run.summary.get(_STEP, -1)
-            sent.rows = max(
-                sum(step < last for step in steps),
-                min(sent.rows, sum(step <= last for step in steps)),
-            )
+            before, through = sum(k < last for k in steps), sum(k <= last for k in steps)
+            sent.rows = max(before, min(sent.rows, through))
         sent.id, sent.entity = run.id, run.entity or None
         self._sent, self._run = sent, run
         self._remember()

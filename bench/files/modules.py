@@ -55,11 +55,9 @@ def _forget_outdated(folder: str) -> None:
     for other, sources in _siblings.items():
         edited = any(_source(name) != source for name, source in sources.items())
         for name in list(sources):
-            if (
-                edited
-                if other == folder
-                else PathFinder.find_spec(name.partition(".")[0], [folder])
-            ):
+            top = name.partition(".")[0]
+            outdated = edited if other == folder else PathFinder.find_spec(top, [folder])
+            if outdated:
                 del sources[name]
                 sys.modules.pop(name, None)
 

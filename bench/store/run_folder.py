@@ -14,7 +14,7 @@ from torch import Tensor
 from bench import limits
 from bench.config import BUNDLED, model_folder, read_config
 from bench.errors import UserError
-from bench.files import reading, remove_partial_files, replacing, write_json
+from bench.files import reading, remove_partial_files, replacing, write_json, writing
 from bench.methods.detector import Detector
 from bench.results.content import Results, read_versioned
 from bench.results.paths import RunPaths
@@ -27,15 +27,12 @@ class RunFolder(RunPaths):
     def finished(cls, run: Path | str, seed: int | None = None) -> "RunFolder":
         """A run's weights, config and task are enough to use its model."""
         folder = cls(model_folder(run, seed))
-        if not any(path.is_file() for path in (folder.config, folder.task, folder.model)):
-            inner = (
-                path for depth in range(3) for path in folder.path.glob("*/" * depth + "seed*/")
-            )
+        needed = folder.config, folder.task, folder.model
+        missing = [path.name for path in needed if not path.is_file()]
+        if len(missing) == len(needed):
+            inner = (path for k in range(3) for path in folder.path.glob("*/" * k + "seed*/"))
             example = next(inner, "runs/<data>/<name>/seed0")
             raise UserError(f"{run} is not a run's folder. Give one such as {example}.")
-        missing = [
-            each.name for each in (folder.config, folder.task, folder.model) if not each.is_file()
-        ]
         if missing == [folder.model.name] and not folder.results.is_file():
             raise UserError(f"{run} has not finished. Repeat its `bench run` command to resume it.")
         if missing:
@@ -51,18 +48,17 @@ class RunFolder(RunPaths):
     @contextmanager
     def locked(self) -> Iterator[None]:
         lock = filelock.FileLock(self.path / ".lock")
-        try:
+        with writing(self.path):
             self.path.mkdir(parents=True, exist_ok=True)
-            lock.acquire(timeout=0)
+            try:
+                held = lock.acquire(timeout=0)
+            except filelock.Timeout:
+                raise UserError(
+                    f"Another process is working on {self.path}. Wait for it."
+                ) from None
             remove_partial_files(self.path)
-        except filelock.Timeout:
-            raise UserError(f"Another process is working on {self.path}. Wait for it.") from None
-        except OSError as error:
-            raise UserError(f"Cannot write {self.path}: {error.strerror}.") from error
-        try:
+        with held:
             yield
-        finally:
-            lock.release()
 
     def read_results(self) -> Results | None:
         """None if the run has not finished, or if its model was shared without them."""

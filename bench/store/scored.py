@@ -32,9 +32,8 @@ def keep_scored(
     record = Record.of(classes, truths, found)
     record.save(folder.matches)
     roles = telling_scenes(record).items()
-    write_samples(
-        folder.scenes, [Sample.of(role, *shown(id)) for id, role in roles] if shown else []
-    )
+    samples = [Sample.of(role, *shown(id)) for id, role in roles] if shown else []
+    write_samples(folder.scenes, samples)
     folder.page.unlink(missing_ok=True)
     # After the files above, because it marks the run as finished.
     write_json(folder.results, to_builtins(results), indent=1)

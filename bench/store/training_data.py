@@ -53,16 +53,11 @@ class TrainingData(Struct, frozen=True, kw_only=True):
     @classmethod
     def of(cls, config: Config, training: Split, scored: Split) -> "TrainingData":
         truths, file = training.truths(), config.method.file
-        labelled = [
-            (
-                split.name,
-                id,
-                truth.labels.tolist(),
-                (truth.boxes * 100).round().astype(int).tolist(),
-            )
-            for split in (training, scored)
-            for id, truth in split.truths().items()
-        ]
+        labelled = []
+        for split in training, scored:
+            for id, truth in split.truths().items():
+                centimetres = (truth.boxes * 100).round().astype(int)
+                labelled.append((split.name, id, truth.labels.tolist(), centimetres.tolist()))
         return cls(
             classes=tuple(training.dataset.classes),
             oriented=bool(training.dataset.oriented),

@@ -70,42 +70,28 @@ def anchors(lab: Lab) -> Findings:
     ]
     their_means = published("ScanNet (thesis, Tables 2 and 4)", ANCHOR_MEASURES, _MEANS, 100)
     theirs = published("ScanNet (thesis, Table 3)", _CLASSES.split(), _BY_CLASS, 100)
-    references = _histograms(
-        lab, {each: _set("tailored", 9, each) for each in ("lower", "centre", "upper")}
-    )
-    numbers = _histograms(
-        lab, {f"{count} tailored": _set("tailored", count) for count in (1, 5, 9)}
-    )
+    by_reference = {each: _set("tailored", 9, each) for each in ("lower", "centre", "upper")}
+    by_number = {f"{count} tailored": _set("tailored", count) for count in (1, 5, 9)}
+    references, numbers = _histograms(lab, by_reference), _histograms(lab, by_number)
     objects = max(1, sum(map(len, lab.split.truths().values())))
     good = [
         lab.row(name, {column: sum(counts[first:]) / objects for column, first in _GOOD.items()})
         for name, counts in (references | numbers).items()
     ]
     bins = [f"{low:.1f}–{high:.1f}" for low, high in pairwise(IOU_BINS)]
-    histograms = {
-        "IoU by reference point (Figure 23)": references,
-        "IoU by number (Figure 24)": numbers,
-    }
-    return Findings(
-        [
-            Sheet("Box IoU by anchor set", ANCHOR_MEASURES, means + their_means, _NOTE),
-            Sheet("Box IoU by class", lab.classes, by_class + theirs),
-            Sheet(
-                "Good anchors for each object",
-                list(_GOOD),
-                good,
-                "Reference points have nine anchors.",
-            ),
-        ],
-        [
-            Bars("The four measures", "box IoU", ANCHOR_MEASURES, series(means, ANCHOR_MEASURES)),
-            _sizes(lab),
-            *(
-                Bars(title, "anchors", bins, counts, logarithmic=True)
-                for title, counts in histograms.items()
-            ),
-        ],
-    )
+    note = "Reference points have nine anchors."
+    sheets = [
+        Sheet("Box IoU by anchor set", ANCHOR_MEASURES, means + their_means, _NOTE),
+        Sheet("Box IoU by class", lab.classes, by_class + theirs),
+        Sheet("Good anchors for each object", list(_GOOD), good, note),
+    ]
+    panels = [
+        Bars("The four measures", "box IoU", ANCHOR_MEASURES, series(means, ANCHOR_MEASURES)),
+        _sizes(lab),
+        Bars("IoU by reference point (Figure 23)", "anchors", bins, references, logarithmic=True),
+        Bars("IoU by number (Figure 24)", "anchors", bins, numbers, logarithmic=True),
+    ]
+    return Findings(sheets, panels)
 
 
 def _set(shapes: str, count: int, reference: str = "centre") -> Changes:
@@ -115,18 +101,11 @@ def _set(shapes: str, count: int, reference: str = "centre") -> Changes:
 
 def _sizes(lab: Lab) -> Bars:
     task = lab.trained({}, []).task
-    own = {
-        name: task.sizes[task.labels == k]
-        for k, name in enumerate(task.classes)
-        if k in task.labels
-    }
-    means, deviations = (
-        {
-            axis: [float(statistic(sizes[:, k])) for sizes in own.values()]
-            for k, axis in enumerate("xyz")
-        }
-        for statistic in (np.mean, np.std)
-    )
+    own = {task.classes[k]: task.sizes[task.labels == k] for k in np.unique(task.labels)}
+    means, deviations = {}, {}
+    for k, axis in enumerate("xyz"):
+        means[axis] = [float(sizes[:, k].mean()) for sizes in own.values()]
+        deviations[axis] = [float(sizes[:, k].std()) for sizes in own.values()]
     return Bars("Sizes, mean and deviation (Figure 18)", "side, m", list(own), means, deviations)
 
 

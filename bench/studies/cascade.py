@@ -78,20 +78,15 @@ def uncertainty(lab: Lab) -> Findings:
 
 
 def merge_radius(lab: Lab) -> Findings:
-    detector, names = (
-        lab.trained({}, ["foreground", "instances"]),
-        [f"ε = {each} m" for each in _RADII],
-    )
+    detector = lab.trained({}, ["foreground", "instances"])
+    names = [f"ε = {each} m" for each in _RADII]
     adjusted = (lab.adjusted(detector, {"model.instances.merge_radius": each}) for each in _RADII)
     rows = [
         _by_class(lab, name, each.instance_scores(lab.scenes()))
         for name, each in zip(names, adjusted, strict=True)
     ]
     table = {name: (float(np.mean(own)), *own) for name, own in zip(names, _TABLE_2, strict=True)}
-    theirs, columns = (
-        published(_PAPER.format(2), _SUN, table, 100),
-        ["mean", *lab.classes],
-    )
+    theirs, columns = published(_PAPER.format(2), _SUN, table, 100), ["mean", *lab.classes]
     curves = {name: [row.values[name] for row in rows] for name in columns}
     note = "The paper gives no mean. Its rows show the mean of its ten classes."
     return Findings(
@@ -117,20 +112,11 @@ def epn(lab: Lab) -> Findings:
             Outcome(each, detector.detect_in_true_clusters(each), 0) for each in lab.scenes()
         )
         oracle.append(_box_aps(lab, f"{name}, {_ORACLE}", outcomes))
-    theirs, columns = (
-        published(_PAPER.format(3), _SUN, _TABLE_3, 100),
-        ["mean", *lab.classes],
-    )
-    panels = [
-        Bars(
-            title,
-            "box AP at IoU 0.25",
-            columns,
-            dict(zip(variants, series(rows, columns).values(), strict=True)),
-            top=1,
-        )
-        for title, rows in (("On predicted clusters", predicted), (f"On {_ORACLE}", oracle))
-    ]
+    theirs, columns = published(_PAPER.format(3), _SUN, _TABLE_3, 100), ["mean", *lab.classes]
+    panels = []
+    for title, rows in ("On predicted clusters", predicted), (f"On {_ORACLE}", oracle):
+        aps = dict(zip(variants, series(rows, columns).values(), strict=True))
+        panels.append(Bars(title, "box AP at IoU 0.25", columns, aps, top=1))
     return Findings([Sheet("Box AP at IoU 0.25", columns, predicted + oracle + theirs)], panels)
 
 

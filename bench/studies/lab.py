@@ -100,11 +100,5 @@ class Lab:
 def published(
     source: str, columns: Sequence[str], rows: Mapping[str, Iterable[float]], scale: float = 1
 ) -> list[Row]:
-    return [
-        Row(
-            variant,
-            source,
-            {name: round(value / scale, 6) for name, value in zip(columns, values, strict=True)},
-        )
-        for variant, values in rows.items()
-    ]
+    scaled = {variant: [round(each / scale, 6) for each in own] for variant, own in rows.items()}
+    return [Row(name, source, dict(zip(columns, own, strict=True))) for name, own in scaled.items()]

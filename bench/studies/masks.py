@@ -66,13 +66,11 @@ def signals(lab: Lab) -> Findings:
         detector = lab.trained(changes, ["rpn", "classifier"])
         for iou in 0.2, 0.05:
             adjusted = lab.adjusted(detector, changes | {"model.rpn.nms_iou": iou})
-            scores[f"{name}, NMS {iou}"] = _scored(
-                lab, lab.scenes(), partial(_detect, adjusted, lab.seed)
-            )
-    theirs = {"Depth, NMS 0.2": (0.013, 0.053, 0.198), "All four, NMS 0.05": (0.027, 0.083, 0.230)}
-    return _findings(
-        lab, "Mask AP by input signals", scores, published(_THESIS.format(12), _MEASURES, theirs)
-    )
+            detect = partial(_detect, adjusted, lab.seed)
+            scores[f"{name}, NMS {iou}"] = _scored(lab, lab.scenes(), detect)
+    table = {"Depth, NMS 0.2": (0.013, 0.053, 0.198), "All four, NMS 0.05": (0.027, 0.083, 0.230)}
+    theirs = published(_THESIS.format(12), _MEASURES, table)
+    return _findings(lab, "Mask AP by input signals", scores, theirs)
 
 
 def _true_boxes(scene: Scene) -> Detections:

@@ -60,10 +60,8 @@ def write_boxes(file: BoxFile) -> None:
     if any(len(_like_degrees(scene)) for scene in file.scenes.values()):
         head["angles"] = "radians"
     scenes = {id: _as_json(scene) for id, scene in file.scenes.items()}
-    write_json(
-        file.path,
-        {key: value for key, value in head.items() if value is not None} | {"scenes": scenes},
-    )
+    stated = {key: value for key, value in head.items() if value is not None}
+    write_json(file.path, stated | {"scenes": scenes})
 
 
 def write_truths(

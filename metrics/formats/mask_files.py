@@ -3,7 +3,7 @@
 import io
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,7 @@ from bench import limits
 from bench.errors import UserError
 from bench.files import read_text, reading
 from bench.files.tables import read_numbers
-from bench.geometry.scene import Detections
+from bench.geometry.scene import Detections, Scene
 from bench.metrics.integers import whole_numbers
 from bench.metrics.mask_ap import MaskAP
 
@@ -90,15 +90,13 @@ def _read_column(path: Path) -> np.ndarray:
         return whole_numbers(read_numbers(uncommented, 1)[:, 0], "value")
 
 
-def write_scene(
-    folder: Path, scene_id: str, vertices: int, masks: Iterable[np.ndarray], found: Detections
-) -> None:
+def write_scene(folder: Path, scene: Scene, found: Detections) -> None:
     """One scene of a submission. The labels of `found` index the benchmark's classes."""
-    ids, lines = list(NYU40_IDS.values()), []
+    ids, masks, lines = list(NYU40_IDS.values()), found.masks_in(scene), []
     (folder / "predicted_masks").mkdir(exist_ok=True)
     for k, (mask, label, score) in enumerate(zip(masks, found.labels, found.scores, strict=True)):
-        column, name = np.full(vertices, b"0\n"), f"predicted_masks/{scene_id}_{k:03}.txt"
+        column, name = np.full(len(scene.points), b"0\n"), f"predicted_masks/{scene.id}_{k:03}.txt"
         column[mask] = b"1\n"
         column.tofile(folder / name)
         lines.append(f"{name} {ids[label]} {score}\n")
-    (folder / f"{scene_id}.txt").write_text("".join(lines), newline="\n")
+    (folder / f"{scene.id}.txt").write_text("".join(lines), newline="\n")

@@ -29,15 +29,18 @@ class NamedBoxes:
             stranger = next(name for name in self.names if type(name) is not str or not name)
             raise ValueError(f"labels must be class names, not {stranger!r}")
         zeros = np.zeros(len(self.names), np.int64)
-        checked = Detections(
-            self.boxes, zeros, zeros if self.scores is None else self.scores, None, self.uncertainty
-        )
+        scores = zeros if self.scores is None else self.scores
+        checked = Detections(self.boxes, zeros, scores, None, self.uncertainty)
         object.__setattr__(self, "boxes", checked.boxes)
 
     def __getitem__(self, selection: np.ndarray) -> "NamedBoxes":
         rows = np.arange(len(self.names))[selection]
         scores = None if self.scores is None else self.scores[rows]
         return NamedBoxes(self.boxes[rows], [self.names[row] for row in rows], scores)
+
+    def scoring_at_least(self, score: float) -> "NamedBoxes":
+        """Leaves out weaker detections. Boxes without scores all stay."""
+        return self if self.scores is None else self[self.scores >= score]
 
     @classmethod
     def of(cls, objects: GroundTruth | Detections, classes: Sequence[str]) -> "NamedBoxes":
@@ -67,9 +70,8 @@ class BoxFile:
         if self.classes is not None:
             return list(self.classes)
         counts = Counter(name for scene in self.scenes.values() for name in scene.names)
-        spellings = {
-            folded(name): name.strip() for name in sorted(counts, key=lambda n: (counts[n], n))
-        }
+        rarest_first = sorted(counts, key=lambda name: (counts[name], name))
+        spellings = {folded(name): name.strip() for name in rarest_first}
         return [spellings[key] for key in sorted(spellings)]
 
     def truths(self, classes: Sequence[str], as_stored: bool = False) -> dict[str, GroundTruth]:
@@ -88,9 +90,8 @@ class BoxFile:
 
     def detections(self, classes: Sequence[str]) -> dict[str, Detections]:
         detections = {}
-        for (id, truth), scene in zip(
-            self.truths(classes).items(), self.scenes.values(), strict=True
-        ):
+        for id, truth in self.truths(classes).items():
+            scene = self.scenes[id]
             if scene.scores is None and len(truth):
                 raise UserError(f'{self.path}, scene {id!r}: it needs "scores", one for each box.')
             scores = np.zeros(0) if scene.scores is None else scene.scores
