@@ -37,11 +37,11 @@ class _Kind:
     oriented: bool
     """Oriented scenes also come without instance labels and colour."""
     channels: tuple[str, ...] = ()
-    """Those that a method needs from its dataset. Each gets one arbitrary number for a point."""
+    """The channels that the method needs from its dataset, filled with arbitrary numbers."""
 
 
 class _Awkward(Dataset):
-    """An ordinary scene, one without objects, one of three points and one of none."""
+    """Each split has an ordinary scene, one without objects, one of 3 points and an empty one."""
 
     classes = DemoFrames.classes
     defaults = _Kind(oriented=False)
@@ -147,7 +147,7 @@ def _check_loading(config: Config, folder: RunFolder, device: str) -> None:
 
 
 def _interrupted(config: Config) -> Config:
-    """The same run, except that it stops after every third step that it takes."""
+    """Returns the same configuration, with a method that raises after every third step."""
 
     class Interrupted(config.method.cls):  # type: ignore[name-defined]
         __module__ = config.method.cls.__module__

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 def open_dataset(plugin: Plugin, root: Path | str | None, settings: Any) -> Dataset:
-    """The root is `root`, else `$BENCH_DATA/<name>`, else `data/<name>`."""
+    """Opens the dataset in `root`, else in `$BENCH_DATA/<name>`, else in `data/<name>`."""
     if root and plugin.cls.generated:
         raise UserError(f"{plugin.name} is generated and reads no files. Leave out --root.")
     folder = user_path(root or Path(os.environ.get("BENCH_DATA") or "data") / plugin.name)
@@ -58,7 +58,7 @@ def open_splits(
     split: str | None = None,
     settings: Mapping[str, object] | None = None,
 ) -> list[Split]:
-    """One split of a dataset, or all that have scenes. `settings` are named `dataset.NAME`."""
+    """Opens one split, or all that have scenes. `settings` are named `dataset.NAME`."""
     plugin = registry.load("dataset", data, allow_file=True)
     dataset = open_dataset(plugin, root, dataset_settings(plugin.cls.defaults, settings))
     if split:

@@ -30,11 +30,11 @@ class Findings:
     classes: Sequence[str]
     coordinates: Coordinates
     scans: dict[str, NamedBoxes]
-    """Best first, in the scans' own coordinates and units. Keyed by stem, or by path if need be."""
+    """Each scan's boxes, best first and in its own coordinates, by file stem or else by path."""
     previews: dict[str, Scene]
 
     def write(self, path: Path | str) -> None:
-        """JSON, CSV or HTML, by the suffix."""
+        """Writes the detections as JSON, CSV or HTML, as the path's suffix says."""
         with outputs.output(checked_output(path), _KIND) as draft:
             if draft.suffix.lower() == ".html":
                 self._write_page(draft)
@@ -61,7 +61,7 @@ def detect_scans(
     square: bool | None = None,
     tiles: bool = True,
 ) -> Findings:
-    """Without `units` and `up`, scans that do not look like metres with z up are refused.
+    """Detects in scans. Without `units` and `up`, each must look like metres with z up.
 
     `square` detects in the frame of the walls, as by default a model does that needs it. With
     `tiles`, a scan that is over 16 m long is detected in overlapping pieces.

@@ -7,22 +7,22 @@ from typing import Any
 
 
 def digest(*facts: object) -> str:
-    """Of values whose `repr` says everything about them."""
+    """Returns a short hash of values whose `repr` says everything about them."""
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
 
 def content_digest(*parts: Any) -> str:
-    """Of bytes or contiguous arrays, however large."""
+    """Returns a short hash of bytes or contiguous arrays, however large they are."""
     return digest([hashlib.sha256(part).digest() for part in parts])
 
 
 def derived_seed(*purpose: int | str) -> int:
-    """A seed that depends on what it is for, and never on what was drawn before."""
+    """Returns a seed that depends on its purpose alone, and never on earlier random draws."""
     return int(digest(*purpose)[:14], 16)
 
 
 def source_digest(cls: type) -> str | None:
-    """Of the file that defines `cls`, if there is one."""
+    """Returns a hash of the source file that defines `cls`, or None if there is no such file."""
     try:
         return digest(Path(inspect.getfile(cls)).read_bytes())
     except (OSError, TypeError):

@@ -18,7 +18,7 @@ class Echo(UserError):
 
 
 def first_line(error: BaseException) -> str:
-    """The cause of another library's error, short enough for a notice."""
+    """Returns the root cause of another library's error, short enough for a notice."""
     while error.__cause__:
         error = error.__cause__
     line = next(iter(str(error).strip().splitlines()), "")
@@ -26,7 +26,7 @@ def first_line(error: BaseException) -> str:
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> str:
-    """The message for a name that is not among `known`, with the likeliest correction."""
+    """Words the error for a name that is not among `known`, with the likeliest correction."""
     by_lower_case = {choice.lower(): choice for choice in known}
     close = get_close_matches(str(name).lower(), by_lower_case, n=1)
     suggestion = f" Did you mean {by_lower_case[close[0]]!r}?" if close else ""
@@ -36,7 +36,7 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> str:
 
 
 def require_private(package: str, owner: object, name: str) -> None:
-    """Call it before replacing a library's private attribute, which a release may have renamed."""
+    """Checks that a library still has a private attribute that we are about to replace."""
     try:
         attrgetter(name)(owner)
     except AttributeError as error:

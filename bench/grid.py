@@ -37,7 +37,7 @@ def run_grid(
     devices: int = 1,
     **changes: Any,
 ) -> GridOutcome:
-    """A mistake in any name or setting stops it before the first run. A run that fails does not.
+    """Checks all names and settings, then runs each combination. A failed run stops no other.
 
     Keywords, such as `out="runs"`, replace fields of `options`.
     """

@@ -3,17 +3,17 @@
 from bench.errors import InvalidData
 
 POINTS = 200_000_000
-"""In a scan."""
+"""The most points in a scan."""
 BOXES = 200_000
-"""In a scene, true or detected."""
+"""The most boxes in a scene, true or detected."""
 BOX_PAIRS = 200_000_000
-"""In one matrix of overlaps."""
+"""The most pairs of boxes in one IoU matrix."""
 FILE_BYTES = 16 * 10**9
 PARSED_BYTES = 4 * 10**9
-"""Of a file that is read whole, such as JSON or weights, and of an archive once it is unpacked."""
+"""The size limit of a file that is read whole, such as JSON, and of an unpacked archive."""
 SETTINGS_BYTES = 10**6
 SETTINGS_VALUES = 100_000
-"""In YAML, whose references can repeat a value without end."""
+"""The most values in a YAML file, whose references can repeat a value without end."""
 
 
 def check(count: int, limit: int, what: str) -> None:

@@ -35,7 +35,7 @@ def code_of(cls: type, package: Distribution | None) -> Code:
 
 
 def same_code(a: Code | None, b: Code | None) -> bool | None:
-    """None if that cannot be told.
+    """Returns whether both are the same code, or None if that cannot be told.
 
     Between releases, a built-in method's source changes while its presets stay what they were.
     """
@@ -47,7 +47,7 @@ def same_code(a: Code | None, b: Code | None) -> bool | None:
 
 
 def followed_by(earlier: Code | None, code: Code) -> Code:
-    """The code of a result to which both contributed. It is the same as neither."""
+    """Describes a result that both versions of the code contributed to. It matches neither."""
     if not earlier or same_code(earlier, code) is not False:
         return code
     later = f"+{code['source']}"
@@ -80,7 +80,7 @@ def _file_of(cls: type) -> Path | None:
 
 
 def _imports(text: str, package: str) -> set[str]:
-    """Every name that could be a module, within functions too."""
+    """Returns every imported name that could be a module, including imports within functions."""
     names: set[str] = set()
     # A file or a line that cannot be imported is one that never is.
     with suppress(SyntaxError):
@@ -95,7 +95,7 @@ def _imports(text: str, package: str) -> set[str]:
 
 
 def _specs(name: str, own: str) -> Iterator[ModuleSpec]:
-    """Of the module and the packages around it, unless it is a library's. Nothing is imported."""
+    """Yields the specs of a module and its packages without importing. Libraries give none."""
     top, *inner = name.split(".")
     if top != own and (top == "bench" or top in sys.stdlib_module_names):
         return
@@ -114,13 +114,13 @@ def _is_installed(spec: ModuleSpec) -> bool:
 
 
 def _installed_commit(package: Distribution | None) -> str | None:
-    """That of `pip install git+URL`."""
+    """Returns the commit that the package came from, if by `pip install git+URL`."""
     origin = json.loads((package and package.read_text("direct_url.json")) or "{}")
     return origin.get("vcs_info", {}).get("commit_id")
 
 
 def _checked_out_commit(file: Path) -> str | None:
-    """Only if git tracks the file, since an environment can lie within some other repository."""
+    """Returns HEAD if git tracks the file. An environment may lie within another repository."""
     git = "git", "-C", str(file.resolve().parent)
     ask = partial(subprocess.run, capture_output=True, check=True, text=True)
     try:

@@ -22,7 +22,7 @@ class Plugin:
     name: str
     cls: Any
     file: Path | None = None
-    """Where it came from, if it is not installed."""
+    """The file that the class came from, or None if it is installed."""
     package: Distribution | None = field(default=None, compare=False)
 
     @cached_property
@@ -39,7 +39,7 @@ def provider(entry: EntryPoint) -> str:
 
 
 def load(kind: Kind, name: str, allow_file: bool = False) -> Plugin:
-    """The plugin registered as `name` or, with `allow_file`, the class at `file.py:Class`.
+    """Loads the plugin registered as `name` or, with `allow_file`, the class at `file.py:Class`.
 
     Names that were read from a file must not allow files: that would run a stranger's code.
     """

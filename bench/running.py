@@ -74,7 +74,7 @@ def run(config: Config, options: RunOptions = RunOptions(), **changes: Any) -> R
 
 
 def train_stages(config: Config, stages: Collection[str], options: RunOptions) -> Detector:
-    """The detector of a run once `stages` are trained. Nothing is scored, and `run` can go on."""
+    """Trains only `stages` and returns the detector. Nothing is scored, and `run` can resume."""
     job = Job.of(config, options)
     if stages:
         with job.folder.locked():

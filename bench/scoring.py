@@ -27,7 +27,7 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 _FLAT_DETECTIONS = 0.1
-"""The share without volume that a detector may give by itself."""
+"""The share of detections that may have no volume before a warning is given."""
 
 
 @dataclass(frozen=True)
@@ -163,7 +163,7 @@ def _as_the_scans(
     classes: Sequence[str],
     truths: Mapping[str, GroundTruth],
 ) -> BoxFile:
-    """Takes the scans' coordinates for any that it leaves unsaid, unless ours fit better."""
+    """Assumes the scans' units and up axis where the file states none, unless ours fit better."""
     scenes = _by_known_scene(predictions.path, predictions.scenes, truths)
     own = {
         id: Coordinates(predictions.units or frames[id].units, predictions.up or frames[id].up)
@@ -202,7 +202,7 @@ def _note_flat_boxes(file: BoxFile, tolerated_share: float) -> None:
 
 
 def _only(predictions: BoxFile, classes: Names) -> BoxFile:
-    """Without a list of classes, a misspelt name looks like a class without objects."""
+    """Drops detections of other classes with a warning, since their names may be misspelt."""
     used = {name for scene in predictions.scenes.values() for name in scene.names}
     if not (others := {name for name in used if name not in classes}):
         return predictions

@@ -35,7 +35,7 @@ class NoSettings:
 def setting(
     default: T, meaning: str, low: float = -math.inf, high: float = math.inf, since: int = 1
 ) -> T:
-    """A field with a sentence for `bench list`, and for numbers an inclusive range.
+    """Declares a setting, with a sentence for `bench list` and for numbers an inclusive range.
 
     A method's setting that is added after a release takes a higher `since`. Runs from before it
     then get `default`, whatever their preset says now, so that must be how they behaved.
@@ -45,7 +45,7 @@ def setting(
 
 
 def updated(settings: T, changes: object, path: str = "") -> T:
-    """A copy of `settings` with `changes`: a nested mapping whose values may still be text."""
+    """Returns a copy of `settings` with `changes`, a nested mapping whose values may be text."""
     if not isinstance(changes, Mapping):
         names = [name for name, _, _ in walk(settings, path)]
         example = f", such as {names[0]}" if names else ""
@@ -71,7 +71,7 @@ def updated(settings: T, changes: object, path: str = "") -> T:
 
 
 def walk(settings: Any, path: str = "") -> Iterator[tuple[str, Any, Field[Any]]]:
-    """The dotted name, the value and the field of every single setting."""
+    """Yields the dotted name, the value and the field of every setting in nested dataclasses."""
     for each in fields(settings):
         value = getattr(settings, each.name)
         if is_dataclass(value):
@@ -83,7 +83,7 @@ def walk(settings: Any, path: str = "") -> Iterator[tuple[str, Any, Field[Any]]]
 def flattened(
     tree: Mapping[str, object], path: str = "", joint: str = "."
 ) -> Iterator[tuple[str, object]]:
-    """The dotted name and the value of everything in mappings within mappings."""
+    """Yields the dotted name and the value of every leaf of nested mappings."""
     for key, value in tree.items():
         if isinstance(value, Mapping):
             yield from flattened(value, f"{path}{key}{joint}", joint)
@@ -103,7 +103,7 @@ def _unknown_setting(settings: Any, path: str, name: str, value: object) -> str:
 
 
 def _convert(value: object, kind: Any, low: float = -math.inf, high: float = math.inf) -> Any:
-    """Text stands for the number or the word that it spells, if `kind` takes that."""
+    """Converts `value` to the type `kind` and checks its range. Text is parsed where need be."""
     # msgspec knows no Literal of floats, and minds the case of text.
     for choice in get_args(kind) if get_origin(kind) is Literal else ():
         if str(choice).lower() == str(value).strip().lower():

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 def load_detector(run: Path | str, method: str | None = None, device: str = "auto") -> Detector:
-    """The run's detector, ready to `detect`. `method` is needed if it lives in a plugin file."""
+    """Loads the run's detector, ready to `detect`. `method` is needed for a plugin file."""
     folder = RunFolder.finished(run)
     # The model needs no dataset, and the run's own may not be installed.
     return load_model(folder, _configured(folder, method, "demo"), device)
@@ -103,7 +103,7 @@ def open_on_split(
 
 
 def _configured(folder: RunFolder, method: str | None, data: str | None) -> Config:
-    """Says what to install or to give, if the run's method is not here."""
+    """Reads the run's configuration, and says what to install or give if its method is missing."""
     name = read_config(folder.config).get("method")
     if not method and name not in [entry.name for entry in registry.installed("method")]:
         stored = folder.read_training_data()

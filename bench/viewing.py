@@ -33,7 +33,7 @@ def view_scan(
     units: str | None = None,
     up: str | None = None,
 ) -> View:
-    """`boxes` is a JSON or CSV file of ours, or labelCloud's, in the scan's own coordinates."""
+    """Loads a scan and its `boxes`: our JSON or CSV or labelCloud's, in the scan's coordinates."""
     path = user_path(scan)
     file = _read_any_boxes(user_path(boxes), path) if boxes else BoxFile(path, {})
     options = ScanOptions(units or file.units, up or file.up)
@@ -57,7 +57,7 @@ def view_scan(
 def view_run(
     run: Path | str, scene: str | None = None, root: Path | str | None = None
 ) -> list[View]:
-    """The best, median and worst scene, or any scored `scene`, read from the dataset."""
+    """Loads the stored best, median and worst scene, or any scored `scene` from the dataset."""
     folder = RunPaths(user_path(run))
     if not folder.pred.is_file():
         raise UserError(f"{run} is not a finished run's folder, such as runs/<data>/<name>/seed0.")

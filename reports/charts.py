@@ -50,7 +50,7 @@ def method_charts(entry: Entry) -> dict[str, Any]:
 
 
 def training_curves(run: Result) -> dict[str, dict[str, list[list[float]]]]:
-    """By figure and stage, the steps and the values. A long curve is averaged down."""
+    """Returns the steps and values of each metric in each stage. A long curve is averaged down."""
     points: dict[str, dict[str, list[tuple[int, float]]]] = {}
     for stage, step, _, name, value in run.training_log():
         if value is not None:

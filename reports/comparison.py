@@ -59,7 +59,7 @@ class Entry:
             yield "the same training points"
 
     def by_hardware(self) -> dict[str, "Entry"]:
-        """The timed runs, apart, since costs on different machines have no mean."""
+        """Groups the timed runs by hardware, since costs on different machines have no mean."""
         runs: dict[str, list[Result]] = {}
         for run in self.runs:
             if machine := run.content.environment:
@@ -73,7 +73,7 @@ class Entry:
         return (self.first.box["subsets"][subset] if subset else self.first.protocol)["classes"]
 
     def measured(self, measure: Measure) -> Measured | None:
-        """None if the classes have no objects."""
+        """Returns the score of each seed and its bootstrap, or None if there are no objects."""
         values = [measure.of(run.content.box) for run in self.runs]
         if None in values:
             return None
@@ -100,7 +100,7 @@ class Board:
     entries: Sequence[Entry]
     baseline: str | None
     differences: Sequence[str] = ()
-    """From the first board of the same comparison."""
+    """How its protocol differs from that of the comparison's first board."""
 
     @property
     def title(self) -> str:
@@ -110,12 +110,12 @@ class Board:
         return _ranked(self.entries, subset)
 
     def reference(self, subset: str | None) -> Entry:
-        """The baseline if it is here, else the leader on those classes."""
+        """Returns the baseline if it is on this board, and else the leader on those classes."""
         ranked = self.ranked(subset)
         return next((each for each in ranked if each.name == self.baseline), ranked[0])
 
     def unchecked(self) -> Iterator[str]:
-        """What could not be told of its runs, mostly because they are from before 0.3."""
+        """Yields a note on each thing that could not be checked, mostly in runs from before 0.3."""
         runs = [(entry.name, run.content) for entry in self.entries for run in entry.runs]
         unsaid = {
             name: None for name, own in runs if not ("scans" in own.protocol or own.generated)
@@ -134,7 +134,7 @@ class Board:
 
 
 def compare(runs: Sequence[Result], baseline: str | None = None) -> list[Board]:
-    """A board for each protocol, the fullest first. Gaps are to `baseline`, else to the leader."""
+    """Makes a board for each protocol, fullest first. Gaps are to `baseline` or the leader."""
     groups: list[list[Result]] = []
     for run in runs:
         if group := next((each for each in groups if _belongs(run, each)), None):
@@ -162,7 +162,7 @@ def _belongs(run: Result, group: Sequence[Result]) -> bool:
 
 
 def _differing(a: Results, b: Results) -> list[str]:
-    """What is known to differ between two runs that would be seeds of one method."""
+    """Lists what is known to differ between two runs that would be seeds of one method."""
     keys = [key for key in _SAME_METHOD if getattr(a, key) != getattr(b, key)]
     keys += ["code"] * (same_code(a.code, b.code) is False)
     recorded: dict[str, set[object]] = {
@@ -173,7 +173,7 @@ def _differing(a: Results, b: Results) -> list[str]:
 
 
 def _without_repeats(runs: Sequence[Result]) -> list[Result]:
-    """Of one run's evaluations with the same settings, as before and after an upgrade, the last."""
+    """Keeps the newest of a run's repeated evaluations, as from before and after an upgrade."""
     latest: dict[object, Result] = {}
     for run in sorted(runs, key=lambda each: each.paths.results.stat().st_mtime_ns):
         folder = run.folder.resolve()

@@ -12,7 +12,7 @@ from bench.reports.leaderboard import Table, numbers, preamble, tables
 from bench.reports.report_page import write_report
 
 COMPARISON = "comparisons"
-"""The kind of output."""
+"""The kind of output that a comparison's file is sealed as."""
 _LATEX = {
     **{mark: "\\" + mark for mark in "&%$#_{}"},
     **{mark: "{" + mark + "}" for mark in "[]*"},
@@ -34,7 +34,7 @@ def checked_document(path: Path | str) -> Path:
 
 
 def write_document(path: Path | str, boards: Sequence[Board]) -> None:
-    """The format follows the suffix."""
+    """Writes the comparison in the format that the path's suffix names."""
     with outputs.output(checked_document(path), COMPARISON) as draft:
         if draft.suffix.lower() == ".html":
             write_report(draft, boards)
@@ -51,7 +51,7 @@ def markdown(boards: Sequence[Board]) -> str:
 
 
 def markdown_table(table: Table) -> list[str]:
-    """The blocks of its caption, itself and any notes."""
+    """Returns the Markdown blocks of the caption, the table itself and any notes."""
     rule = ["--:" if k in table.numeric else "---" for k in range(len(table.header))]
     header, *rows = (map(markdown_text, row) for row in (table.header, *table.rows))
     lines = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))

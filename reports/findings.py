@@ -18,7 +18,7 @@ _KIND = "findings"
 class Row:
     variant: str
     data: str
-    """What it was measured on. For a published row, also where it was published."""
+    """The data that the row was measured on and, for a published row, its source."""
     values: Mapping[str, float | None]
 
 
@@ -30,7 +30,7 @@ class Sheet:
     note: str = ""
 
     def as_table(self) -> Table:
-        """Without published rows that have none of the columns, as with other classes."""
+        """Formats the sheet, leaving out published rows that have none of its columns."""
         rows = [
             [row.variant, row.data, *(shown(row.values.get(name)) for name in self.columns)]
             for row in self.rows
@@ -62,5 +62,5 @@ def checked_files(folder: Path) -> list[Path]:
 
 
 def series(rows: Iterable[Row], columns: Sequence[str]) -> dict[str, list[float | None]]:
-    """The rows as the named series of a panel."""
+    """Turns the rows into the named series that a panel draws."""
     return {row.variant: [row.values.get(name) for name in columns] for row in rows}

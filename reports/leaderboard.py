@@ -42,7 +42,7 @@ def preamble(board: Board) -> str:
 
 
 def numbers(board: Board) -> Iterator[dict[str, Any]]:
-    """One row for each method and measure, unrounded."""
+    """Yields one row of unrounded numbers for each method and measure."""
     for entry in board.entries:
         for measure in board.measures:
             measured, (gap, verdict) = entry.measured(measure), _gap(board, entry, measure)
@@ -71,7 +71,7 @@ def numbers(board: Board) -> Iterator[dict[str, Any]]:
 
 
 def costs(entry: Entry) -> list[dict[str, Any]]:
-    """Means for each kind of hardware, the first seed's first. Scored predictions have none."""
+    """Returns mean costs by hardware, the first seed's first. Scored predictions have no costs."""
     rows = []
     for hardware, own in (entry.by_hardware() or {"": entry}).items():
         keys = "latency_ms", "train_seconds", "peak_memory_gb"
@@ -137,7 +137,7 @@ def _gaps(board: Board, subset: str | None) -> Table:
 
 
 def _gap(board: Board, entry: Entry, measure: Measure) -> tuple[Interval | None, str]:
-    """The gap to the reference, and what it means."""
+    """Returns the entry's gap to the reference method, and a verdict on it in words."""
     if entry is (reference := board.reference(measure.subset)):
         return None, ""
     if not ((own := entry.measured(measure)) and (other := reference.measured(measure))):

@@ -14,7 +14,7 @@ PALETTE = (
 
 
 def write_page(path: Path, template: str, title: str, data: dict[str, Any], **context: Any) -> None:
-    """`data` reaches the page's scripts as `DATA`."""
+    """Renders the template to `path`. The page's scripts get `data` as `DATA`."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
     from plotly.offline import get_plotlyjs
 

@@ -19,7 +19,7 @@ def describe(protocol: Mapping[str, Any]) -> str:
 
 
 def differing_keys(own: Mapping[str, Any], other: Mapping[str, Any]) -> list[str]:
-    """Runs from before `scans`, and box files, do not say which points they had."""
+    """Lists the keys that differ. `scans` counts only if both have it, unlike older runs."""
     unsaid = "scans" not in own or "scans" not in other
     keys = (key for key in {**own, **other} if not (key == "scans" and unsaid))
     return [key for key in keys if own.get(key) != other.get(key)]

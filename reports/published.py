@@ -80,7 +80,7 @@ _FIGURES: list[tuple[dict[str, Any], list[Published]]] = [
 
 
 def published_for(protocol: Mapping[str, Any]) -> list[Published]:
-    """Nothing, unless this is the complete official validation split."""
+    """Returns the published figures for the protocol, if it is the whole official val split."""
     if not (protocol.get("official") and protocol.get("split") == "val"):
         return []
     return [

@@ -47,7 +47,7 @@ def write_report(
 
 
 def telling_views(board: Board, with_title: bool = False) -> list[View]:
-    """Each method's best, median and worst scene, with the boxes of every method's first seed."""
+    """Returns each method's best, median and worst scene, with the boxes of all first seeds."""
     firsts = [(entry.name, entry.runs[0]) for entry in board.entries]
     holders: dict[str, list[tuple[str, Sample]]] = {}
     # The methods take turns, so that a limit on the scenes costs each of them alike.

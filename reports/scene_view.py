@@ -16,7 +16,7 @@ from bench.reports.pages import PALETTE, write_page
 
 PAGE_POINTS = 120_000
 MIN_SCORE = 0.35
-"""Where wrong boxes and missed objects are about equally rare, which suits a person looking."""
+"""The viewers' score threshold, at which false and missed detections are about equally rare."""
 # Below a usual ceiling, which would hide the room.
 _CUT = 2.2
 _ONE_STOREY = 6.0
@@ -26,7 +26,7 @@ _ONE_STOREY = 6.0
 class Layer:
     name: str
     boxes: NamedBoxes
-    """In metres with z up, before the scene's origin is taken off."""
+    """The boxes in metres with z up, before the scene's origin is subtracted."""
     colour: int | None
     """An index into the palette, or None for ground truth."""
 
@@ -45,7 +45,7 @@ class View:
 
 
 def layer_color(layer: Layer) -> list[int]:
-    """From 0 to 255. Ground truth is black."""
+    """Returns the layer's RGB colour, from 0 to 255. Ground truth is black."""
     if layer.colour is None:
         return [0, 0, 0]
     return list(bytes.fromhex(PALETTE[layer.colour % len(PALETTE)][1:]))
@@ -66,7 +66,7 @@ def write_views(path: Path, title: str, views: Sequence[View], least_score: floa
 
 
 def packed(view: View, most_points: int) -> dict[str, Any]:
-    """What `viewer.js` draws. Coordinates take 16 bits each, and other values 8."""
+    """Encodes a view for `viewer.js`. Coordinates take 16 bits each, and other values 8."""
     scene = view.scene.thinned(most_points)
     rows = view.scene.thinning(most_points)
     points = scene.points if len(scene.points) else np.zeros((1, 3), np.float32)

@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 
 def find_results(paths: Iterable[Path | str]) -> list[Result]:
-    """Every finished run in or below `paths`. A run's `evals/` count only if they are named."""
+    """Finds every finished run in or below `paths`. A run's `evals/` count only if named."""
     folders: dict[Path, Path] = {}
     for path in map(user_path, paths):
         if not path.is_dir():

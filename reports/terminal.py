@@ -39,7 +39,7 @@ def show_table(
 
 
 def show_scores(scores: Mapping[str, Any]) -> None:
-    """One table for the `box` and `mask` scores given."""
+    """Prints one table of the `box` and `mask` scores that are given."""
     columns = [(kind, name) for kind in MEASURES if scores.get(kind) for name in MEASURES[kind]]
     first = scores[columns[0][0]]
     classes = [(each, *(scores[k][name][each] for k, name in columns)) for each in first["AP25"]]

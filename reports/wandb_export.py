@@ -40,7 +40,7 @@ _DISCREET: dict[str, Any] = {
 
 
 def require_login(project: str) -> None:
-    """Also refuses a name that W&B would. An outage is no reason to refuse."""
+    """Checks the W&B login and the project's name. An outage is not an error here."""
     # A caller who has imported the client has chosen its settings.
     if "wandb" not in sys.modules:
         os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
@@ -74,7 +74,7 @@ def is_online() -> bool:
 
 
 def start_run(project: str, seconds: float, id: str | None = None, **options: Any) -> Any:
-    """A W&B run beside any that the caller has. `options` are those of `wandb.init`.
+    """Starts a W&B run beside any that the caller has. `options` are those of `wandb.init`.
 
     Starting and finishing each raise after `seconds`. With `id` it continues that run, or raises
     `wandb.errors.UsageError` if the server has none.
@@ -97,7 +97,7 @@ def start_run(project: str, seconds: float, id: str | None = None, **options: An
 
 
 def publish(boards: Sequence[Board], project: str, points: bool = False) -> None:
-    """One W&B run with the tables, curves and scenes, the page, and the results as an artifact.
+    """Uploads one W&B run with the tables, curves, scenes and page, and the results as an artifact.
 
     Scenes of data that is not generated go only with `points`.
     """
@@ -167,7 +167,7 @@ def _scenes(board: Board) -> dict[str, Any]:
 
 
 def _cloud(view: View) -> dict[str, Any]:
-    """Corners are our own, because `wandb.box3d` loses the sign of the yaw."""
+    """Encodes a view for W&B, with our own corners, since `wandb.box3d` loses the yaw's sign."""
     scene, boxes = view.scene, []
     colors = (
         np.full(scene.points.shape, 160) if scene.colors is None else (scene.colors * 255).round()

@@ -16,7 +16,7 @@ _MOST_POINTS = 3_000_000
 
 
 def geometries(open3d: Any, view: View, least_score: float) -> list[Any]:
-    """The points below the ceiling, then one set of lines for each layer. Ground truth is black."""
+    """Returns the points below the ceiling, then a line set for each layer's boxes."""
     scene, vectors = view.scene.thinned(_MOST_POINTS), open3d.utility.Vector3dVector
     shown = scene.points[:, 2] <= scene.floor + view.cut()
     cloud = open3d.geometry.PointCloud(vectors(scene.points[shown].astype(float)))

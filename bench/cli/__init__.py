@@ -54,7 +54,7 @@ def _options(
 
 
 class _Notices(logging.Handler):
-    """Says each thing once."""
+    """Prints log messages to standard error, each distinct message only once."""
 
     def __init__(self) -> None:
         super().__init__()

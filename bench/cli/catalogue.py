@@ -10,7 +10,7 @@ from bench.settings import walk
 
 
 def show_installed() -> None:
-    """Reads entry points only, so a broken plugin cannot harm it."""
+    """Lists the plugins from their entry points alone, so a broken one cannot stop it."""
     rows = [
         (kind, entry.name, registry.provider(entry))
         for kind in registry.KINDS

@@ -35,7 +35,7 @@ Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on s
 
 
 def listed(text: str | None) -> list[str]:
-    """The distinct names between commas."""
+    """Splits a comma-separated option into its names, without blanks or repeats."""
     return [*dict.fromkeys(filter(None, map(str.strip, (text or "").split(","))))]
 
 

@@ -11,7 +11,7 @@ _ROOM, _HEADING = "test_0000", 0.5
 
 
 def write_sample(path: Path) -> Path:
-    """A generated room that no model was trained on, at an angle as real scans are."""
+    """Writes a generated room that no model was trained on, turned as real scans are."""
     room = Synthetic(Path(), Synthetic.defaults).read(_ROOM).turned(_HEADING)
     with replacing(path) as partial, partial.open("wb") as file:
         np.save(file, np.column_stack([room.points, np.asarray(room.colors)]))

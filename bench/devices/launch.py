@@ -77,7 +77,7 @@ def _restore_variables(before: dict[str, str]) -> None:
 
 @contextmanager
 def _following(rank: int, arguments: Sequence[str]) -> Iterator[None]:
-    """In a session of its own, so that Ctrl-C reaches the main process alone."""
+    """Runs the process of `rank` in its own session, so that Ctrl-C reaches only the main one."""
     (theirs, ours), over = os.pipe(), Event()
     process = subprocess.Popen(
         [*_BENCH, *arguments],

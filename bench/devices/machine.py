@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 def choose_device(name: str) -> torch.device:
-    """With "auto", the GPU if torch can use it, and otherwise the CPU."""
+    """Returns the named device. "auto" is the GPU if torch can use it, and otherwise the CPU."""
     if name not in ("auto", "cpu", "cuda"):
         raise UserError(unknown("device", name, ("auto", "cpu", "cuda")))
     if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
@@ -33,7 +33,7 @@ def choose_device(name: str) -> torch.device:
 
 
 def gpu_fault() -> str | None:
-    """Why torch itself cannot compute on this process's GPU, such as one older than its build."""
+    """Returns why torch cannot compute on this process's GPU, or None if it can."""
     if not torch.cuda.is_available():
         return f"torch {torch.__version__} finds no CUDA device here"
     local = os.environ.get("LOCAL_RANK") or os.environ.get("SLURM_LOCALID")
@@ -53,7 +53,7 @@ def cores() -> int:
 
 
 def processes() -> int:
-    """How many processes of this run share those cores."""
+    """Returns how many of this run's processes share this machine's cores."""
     return int(os.environ.get("LOCAL_WORLD_SIZE", 1))
 
 
@@ -69,7 +69,7 @@ def synchronize(device: torch.device) -> None:
 
 
 def peak_memory_gb(device: torch.device) -> float:
-    """The GPU's peak memory, or on the CPU this process's. 0 where the system does not tell."""
+    """Returns the peak memory of the GPU, or of this process on the CPU. It is 0 if unknown."""
     if device.type == "cuda":
         return torch.cuda.max_memory_allocated(device) / 1e9
     with suppress(ImportError):

@@ -14,7 +14,7 @@ from bench.settings import walk
 
 @contextmanager
 def within_gpu_memory(work: str, model: Any, schedule: Schedule | None = None) -> Iterator[None]:
-    """`model` is a method's settings, and `schedule` that of the stage in training."""
+    """Turns a GPU's out-of-memory error into advice on the `model` settings and `schedule`."""
     try:
         yield
     except torch.OutOfMemoryError as error:

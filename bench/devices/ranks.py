@@ -45,15 +45,15 @@ class Ranks:
         return self.rank == 0
 
     def shard(self, items: Sequence[T]) -> Sequence[T]:
-        """This process's part of `items`. Each item goes to exactly one process."""
+        """Returns this process's part of `items`. Each item goes to exactly one process."""
         return items[self.rank :: self.size]
 
     def fault(self, message: str) -> UserError:
-        """An error that every process raises, and only the main one reports."""
+        """Makes an error for every process to raise, which only the main one reports."""
         return (UserError if self.is_main else Echo)(message)
 
     def all_gather(self, work: Callable[[], T]) -> list[T]:
-        """What `work` gives in each process. A `UserError` in one is raised in all."""
+        """Runs `work` in each process and returns all results. A `UserError` is raised in all."""
         if self.size == 1:
             return [work()]
         outcomes, own = [None] * self.size, _outcome(work)
@@ -95,7 +95,7 @@ def _outcome(work: Callable[[], T]) -> T | UserError:
 
 
 def launched() -> Ranks:
-    """This process's place, if it is one of several that torchrun or srun started."""
+    """Returns this process's rank if torchrun or srun started several, and else `ALONE`."""
     get = os.environ.get
     if "RANK" in os.environ and "WORLD_SIZE" in os.environ:
         place = get("RANK"), get("WORLD_SIZE"), get("LOCAL_RANK")

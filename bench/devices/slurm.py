@@ -43,7 +43,7 @@ def _in_interactive_shell() -> bool:
 
 
 def _has_terminal() -> bool:
-    """Even if the standard streams are redirected."""
+    """Whether the process has a terminal, even if its standard streams are redirected."""
     try:
         Path("/dev/tty").open("rb").close()
     except OSError:

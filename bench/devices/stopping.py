@@ -10,7 +10,7 @@ _STOPS = signal.SIGINT, signal.SIGTERM
 
 
 class StopRequest:
-    """Only notes a signal, so that a step can end.
+    """Records a stop signal instead of raising, so that the current training step can finish.
 
     A second Ctrl-C stops at once. SIGTERM does not, since each launcher passes on its own.
     """
@@ -28,13 +28,13 @@ class StopRequest:
 
 
 def outlast_one_stop(*_: object) -> None:
-    """For a loader's worker: a scheduler signals every process, and the step still needs it."""
+    """Lets a loader's worker survive the first stop signal, since the last step still needs it."""
     _handle_stops(lambda number, _: signal.signal(number, signal.SIG_DFL))
 
 
 @contextmanager
 def interruptible() -> Iterator[None]:
-    """SIGTERM raises `KeyboardInterrupt` too. Whatever handlers are set within are undone."""
+    """Makes SIGTERM raise `KeyboardInterrupt` too, and restores the signal handlers on exit."""
     before = {number: signal.getsignal(number) for number in _STOPS}
     _handle_stops(signal.default_int_handler)
     try:

@@ -38,7 +38,7 @@ _SAME_MIXED_LOSS = 0.25
 
 
 def diagnose(device: str = "auto") -> dict[str, Any]:
-    """The report of `bench doctor --json`. On a GPU, it also renews the verdicts on its kernels."""
+    """Returns the report of `bench doctor --json`. On a GPU, it checks the kernels afresh."""
     chosen = machine.choose_device(device)
     checks, verdicts = TORCH_CHECKS | dict(_method_checks()), []
     if chosen.type == "cuda":
@@ -88,7 +88,7 @@ def _method_checks() -> Iterator[tuple[str, Check]]:
 
 @cache
 def _scene() -> Scene:
-    """The piece of a room around one of its objects."""
+    """Returns the points of a demo room that lie nearest to one of its objects."""
     room = Demo(Path(), Demo.defaults).read("val_0000")
     distances = np.abs(room.points - room.labelled.boxes[0, :3])[:, :2].max(1)
     return room.subset(np.sort(distances.argsort(kind="stable")[:_POINTS]))
@@ -97,7 +97,7 @@ def _scene() -> Scene:
 def _check_step(
     build: Callable[[torch.device], Detector], stage: int, device: torch.device
 ) -> None:
-    """On the CPU, this compares one step with its repetition."""
+    """Compares a training step on `device` with one on the CPU, which may be the same device."""
     # In a thread of its own, the reference is free of any mode that the caller has put torch in.
     with ThreadPoolExecutor(1) as thread:
         expected = thread.submit(_step, build(_CPU), stage, mixed=False).result()
@@ -113,7 +113,7 @@ def _check_step(
 
 
 def _step(detector: Detector, number: int, mixed: bool) -> tuple[Tensor, Tensor]:
-    """The loss and the gradient. The step must leave finite weights that have changed."""
+    """Returns one step's loss and gradient. The weights must change, and stay finite."""
     stage = detector.stages()[number]
     detector.requires_grad_(False)
     parameters = list(stage.module.requires_grad_().train().parameters())
@@ -159,7 +159,7 @@ def _same_detections(
 
 
 class DrawsOnHost(TorchFunctionMode):
-    """A GPU's generator gives other numbers than the CPU's, so the built-in methods get those."""
+    """Draws the built-in methods' random numbers on the CPU, since a GPU's would differ."""
 
     def __torch_function__(
         self, function: Any, _: Any, arguments: Sequence[Any] = (), keywords: Any = None

@@ -22,7 +22,7 @@ _TASK = Task(
 def untrained(
     method: str, preset: str, device: torch.device, more: dict[str, object] | None = None
 ) -> Detector:
-    """The same weights on every device."""
+    """Builds the method with seeded random weights, which are the same on every device."""
     config = configure(method, "demo", preset, REALISTIC.get(method, {}) | (more or {}))
     torch.manual_seed(0)
     detector = config.method.cls(config.settings.model, _TASK).eval()

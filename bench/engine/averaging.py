@@ -7,7 +7,7 @@ from bench.methods.detector import Stage
 
 
 def update_average(average: dict[str, Tensor], stage: Stage, step: int, total: int) -> None:
-    """Takes in the module's floating-point weights and buffers after `step`, counted from 1."""
+    """Adds the module's floating-point weights and buffers to `average`. Steps count from 1."""
     if (decay := stage.schedule.ema_decay) is not None:
         # The decay warms up, so that a short stage's average soon forgets the first weights.
         share = max(1 - decay, 9 / (9 + step))

@@ -26,9 +26,9 @@ class Batches:
     size: int
     seed: int
     shard: Callable[[Sequence[int]], Sequence[int]] = list
-    """Which of a batch's scenes are for this process."""
+    """Picks this process's share of a batch's scene indices."""
     parts: int = 1
-    """The micro-batches into which those are split. Item `step * parts + k` is a step's k-th."""
+    """The number of micro-batches in that share. Item `step * parts + k` is a step's k-th."""
     prepare: Callable[[Sequence[Scene], np.random.Generator], Any] | None = None
 
     @property
@@ -36,7 +36,7 @@ class Batches:
         return -(-len(self.split) // self.size)
 
     def __getitem__(self, item: int) -> Any:
-        """An error is returned, because a loader's worker would wrap it in a traceback."""
+        """Loads a micro-batch. A `UserError` is returned, as a worker would add a traceback."""
         try:
             scenes = self.scenes(item)
             if not (scenes and self.prepare):
@@ -48,7 +48,7 @@ class Batches:
             return error
 
     def ids(self, step: int) -> list[str]:
-        """The scenes of the step's whole batch, over all processes."""
+        """Returns the ids of the scenes in the step's whole batch, over all processes."""
         return [self.split.entries[index].id for index in self._indices(step)]
 
     def own_ids(self, item: int) -> list[str]:

@@ -52,7 +52,7 @@ class Evaluation:
 
 
 def detect_scene(detector: Detector, scene: Scene, seed: int) -> Outcome:
-    """Seeded by the scene's id, and without its ground truth. Labels are the detector's own."""
+    """Detects in one scene without its ground truth, seeded by its id. Labels are the model's."""
     unlabelled = scene.without_truth()
     torch.manual_seed(derived_seed(seed, scene.id))
     start = time.perf_counter()
@@ -69,7 +69,7 @@ def detect_scene(detector: Detector, scene: Scene, seed: int) -> Outcome:
 
 
 def detect_in_frame(detector: Detector, scene: Scene, seed: int, square: bool) -> Outcome:
-    """With `square`, in the frame of the scene's walls. The boxes come back in its own."""
+    """Detects in one scene. With `square` it is aligned to its walls, and the boxes turned back."""
     if not square:
         return detect_scene(detector, scene, seed)
     start = time.perf_counter()
@@ -84,7 +84,7 @@ def detect_in_frame(detector: Detector, scene: Scene, seed: int, square: bool) -
 def detect_split(
     detector: Detector, split: Split, seed: int, any_yaw: bool = False
 ) -> Iterator[Outcome]:
-    """Matches classes by name, and drops detections of classes that the split lacks.
+    """Detects in each scene, matches classes by name, and drops those that the split lacks.
 
     A model that needs square walls gets them if the dataset's boxes have a yaw, or with `any_yaw`.
     """
@@ -126,7 +126,7 @@ def evaluate(detector: Detector, split: Split, seed: int, ranks: Ranks = ALONE) 
 def validate(
     detector: Detector, stage: Stage, split: Split, seed: int, whole: bool
 ) -> dict[str, Any]:
-    """The stage's own figures and, if the `whole` detector has learnt, its mAP."""
+    """Returns the stage's own metrics and, if the `whole` detector is trained, its mAP."""
     figures = measure_stage(detector, stage, split, seed)
     if whole:
         found = [each.in_source for each in detect_split(detector, split, seed)]
@@ -146,7 +146,7 @@ def measure_stage(detector: Detector, stage: Stage, split: Split, seed: int) -> 
 
 
 def seeded_scenes(split: Split, seed: int) -> Iterator[Scene]:
-    """Each labelled scene, with torch's generator seeded as for detecting in it."""
+    """Yields each scene after seeding torch's generator as `detect_scene` would."""
     for scene in split:
         torch.manual_seed(derived_seed(seed, scene.id))
         yield scene

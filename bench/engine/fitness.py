@@ -14,7 +14,7 @@ from bench.store.training_data import TrainingData
 def obstacles(
     detector: Detector, data: TrainingData, scored: Split, source: RunFolder | None
 ) -> Iterator[str]:
-    """`source` is the run that gives the first weights."""
+    """Yields a warning for each problem. `source` is the run that gives the initial weights."""
     if not detector.stages():
         return
     if seen := data.seen_among(scored):

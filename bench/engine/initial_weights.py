@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 def initial_run(config: Config) -> RunFolder | None:
-    """A folder of several seeds stands for the one with this run's seed."""
+    """Returns the run that `train.init` names, if any. Of several seeds, it takes this run's."""
     train = config.settings.train
     if train.afresh and train.stages is None:
         raise UserError("train.afresh needs --stages: the ones that start from random weights.")
@@ -40,7 +40,7 @@ def initial_run(config: Config) -> RunFolder | None:
 
 
 def _require_kept_settings(config: Config, source: RunFolder, learning: Sequence[str]) -> None:
-    """Weights mean nothing under another voxel size or radius, although their shapes would fit."""
+    """Refuses changed settings of kept stages, such as a voxel size, even if the shapes fit."""
     free = tuple(f"model.{stage}." for stage in learning)
     for name, theirs, own in config.changes(read_config(source.config), source.config):
         if name.startswith("model.") and not name.startswith(free) and not is_schedule(name):
@@ -104,7 +104,7 @@ def initialise(
 
 
 def with_history(data: TrainingData, source: RunFolder) -> TrainingData:
-    """Scenes that the first weights saw count as trained on."""
+    """Adds the history of the initial weights to `data`, so their scenes count as trained on."""
     with reading(source.model):
         weights = digest(source.model.read_bytes())
     earlier, config = source.read_training_data(), flattened(source.trained_config())

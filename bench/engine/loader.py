@@ -26,7 +26,7 @@ _SLOT_BYTES = 2**30
 
 @dataclass(frozen=True)
 class _Parcel:
-    """A pickle whose arrays lie in the slot of its step, between these bounds, if it has any."""
+    """A pickled batch. Its arrays lie between `bounds` in its step's slot, or else in `head`."""
 
     step: int
     head: bytes
@@ -55,7 +55,7 @@ class Loader(DataLoader[Any]):
         )
 
     def received(self, batch: object, pinned: bool) -> Any:
-        """The batch, with its arrays copied out of the slot: if `pinned`, for a GPU to read."""
+        """Unpacks a batch and copies its arrays out of the slot, into pinned memory if `pinned`."""
         if not isinstance(batch, _Parcel):
             return batch
         if not batch.bounds:
@@ -72,7 +72,7 @@ class _Packing:
     slots: list[mmap.mmap]
 
     def __getstate__(self) -> bytes:
-        """A worker that is not forked cannot import a dataset that was named by its file."""
+        """Uses cloudpickle, since a spawned worker cannot import a dataset's plugin file."""
         return cloudpickle.dumps(vars(self))
 
     def __setstate__(self, state: bytes) -> None:
@@ -96,7 +96,7 @@ class _Packing:
 
 
 def _give_back(slot: mmap.mmap, beyond: int) -> None:
-    """Otherwise each slot would in time hold as much memory as the largest batch."""
+    """Frees the slot's memory past `beyond`, or each slot would grow to the largest batch."""
     if (start := beyond + -beyond % mmap.PAGESIZE) < len(slot):
         with suppress(OSError):
             slot.madvise(mmap.MADV_REMOVE, start)

@@ -26,7 +26,7 @@ def results_of(
     data: TrainingData,
     training: Checkpoint | None = None,
 ) -> Results:
-    """With `training`, the results also say what the training cost."""
+    """Builds the content of `results.json`. With `training`, it includes the training's cost."""
     detector, split, seed = evaluation.detector, evaluation.split, evaluation.seed
     if seen := len(data.seen_among(split)):
         log.warning(f"{seen} of the {len(split)} scored scenes, or their rooms, were trained on.")

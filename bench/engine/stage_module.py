@@ -129,7 +129,7 @@ class StageModule(lightning.LightningModule):
         return own[0]
 
     def _share_of_loss(self, batch: Any, item: int) -> tuple[Tensor, dict[str, float]]:
-        """The loss to differentiate, and what this micro-batch adds to each logged loss.
+        """Returns the loss to differentiate, and this micro-batch's share of each logged loss.
 
         Lightning takes the mean over micro-batches and processes. Each scene counts alike in it.
         """
@@ -149,7 +149,7 @@ class StageModule(lightning.LightningModule):
         return loss, {name: v * len(ids) / count for name, v in zip(losses, values, strict=True)}
 
     def _named(self, losses: Losses) -> dict[str, Tensor]:
-        """The sum as `loss`, then each of its terms as `loss_<name>`."""
+        """Checks the losses, and returns their sum as `loss` and each term as `loss_<name>`."""
         terms = losses if isinstance(losses, Mapping) else {"": losses}
         wrong = [k for k, each in terms.items() if not torch.is_tensor(each) or each.numel() != 1]
         if wrong or not terms:

@@ -25,7 +25,7 @@ _STRAY = 10
 def detect_whole(
     detector: Detector, scene: Scene, min_score: float, square: bool, tiles: bool
 ) -> Detections:
-    """Detections in the source's coordinates. With `square`, they follow each tile's walls."""
+    """Detects in a whole scan, in its source's coordinates. `square` aligns each tile's walls."""
     if not tiles or max(map(np.ptp, scene.points.T[:2])) <= _CORE + 2 * _MARGIN:
         return _detect(detector, scene, min_score, square)
     found = _detect_in_tiles(detector, scene, min_score, square)
@@ -55,7 +55,7 @@ def _detect_in_tiles(
 
 
 def _middles(points: np.ndarray) -> list[np.ndarray]:
-    """The middles of the cores that hold more than stray points, strip after strip."""
+    """Returns the centres of the tiles whose cores hold more than stray points, strip by strip."""
     middles = []
     for x in np.unique(strips := np.round(points[:, 0] / _CORE)):
         rows, counts = np.unique(np.round(points[strips == x, 1] / _CORE), return_counts=True)
@@ -64,7 +64,7 @@ def _middles(points: np.ndarray) -> list[np.ndarray]:
 
 
 def _tiles(scene: Scene, middles: Sequence[np.ndarray]) -> Iterator[tuple[np.ndarray, Scene]]:
-    """Each tile's middle, and its scene with that middle moved to the origin."""
+    """Yields each tile's centre, and its scene with that centre moved to the origin."""
     points, reach = scene.points, _CORE / 2 + _MARGIN
     for x, in_strip in groupby(middles, lambda middle: float(middle[0])):
         strip = np.flatnonzero(np.abs(points[:, 0] - x) <= reach)

@@ -38,12 +38,12 @@ class Tracker:
         self._thread.start()
 
     def send(self, rows: Sequence[LogRow]) -> None:
-        """`rows` is the whole log that a checkpoint holds."""
+        """Queues the rows that W&B lacks. `rows` is the whole log that a checkpoint holds."""
         kept = list(rows)
         self._jobs.put(lambda: None if self._failed else self._mirror.send(kept))
 
     def finish(self, result: Result) -> None:
-        """Tries even after a failure, since an outage may be over by now."""
+        """Queues the final scores, even after a failure, since an outage may be over by now."""
         self._jobs.put(lambda: self._mirror.complete(result))
 
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
@@ -75,7 +75,7 @@ class _Sent:
 
 
 class _Mirror:
-    """Sends each row once, whatever the interruptions."""
+    """Sends each row of the training log to W&B once, however often the run is interrupted."""
 
     def __init__(self, project: str, config: Config, name: str, folder: RunFolder) -> None:
         self._config, self._name, self._folder = config, name, folder
@@ -84,7 +84,7 @@ class _Mirror:
         self._run: Any = None
 
     def send(self, rows: Sequence[LogRow]) -> None:
-        """The stages' steps are counted on, one after another."""
+        """Logs the new rows under one global step, which runs on from stage to stage."""
         lengths = {stage: step for stage, step, *_ in rows}
         starts = {stage: sum(list(lengths.values())[:k]) for k, stage in enumerate(lengths)}
         if self._run is None:
@@ -113,7 +113,7 @@ class _Mirror:
             self._run.finish(exit_code=int(failed))
 
     def _stored(self) -> _Sent:
-        """What was sent before, if that went where this run is to go."""
+        """Returns the record of what was sent before, or a new one if the destination differs."""
         import wandb
 
         entity = wandb.setup().settings.entity
@@ -129,7 +129,7 @@ class _Mirror:
         return stored if same_place else fresh
 
     def _open(self, steps: Sequence[int]) -> None:
-        """`steps` has the step of each row of the log."""
+        """Starts or resumes the W&B run. `steps` has the global step of each row of the log."""
         import wandb
 
         sent = self._stored()

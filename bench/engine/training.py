@@ -120,7 +120,7 @@ def _only_learning(detector: Detector, stage: Stage) -> Iterator[None]:
 
 @contextmanager
 def _quiet_lightning() -> Iterator[None]:
-    """Its banners and tips concern choices that the harness makes, not the user."""
+    """Silences Lightning's banners and tips, which concern choices that the user cannot make."""
     for name in "pytorch_lightning", "lightning_fabric":
         logging.getLogger(name).setLevel(logging.WARNING)
     with warnings.catch_warnings():

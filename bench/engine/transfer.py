@@ -15,7 +15,7 @@ from bench.store.run_folder import RunFolder
 
 
 def carried_over(detector: Detector, config: Config, source: RunFolder) -> dict[str, Tensor]:
-    """By name, the values for the detector's parameters and buffers.
+    """Returns the weights and buffers of `source` that the detector can take, by name.
 
     Each class keeps the rows of the class of its name. Where it is not known which rows those
     are, a layer that depends on the classes is left out, as is a buffer that a changed setting
@@ -72,7 +72,7 @@ def _rows(detector: Detector) -> Mapping[str, Sequence[Hashable]]:
 def _merged(
     old: Tensor, new: Tensor, axis: int, old_labels: Sequence[Hashable], labels: Sequence[Hashable]
 ) -> Tensor | None:
-    """`new`, with the rows of `old` that have the same labels. None if that cannot be done."""
+    """Returns `new` with the rows of `old` that have the same labels, or None if none fit."""
     old, merged = old.movedim(axis, 0), new.clone().movedim(axis, 0)
     shared = [label for label in labels if label in old_labels]
     labelled = len(old) == len(old_labels) and len(merged) == len(labels)

@@ -21,7 +21,7 @@ def user_path(text: Path | str) -> Path:
 
 
 def cache_folder() -> Path:
-    """Where the user's own cannot be written, one that lasts as long as this process."""
+    """Returns the cache folder, or a temporary one if the user's own cannot be written."""
     if chosen := os.environ.get("BENCH_CACHE"):
         return user_path(chosen)
     users = user_path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "scanbench"
@@ -84,7 +84,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def remove_partial_files(folder: Path) -> None:
-    """Those of a process that was killed. No other may be writing to `folder`."""
+    """Deletes the half-written files of a killed process. No other may be writing to `folder`."""
     for path in folder.glob(".*.partial.*"):
         path.unlink()
 
@@ -112,7 +112,7 @@ def write_json(path: Path, content: object, indent: int | None = None) -> None:
 
 
 def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """A dictionary of `pairs`. JSON and YAML parsers would let a repeated key win silently."""
+    """Makes a dictionary and refuses a repeated key, which JSON and YAML parsers would accept."""
     mapping = dict(pairs)
     if len(mapping) < len(pairs):
         [(repeated, _)] = Counter(key for key, _ in pairs).most_common(1)

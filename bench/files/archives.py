@@ -17,7 +17,7 @@ NUMPY_FAULTS = EOFError, SyntaxError, TokenError, BadZipFile, zlib.error, Runtim
 
 @contextmanager
 def opened_archive(path: Path, most: int = limits.PARSED_BYTES) -> Iterator[NpzFile]:
-    """Refuses pickled objects. Faults within the block name the file."""
+    """Opens an archive without allowing pickles. Errors within the block name the file."""
     with reading(path, *NUMPY_FAULTS), path.open("rb") as file, NpzFile(file) as archive:
         assert archive.zip is not None
         limits.check(sum(each.file_size for each in archive.zip.infolist()), most, "unpacked bytes")

@@ -22,7 +22,7 @@ class Dialect:
 
     @classmethod
     def of(cls, lines: Sequence[str], separators: str = ";\t ,") -> "Dialect":
-        """The separator that leaves the least of `lines` unread as numbers.
+        """Guesses the dialect: its separator leaves the least of `lines` unread as numbers.
 
         So `1,5;2,5;3,5` is three numbers with decimal commas, and `1,5,2` three whole ones.
         """
@@ -37,7 +37,7 @@ class Dialect:
         return cls(separator, "," if marks.count(",") > marks.count(".") else ".")
 
     def split(self, line: str) -> list[str]:
-        """The fields of one line, to tell a title, a header or a damaged row from a sound one."""
+        """Splits one line into its fields. A line that cannot be parsed is one field."""
         if self.separator == " " and '"' not in line:
             return line.split()
         try:
@@ -49,7 +49,7 @@ class Dialect:
         return [field.strip() for field in fields]
 
     def rows(self, lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
-        """Each row's first line number and its fields, which within quotes may span lines."""
+        """Yields each row's first line number and its fields. A quoted field may span lines."""
         quoted, plain = '"(?:[^"]|"")*+', f"[^{self.separator}]*+"
         open_field = re.compile(f'(?: *+(?:{quoted}"|(?!")){plain}{self.separator})*+ *{quoted}')
         numbered = enumerate(lines, 1)
@@ -79,7 +79,7 @@ class Dialect:
 
 
 def check_thousands(lengths: Sequence[str]) -> None:
-    """`850` beside `1,200` may be whole millimetres, whose thousands would be read as decimals."""
+    """Refuses lengths such as `850` beside `1,200`, whose comma may separate thousands."""
     marked = [each for each in lengths if "." in each or "," in each]
     grouped = marked and all(map(_THOUSANDS.fullmatch, marked))
     if grouped and any(map(_TENS_OR_HUNDREDS.fullmatch, lengths)):

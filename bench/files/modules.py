@@ -43,14 +43,14 @@ def import_file(path: Path) -> ModuleType:
 
 
 def _search_after_libraries(folder: str) -> None:
-    """For imports within functions. A library that is imported later must not be shadowed."""
+    """Puts `folder` last on `sys.path`, so late imports find it but no library is shadowed."""
     usual = [each for each in sys.path if each not in _searched]
     _searched[:] = [each for each in dict.fromkeys([folder, *_searched]) if each not in usual]
     sys.path[:] = usual + _searched
 
 
 def _forget_outdated(folder: str) -> None:
-    """Python would reuse a module that has been edited, or another folder's of the same name."""
+    """Unloads sibling modules that were edited, or whose names clash with one in `folder`."""
     invalidate_caches()
     for other, sources in _siblings.items():
         edited = any(_source(name) != source for name, source in sources.items())

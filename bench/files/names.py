@@ -9,7 +9,7 @@ from bench.errors import unknown
 
 
 def folded(name: str) -> str:
-    """The same for any letter case, spacing and encoding of accents."""
+    """Normalises a name, so that letter case, spacing and the encoding of accents do not count."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
@@ -26,21 +26,21 @@ class Names:
         return typed in self._known or len(self._alike.get(folded(typed), ())) == 1
 
     def __getitem__(self, typed: str) -> str:
-        """Raises `ValueError` with the likeliest correction."""
+        """Returns the known name, or raises `ValueError` with the likeliest correction."""
         if typed not in self:
             raise ValueError(unknown(self._kind, typed, self._known))
         return typed if typed in self._known else self._alike[folded(typed)][0]
 
 
 def places(names: Sequence[str], among: Sequence[str]) -> list[int]:
-    """Each name's index in `among`, or −1. Case, spaces, hyphens and underscores do not count."""
+    """Returns each name's index in `among`, or −1. Case, spaces, `-` and `_` are ignored."""
     exact = {name: k for k, name in enumerate(among)}
     alike = {letters_of(name): k for name, k in exact.items() if name not in names}
     return [exact[name] if name in exact else alike.pop(letters_of(name), -1) for name in names]
 
 
 def unknown_classes(model: Sequence[str], dataset: Sequence[str]) -> dict[str, str | None]:
-    """The dataset's classes that the model lacks, each with a spare one of a like name, if any."""
+    """Maps each dataset class that the model lacks to a like-named spare class, or to None."""
     found = places(model, dataset)
     spare = [name for name, place in zip(model, found, strict=True) if place < 0]
     lacking = (name for k, name in enumerate(dataset) if k not in found)

@@ -21,7 +21,7 @@ _SEALED = {
     ".png": "{body}scanbench {seal}",
     ".json": '{body}, "made_by": "scanbench {seal}"}\n',
 }
-"""By suffix. LaTeX's body begins with a comment, and JSON's lacks its closing brace."""
+"""Templates by suffix. LaTeX's body begins with a comment, and JSON's lacks its last brace."""
 
 
 def checked(path: Path | str, kind: str) -> Path:
@@ -35,13 +35,13 @@ def checked(path: Path | str, kind: str) -> Path:
 
 
 def free_name(path: Path, kind: str) -> Path:
-    """For an output that the user did not name: `path`, or else its stem with a number."""
+    """Returns `path` if an output may be written there, and else a numbered name beside it."""
     names = (path.with_stem(f"{path.stem}-{k}") if k > 1 else path for k in count(1))
     return next(name for name in names if _is_free(name, kind))
 
 
 def spare_inputs(path: Path | str, inputs: Iterable[Path]) -> None:
-    """A command never writes over what it reads, whoever made that."""
+    """Refuses an output path that is one of the command's input files."""
     target = user_path(path)
     if target.exists() and any(each.exists() and target.samefile(each) for each in inputs):
         raise UserError(f"{target} is an input of this command. Choose another name.")
@@ -85,7 +85,7 @@ def _is_free(target: Path, kind: str) -> bool:
 
 
 def _wrapping(suffix: str, kind: str, body: bytes) -> list[bytes]:
-    """What goes before and after `body`. Their lengths do not depend on it."""
+    """Returns the bytes that go before and after `body`. Their lengths do not depend on it."""
     sealed = _SEALED[suffix].replace("{seal}", content_digest(kind.encode(), body))
     return sealed.encode().split(b"{body}")
 

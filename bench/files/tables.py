@@ -46,7 +46,7 @@ def read_numbers(
 
 
 def _numbers_or_nan(text: str, columns: int, dialect: Dialect) -> np.ndarray:
-    """A row for each line. All are NaN if pandas refuses any, since it does not say which."""
+    """Parses a row from each line. All are NaN if pandas refuses one, as it does not say which."""
     import pandas as pd
 
     # A first row of zeros fixes the width, and keeps a column of True and False from being numbers.

@@ -22,7 +22,7 @@ class Timing(Struct, frozen=True, omit_defaults=True):
 
 
 class Results(Struct, kw_only=True):
-    """Scored predictions from a file have no model, and so none of the fields about one."""
+    """A run's results. Predictions scored from a file have no model, and no fields about one."""
 
     format: int = FORMAT
     name: str
@@ -36,7 +36,7 @@ class Results(Struct, kw_only=True):
     trained_on: str | None = None
     training_data: str | None = None
     training_scans: str | UnsetType | None = UNSET
-    """None for our own generators, and unset if the run is from before they were recorded."""
+    """A digest of the training scans. It is None for our generators, and unset in older runs."""
     lineage: str | None = None
     method_file: list[str | None] | None = None
     code: Code | None = None
@@ -84,7 +84,7 @@ class _Hardware(TypedDict):
 
 
 def read_versioned(path: Path, kind: type[T]) -> tuple[T, dict[str, Any]]:
-    """One of a run's JSON files, as a checked `kind` and as it is stored."""
+    """Reads one of a run's JSON files, and returns it both as a checked `kind` and as stored."""
     stored = read_json(path)
     if not isinstance(stored, dict) or not isinstance(stored.get("format"), int):
         raise UserError(f"{path} is not a file of a scanbench run: it has no format number.")

@@ -13,7 +13,7 @@ from bench.results.paths import RunPaths
 from bench.results.samples import Sample, read_samples
 
 LogRow = tuple[str, int, float, str, float | None]
-"""Stage, step, epoch, name and value."""
+"""One row of `log.csv`: the stage, step, epoch, metric name and value."""
 
 
 @dataclass(frozen=True, eq=False)

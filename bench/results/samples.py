@@ -16,13 +16,13 @@ _POINTS = 30_000
 @dataclass(frozen=True, eq=False)
 class Sample:
     role: str
-    """Best, median or worst."""
+    """Whether this is the run's best, median or worst scene."""
     scene: Scene
     uncertainty: Mapping[str, np.ndarray]
 
     @classmethod
     def of(cls, role: str, scene: Scene, found: Detections) -> "Sample":
-        """Every method gets the same points of a scene."""
+        """Thins a scene and its per-point uncertainty, to the same points for every method."""
         kept, values = scene.thinning(_POINTS), found.point_uncertainty
         uncertainty = {name: np.asarray(each, np.float32)[kept] for name, each in values.items()}
         return cls(role, scene.without_truth().thinned(_POINTS), uncertainty)

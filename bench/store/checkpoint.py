@@ -19,7 +19,7 @@ class Checkpoint:
     weights: dict[str, torch.Tensor] = field(default_factory=dict)
     optimizer: dict[str, Any] | None = None
     optimizer_stage: str | None = None
-    """The stage in progress, whose optimiser that is. None if it is the only unfinished one."""
+    """The stage that `optimizer` belongs to. If None, it is the only unfinished stage."""
     averages: dict[str, dict[str, torch.Tensor]] = field(default_factory=dict)
     """The mean weights so far of each unfinished stage that averages them."""
     steps: dict[str, int] = field(default_factory=dict)

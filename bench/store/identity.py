@@ -61,7 +61,7 @@ def _require_same_settings(folder: RunFolder, config: Config) -> None:
 
 
 def _note_code(folder: RunFolder, config: Config, stored: TrainingData, data: TrainingData) -> None:
-    """A fault in a method's own code can stop a run, and mending it must not cost the training."""
+    """Lets an unfinished run go on after its method's code was edited, but not a finished one."""
     code = followed_by(stored.code, config.method.code)
     if stored.method_file == data.method_file and same_code(stored.code, code) is not False:
         return

@@ -25,7 +25,7 @@ from bench.store.training_data import TrainingData
 class RunFolder(RunPaths):
     @classmethod
     def finished(cls, run: Path | str, seed: int | None = None) -> "RunFolder":
-        """A run's weights, config and task are enough to use its model."""
+        """Opens a trained run. Its weights, config and task files are enough to use its model."""
         folder = cls(model_folder(run, seed))
         needed = folder.config, folder.task, folder.model
         missing = [path.name for path in needed if not path.is_file()]
@@ -61,7 +61,7 @@ class RunFolder(RunPaths):
             yield
 
     def read_results(self) -> Results | None:
-        """None if the run has not finished, or if its model was shared without them."""
+        """Reads the results, or returns None if the run is unfinished or came without them."""
         return read_versioned(self.results, Results)[0] if self.results.exists() else None
 
     def read_training_data(self) -> TrainingData:

@@ -24,7 +24,7 @@ def keep_scored(
     found: Mapping[str, Detections],
     shown: Callable[[str], tuple[Scene, Detections]] | None,
 ) -> Result:
-    """`shown` gives a scene and its detections by id, for the best, median and worst one."""
+    """Writes all files of a scored run. `shown` loads a sample scene and its detections by id."""
     classes = results.protocol["classes"]
     subsets = {name: each["classes"] for name, each in results.box.get("subsets", {}).items()}
     write_truths(folder.gt, classes, truths, {"protocol": results.protocol, "subsets": subsets})
@@ -41,7 +41,7 @@ def keep_scored(
 
 
 def with_page(folder: RunPaths) -> Result:
-    """A finished run, whose page is written if it is missing."""
+    """Reads a finished run, and writes its report page if that is missing."""
     result = Result.read(folder.path)
     if not folder.page.exists():
         write_report(folder.page, compare([result]))

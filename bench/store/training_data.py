@@ -84,7 +84,7 @@ class TrainingData(Struct, frozen=True, kw_only=True):
         return Task(self.classes, bool(self.oriented), sizes, labels, square)
 
     def seen_among(self, split: Split) -> list[str]:
-        """The scenes of `split` that have shaped the weights, or whose rooms have.
+        """Returns the scenes of `split` that the weights were trained on, or whose rooms were.
 
         Names decide only where they can be trusted, or where there is nothing else to go by.
         """
@@ -99,7 +99,7 @@ class TrainingData(Struct, frozen=True, kw_only=True):
         ]
 
     def seen(self) -> dict[str, list[str]]:
-        """By dataset, every scene that has shaped the weights."""
+        """Returns, for each dataset, the ids of all scenes that the weights were trained on."""
         seen = {name: list(ids) for name, ids in self.earlier_scenes.items()}
         own = self.protocol["dataset"]
         return seen | {own: sorted({*self.scenes, *seen.get(own, ())})}

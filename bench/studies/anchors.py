@@ -50,7 +50,7 @@ _BY_CLASS = {
         (35.4, 16.1, 21.1, 35.0, 33.6, 8.4, 15.8, 27.0, 16.6, 21.1, 23.3, 40.1, 16.9),
 }  # fmt: skip
 _GOOD = {"IoU ≥ 0.5": 5, "IoU ≥ 0.7": 7}
-"""The first of `IOU_BINS` that each column counts."""
+"""For each column, the index of the first of `IOU_BINS` that it counts."""
 _NOTE = (
     "Baseline: the positive anchors. Objectness: the anchors that the network picks. Refinement "
     "and RPN: the same two after refinement. Each is a mean over classes."

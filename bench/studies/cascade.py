@@ -130,7 +130,7 @@ def _by_class(lab: Lab, variant: str, scores: Scores) -> Row:
 
 
 def _maps(lab: Lab, detector: Cascade) -> list[Cloud]:
-    """Figure 5, for the first scene with points."""
+    """Draws the maps of the paper's Figure 5 for the first scene that has points."""
     for scan in filter(len, detector.scans(lab.scenes())):
         found = detector.foreground.sampled(scan)
         maps = {

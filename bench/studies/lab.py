@@ -20,7 +20,7 @@ Changes = Mapping[str, object]
 
 @dataclass(frozen=True)
 class Lab:
-    """`changes` are a study's settings, which go on top of the user's."""
+    """Trains and loads a study's runs. The study's `changes` go on top of the user's settings."""
 
     method: str
     data: str | None
@@ -28,7 +28,7 @@ class Lab:
     settings: Changes
     splits: Sequence[str]
     objects: str
-    """A dataset of single objects."""
+    """The name of the dataset of single objects."""
     objects_root: Path | str | None
     options: RunOptions
 
@@ -36,11 +36,11 @@ class Lab:
         return configure(self.method, self.data, self.preset, {**self.settings, **(changes or {})})
 
     def trained(self, changes: Changes, stages: Collection[str]) -> Any:
-        """The detector of the run with `changes`, of which only `stages` need be trained."""
+        """Returns the detector of the run with `changes`, after training `stages` if need be."""
         return train_stages(self.config(changes), stages, self.options).requires_grad_(False)
 
     def retrained(self, base: Changes, stage: str, changes: Changes) -> Any:
-        """The finished run with `base`, whose `stage` alone is trained anew for any `changes`."""
+        """Finishes the run with `base`, then retrains only its `stage` if `changes` differ."""
         config = self.config(base)
         folder = run(config, self.options).folder
         if self.config({**base, **changes}).settings == config.settings:
@@ -49,13 +49,13 @@ class Lab:
         return self.trained({**base, **changes, **fresh}, [stage])
 
     def adjusted(self, detector: Any, changes: Changes) -> Any:
-        """The same weights under `changes` that act only in detection."""
+        """Returns a detector with the same weights, under `changes` that act only at test time."""
         other = type(detector)(self.config(changes).settings.model, detector.task)
         other.load_state_dict(detector.state_dict())
         return other.to(detector.device).eval().requires_grad_(False)
 
     def on_objects(self) -> "Lab":
-        """The dataset's settings carry over only where they are the objects' too."""
+        """Returns a lab on the single objects, with the dataset settings only if they apply."""
         plain = {
             name: value for name, value in self.settings.items() if not name.startswith("dataset.")
         }
@@ -66,7 +66,7 @@ class Lab:
 
     @cached_property
     def split(self) -> Split:
-        """All of `splits` as one."""
+        """The scenes of all `splits`, joined into one split."""
         config = self.config()
         dataset = open_dataset(config.data, self.options.root, config.settings.dataset)
         first, *others = (open_split(config.data.name, dataset, name) for name in self.splits)
