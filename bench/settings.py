@@ -4,8 +4,9 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import Field, dataclass, field, fields, is_dataclass, replace
+from itertools import chain
 from types import NoneType
-from typing import Any, Literal, TypeVar, cast, get_args, get_origin, get_type_hints
+from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin, get_type_hints
 
 import msgspec
 
@@ -104,8 +105,12 @@ def _unknown_setting(settings: Any, path: str, name: str, value: object) -> str:
 
 def _convert(value: object, kind: Any, low: float = -math.inf, high: float = math.inf) -> Any:
     """Converts `value` to the type `kind` and checks its range. Text is parsed where need be."""
+    options = get_args(kind) if get_origin(kind) is Union else (kind,)
+    if NoneType in options and _spelt(value) is None:
+        return None
     # msgspec knows no Literal of floats, and minds the case of text.
-    for choice in get_args(kind) if get_origin(kind) is Literal else ():
+    literals = (get_args(each) for each in options if get_origin(each) is Literal)
+    for choice in chain.from_iterable(literals):
         if str(choice).lower() == str(value).strip().lower():
             return choice
     for reading in _spelt, str, lambda each: str(each).strip().lower():
