@@ -136,7 +136,8 @@ class StageModule(lightning.LightningModule):
         if isinstance(batch, UserError):
             raise batch
         if not (ids := self.batches.own_ids(item)):
-            return 0 * self.optimizer.param_groups[0]["params"][0].sum(), {}
+            parameters = chain.from_iterable(each["params"] for each in self.optimizer.param_groups)
+            return 0 * next(parameters).sum(), {}
         with self.within_memory():
             losses = self._named(self.stage.loss(batch))
         # One wait for a GPU, however many there are.

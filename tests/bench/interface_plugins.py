@@ -52,6 +52,16 @@ class Groups(Base):
 
 
 @dataclass(frozen=True)
+class FirstGroupEmpty(Schedule):
+    def parameter_groups(self, parameters):
+        return [{"params": [], "lr": 0.1}, {"params": list(parameters.values())}]
+
+
+class EmptyGroup(Base):
+    presets = {"default": FirstGroupEmpty(1, batch_size=2, learning_rate=1, micro_batches=2)}
+
+
+@dataclass(frozen=True)
 class Sgd(Schedule):
     def optimizer(self, parameters):
         return torch.optim.SGD(parameters, self.learning_rate)

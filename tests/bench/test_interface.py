@@ -52,6 +52,12 @@ def test_a_parameter_group_has_its_own_rate(bench):
     assert [weights("it")[name].item() for name in "ab"] == pytest.approx([-1, -10], abs=1e-4)
 
 
+def test_a_micro_batch_without_scenes_allows_an_empty_parameter_group(bench):
+    # Of three rooms, the second batch has one, which leaves its second micro-batch empty.
+    assert bench(*command("EmptyGroup", "it")).status == 0
+    assert [weights("it")[name].item() for name in "ab"] == pytest.approx([-2, -2], abs=1e-4)
+
+
 def test_the_weights_end_as_their_moving_average(bench):
     bench(*command("Base", "it", "model.ema_decay=0.4"))
     average = -1
