@@ -139,10 +139,11 @@ def _charts(board: Board) -> dict[str, Any]:
     names = [each["name"] for each in methods]
 
     def table(columns: Iterable[str], values: Iterable[Any]) -> Any:
-        data = [[name, *own] for name, own in zip(names, values, strict=True)]
+        data: list[Any] = [[name, *own] for name, own in zip(names, values, strict=True)]
         return wandb.Table(["method", *columns], data)
 
-    media = {"leaderboard": wandb.Table(list(rows[0]), [list(row.values()) for row in rows])}
+    leaderboard = wandb.Table(list(rows[0]), [list(row.values()) for row in rows])
+    media: dict[str, Any] = {"leaderboard": leaderboard}
     for title, key in ("error costs", "errors"), ("AP by size", "sizes"):
         media[title] = table(methods[0][key], [each[key].values() for each in methods])
     classes = [f"AP {name}" for name in board.protocol["classes"]]

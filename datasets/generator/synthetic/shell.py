@@ -93,7 +93,8 @@ def _fit(
 def _masonry(
     length: float, height: float, holes: Sequence[tuple[float, Opening]], skirting: float
 ) -> list[Part]:
-    spans, start = [], -length / 2 - _THICKNESS
+    spans: list[tuple[float, float, float, float]] = []
+    start = -length / 2 - _THICKNESS
     for x, hole in holes:
         left, right = x - hole.width / 2, x + hole.width / 2
         spans.append((start, left, 0, height))
