@@ -236,6 +236,6 @@ def test_our_own_files_are_read_with_any_number_of_detections(name, empty, full,
     write_boxes(BoxFile(tmp_path / name, scenes, None, "m", "z"))
     read = read_boxes(tmp_path / name)
     assert list(read.scenes) == list(scenes)
-    assert read.has_scores
+    assert all(each.scores is not None for each in read.scenes.values())
     turns = [np.cos(box[6]) for each in read.scenes.values() for box in each.boxes]
     assert turns == pytest.approx([np.cos(20)] * full)
