@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -59,7 +59,7 @@ class Entry:
             yield "the same training points"
 
     def by_hardware(self) -> dict[str, "Entry"]:
-        """The timed runs, apart, since costs on different machines have no mean."""
+        """Groups the timed runs by hardware, since costs on different machines have no mean."""
         runs: dict[str, list[Result]] = {}
         for run in self.runs:
             if machine := run.content.environment:
@@ -73,7 +73,7 @@ class Entry:
         return (self.first.box["subsets"][subset] if subset else self.first.protocol)["classes"]
 
     def measured(self, measure: Measure) -> Measured | None:
-        """None if the classes have no objects."""
+        """Returns the score of each seed and its bootstrap, or None if there are no objects."""
         values = [measure.of(run.content.box) for run in self.runs]
         if None in values:
             return None
@@ -83,16 +83,13 @@ class Entry:
 
     @cached_property
     def _resampled(self) -> dict[str, list[np.ndarray]]:
-        draws, records = room_draws(self.rooms), [run.record for run in self.runs]
-        return {
-            suffix: [
-                resampled_aps(
-                    each.ranking, threshold, len(each.classes), rooms_of(each.ids.tolist()), draws
-                )
-                for each in records
-            ]
-            for suffix, threshold in THRESHOLDS.items()
-        }
+        draws = room_draws(self.rooms)
+        aps: dict[str, list[np.ndarray]] = {suffix: [] for suffix in THRESHOLDS}
+        for record in (run.record for run in self.runs):
+            classes, rooms = len(record.classes), rooms_of(record.ids.tolist())
+            for suffix, threshold in THRESHOLDS.items():
+                aps[suffix].append(resampled_aps(record.ranking, threshold, classes, rooms, draws))
+        return aps
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,8 +99,8 @@ class Board:
     protocol: dict[str, Any]
     entries: Sequence[Entry]
     baseline: str | None
-    differences: Sequence[str] = field(default_factory=tuple)
-    """From the first board of the same comparison."""
+    differences: Sequence[str] = ()
+    """How its protocol differs from that of the comparison's first board."""
 
     @property
     def title(self) -> str:
@@ -113,12 +110,12 @@ class Board:
         return _ranked(self.entries, subset)
 
     def reference(self, subset: str | None) -> Entry:
-        """The baseline if it is here, else the leader on those classes."""
+        """Returns the baseline if it is on this board, and else the leader on those classes."""
         ranked = self.ranked(subset)
         return next((each for each in ranked if each.name == self.baseline), ranked[0])
 
     def unchecked(self) -> Iterator[str]:
-        """What could not be told of its runs, mostly because they are from before 0.3."""
+        """Yields a note on each thing that could not be checked, mostly in runs from before 0.3."""
         runs = [(entry.name, run.content) for entry in self.entries for run in entry.runs]
         unsaid = {
             name: None for name, own in runs if not ("scans" in own.protocol or own.generated)
@@ -131,17 +128,13 @@ class Board:
 
     @property
     def measures(self) -> list[Measure]:
-        subsets = self.entries[0].first.box.get("subsets", {})
-        shared = [
-            name
-            for name in subsets
-            if all(name in e.first.box.get("subsets", {}) for e in self.entries)
-        ]
+        first, *others = (entry.first.box.get("subsets", {}) for entry in self.entries)
+        shared = [name for name in first if all(name in each for each in others)]
         return [Measure(suffix, subset) for subset in (None, *shared) for suffix in THRESHOLDS]
 
 
 def compare(runs: Sequence[Result], baseline: str | None = None) -> list[Board]:
-    """A board for each protocol, the fullest first. Gaps are to `baseline`, else to the leader."""
+    """Makes a board for each protocol, fullest first. Gaps are to `baseline` or the leader."""
     groups: list[list[Result]] = []
     for run in runs:
         if group := next((each for each in groups if _belongs(run, each)), None):
@@ -169,7 +162,7 @@ def _belongs(run: Result, group: Sequence[Result]) -> bool:
 
 
 def _differing(a: Results, b: Results) -> list[str]:
-    """What is known to differ between two runs that would be seeds of one method."""
+    """Lists what is known to differ between two runs that would be seeds of one method."""
     keys = [key for key in _SAME_METHOD if getattr(a, key) != getattr(b, key)]
     keys += ["code"] * (same_code(a.code, b.code) is False)
     recorded: dict[str, set[object]] = {
@@ -180,7 +173,7 @@ def _differing(a: Results, b: Results) -> list[str]:
 
 
 def _without_repeats(runs: Sequence[Result]) -> list[Result]:
-    """Of one run's evaluations with the same settings, as before and after an upgrade, the last."""
+    """Keeps the newest of a run's repeated evaluations, as from before and after an upgrade."""
     latest: dict[object, Result] = {}
     for run in sorted(runs, key=lambda each: each.paths.results.stat().st_mtime_ns):
         folder = run.folder.resolve()
@@ -202,11 +195,9 @@ def _entries(runs: Sequence[Result]) -> list[Entry]:
             # Either would pass for a repeat of one method, and make its interval wrong.
             differing = _differing(other.content, results)
             if differing or other.content.seed == results.seed:
-                cause = (
-                    f"differ in their {differing[0].replace('_', ' ')}"
-                    if differing
-                    else "have the same seed"
-                )
+                cause = "have the same seed"
+                if differing:
+                    cause = f"differ in their {differing[0].replace('_', ' ')}"
                 raise UserError(
                     f"{other.folder} and {run.folder} are both {name!r}, but {cause}. "
                     "Compare one of them, or train the other under another --name."
@@ -218,7 +209,5 @@ def _entries(runs: Sequence[Result]) -> list[Entry]:
 
 def _ranked(entries: Sequence[Entry], subset: str | None) -> list[Entry]:
     measure = Measure("25", subset)
-    return sorted(
-        entries,
-        key=lambda each: -np.mean([measure.of(run.content.box) or 0 for run in each.runs]),
-    )
+    means = {e: np.mean([measure.of(run.content.box) or 0 for run in e.runs]) for e in entries}
+    return sorted(entries, key=lambda entry: -means[entry])

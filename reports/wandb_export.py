@@ -4,7 +4,7 @@ import logging
 import os
 import secrets
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -40,7 +40,7 @@ _DISCREET: dict[str, Any] = {
 
 
 def require_login(project: str) -> None:
-    """Also refuses a name that W&B would. An outage is no reason to refuse."""
+    """Checks the W&B login and the project's name. An outage is not an error here."""
     # A caller who has imported the client has chosen its settings.
     if "wandb" not in sys.modules:
         os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
@@ -74,7 +74,7 @@ def is_online() -> bool:
 
 
 def start_run(project: str, seconds: float, id: str | None = None, **options: Any) -> Any:
-    """A W&B run beside any that the caller has. `options` are those of `wandb.init`.
+    """Starts a W&B run beside any that the caller has. `options` are those of `wandb.init`.
 
     Starting and finishing each raise after `seconds`. With `id` it continues that run, or raises
     `wandb.errors.UsageError` if the server has none.
@@ -97,7 +97,7 @@ def start_run(project: str, seconds: float, id: str | None = None, **options: An
 
 
 def publish(boards: Sequence[Board], project: str, points: bool = False) -> None:
-    """One W&B run with the tables, curves and scenes, the page, and the results as an artifact.
+    """Uploads one W&B run with the tables, curves, scenes and page, and the results as an artifact.
 
     Scenes of data that is not generated go only with `points`.
     """
@@ -138,25 +138,18 @@ def _charts(board: Board) -> dict[str, Any]:
     rows, methods = list(numbers(board)), [method_charts(entry) for entry in board.entries]
     names = [each["name"] for each in methods]
 
-    def table(columns: Sequence[str], values: Sequence[Any]) -> Any:
-        return wandb.Table(
-            ["method", *columns], [[name, *own] for name, own in zip(names, values, strict=True)]
-        )
+    def table(columns: Iterable[str], values: Iterable[Any]) -> Any:
+        data: list[Any] = [[name, *own] for name, own in zip(names, values, strict=True)]
+        return wandb.Table(["method", *columns], data)
 
-    media = {
-        "leaderboard": wandb.Table(list(rows[0]), [list(row.values()) for row in rows]),
-        "error costs": table(
-            list(methods[0]["errors"]), [each["errors"].values() for each in methods]
-        ),
-        "AP by size": table(
-            list(methods[0]["sizes"]), [each["sizes"].values() for each in methods]
-        ),
-    }
+    leaderboard = wandb.Table(list(rows[0]), [list(row.values()) for row in rows])
+    media: dict[str, Any] = {"leaderboard": leaderboard}
+    for title, key in ("error costs", "errors"), ("AP by size", "sizes"):
+        media[title] = table(methods[0][key], [each[key].values() for each in methods])
+    classes = [f"AP {name}" for name in board.protocol["classes"]]
     for threshold in methods[0]["aps"]:
-        classes = [f"AP {name}" for name in board.protocol["classes"]]
-        media[f"AP by class at {threshold}"] = table(
-            classes, [each["aps"][threshold] for each in methods]
-        )
+        aps = [each["aps"][threshold] for each in methods]
+        media[f"AP by class at {threshold}"] = table(classes, aps)
         curves = [each["curves"][threshold][0] for each in methods]
         title = f"Precision at IoU {threshold}"
         media[f"precision at {threshold}"] = wandb.plot.line_series(
@@ -175,28 +168,18 @@ def _scenes(board: Board) -> dict[str, Any]:
 
 
 def _cloud(view: View) -> dict[str, Any]:
-    """Corners are our own, because `wandb.box3d` loses the sign of the yaw."""
+    """Encodes a view for W&B, with our own corners, since `wandb.box3d` loses the yaw's sign."""
     scene, boxes = view.scene, []
     colors = (
         np.full(scene.points.shape, 160) if scene.colors is None else (scene.colors * 255).round()
     )
     for layer in view.layers:
-        own = (
-            layer.boxes
-            if layer.boxes.scores is None
-            else layer.boxes[layer.boxes.scores >= MIN_SCORE]
-        )
+        own = layer.boxes.scoring_at_least(MIN_SCORE)
         # Its viewer is dark, so the ground truth is white there.
         color = [255] * 3 if layer.colour is None else layer_color(layer)
         for k, outline in enumerate((corners(own.boxes) - scene.origin).tolist()):
             score = {} if own.scores is None else {"score": float(own.scores[k])}
-            boxes.append(
-                {
-                    "corners": outline,
-                    "label": f"{layer.name}: {own.names[k]}",
-                    "color": color,
-                    **score,
-                }
-            )
+            label = f"{layer.name}: {own.names[k]}"
+            boxes.append({"corners": outline, "label": label, "color": color, **score})
     points = np.column_stack([scene.points.astype(float).round(4), colors])
     return {"type": "lidar/beta", "points": points, "boxes": np.array(boxes)}

@@ -16,7 +16,7 @@ _MOST_POINTS = 3_000_000
 
 
 def geometries(open3d: Any, view: View, least_score: float) -> list[Any]:
-    """The points below the ceiling, then one set of lines for each layer. Ground truth is black."""
+    """Returns the points below the ceiling, then a line set for each layer's boxes."""
     scene, vectors = view.scene.thinned(_MOST_POINTS), open3d.utility.Vector3dVector
     shown = scene.points[:, 2] <= scene.floor + view.cut()
     cloud = open3d.geometry.PointCloud(vectors(scene.points[shown].astype(float)))
@@ -24,8 +24,7 @@ def geometries(open3d: Any, view: View, least_score: float) -> list[Any]:
         cloud.colors = vectors(scene.colors[shown].astype(float))
     drawn = [cloud]
     for layer in view.layers:
-        boxes, scores = layer.boxes.boxes, layer.boxes.scores
-        outlines = corners(boxes if scores is None else boxes[scores >= least_score]) - scene.origin
+        outlines = corners(layer.boxes.scoring_at_least(least_score).boxes) - scene.origin
         if len(outlines):
             lines = (_EDGES + 8 * np.arange(len(outlines))[:, None, None]).reshape(-1, 2)
             frame = open3d.geometry.LineSet(

@@ -48,14 +48,9 @@ class StageModule(lightning.LightningModule):
         # Without the process group, which cannot be sent to a loader's worker.
         shard = replace(job.ranks, group=None).shard
         self.parts = min(schedule.micro_batches, -(-schedule.batch_size // job.ranks.size))
+        size, augment = schedule.batch_size, settings.augment
         self.batches = Batches(
-            job.training,
-            settings.augment,
-            schedule.batch_size,
-            self.seed,
-            shard,
-            self.parts,
-            stage.prepare,
+            job.training, augment, size, self.seed, shard, self.parts, stage.prepare
         )
         self.first = self.step = state.steps.get(stage.name, 0)
         self.total = (settings.train.epochs or schedule.epochs) * self.batches.per_epoch
@@ -134,14 +129,15 @@ class StageModule(lightning.LightningModule):
         return own[0]
 
     def _share_of_loss(self, batch: Any, item: int) -> tuple[Tensor, dict[str, float]]:
-        """The loss to differentiate, and what this micro-batch adds to each logged loss.
+        """Returns the loss to differentiate, and this micro-batch's share of each logged loss.
 
         Lightning takes the mean over micro-batches and processes. Each scene counts alike in it.
         """
         if isinstance(batch, UserError):
             raise batch
         if not (ids := self.batches.own_ids(item)):
-            return 0 * self.optimizer.param_groups[0]["params"][0].sum(), {}
+            parameters = chain.from_iterable(each["params"] for each in self.optimizer.param_groups)
+            return 0 * next(parameters).sum(), {}
         with self.within_memory():
             losses = self._named(self.stage.loss(batch))
         # One wait for a GPU, however many there are.
@@ -154,7 +150,7 @@ class StageModule(lightning.LightningModule):
         return loss, {name: v * len(ids) / count for name, v in zip(losses, values, strict=True)}
 
     def _named(self, losses: Losses) -> dict[str, Tensor]:
-        """The sum as `loss`, then each of its terms as `loss_<name>`."""
+        """Checks the losses, and returns their sum as `loss` and each term as `loss_<name>`."""
         terms = losses if isinstance(losses, Mapping) else {"": losses}
         wrong = [k for k, each in terms.items() if not torch.is_tensor(each) or each.numel() != 1]
         if wrong or not terms:
@@ -186,9 +182,8 @@ class StageModule(lightning.LightningModule):
         self.progress.advance(f"loss {self._recent('loss'):.3f}")
         if finished or self.step % _STEPS_BETWEEN_LOGS == 0:
             losses = {key: self._recent(key) for key in dict.fromkeys(chain(*self.losses))}
-            self._record(
-                losses | {"learning_rate": max(float(g["lr"]) for g in self.optimizer.param_groups)}
-            )
+            rate = max(float(group["lr"]) for group in self.optimizer.param_groups)
+            self._record(losses | {"learning_rate": rate})
         self.job.ranks.broadcast(self._keep_books)
         if self.stopping:
             log.info(f"Stopped after step {self.step} of stage {name}. The same command resumes.")

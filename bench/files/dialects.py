@@ -1,6 +1,7 @@
 """How a text table separates its fields and writes its decimals."""
 
 import csv
+import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -21,16 +22,13 @@ class Dialect:
 
     @classmethod
     def of(cls, lines: Sequence[str], separators: str = ";\t ,") -> "Dialect":
-        """The separator that leaves the least of `lines` unread as numbers.
+        """Guesses the dialect: its separator leaves the least of `lines` unread as numbers.
 
         So `1,5;2,5;3,5` is three numbers with decimal commas, and `1,5,2` three whole ones.
         """
 
         def fields(separator: str) -> list[str]:
-            rows = (
-                [field for field in cls(separator).split(line) if is_number(field)]
-                for line in lines[:200]
-            )
+            rows = (list(filter(is_number, cls(separator).split(line))) for line in lines[:200])
             return [field for row in rows if len(row) > 1 for field in row]
 
         numbers = {separator: fields(separator) for separator in separators}
@@ -39,7 +37,7 @@ class Dialect:
         return cls(separator, "," if marks.count(",") > marks.count(".") else ".")
 
     def split(self, line: str) -> list[str]:
-        """The fields of one line, to tell a title, a header or a damaged row from a sound one."""
+        """Splits one line into its fields. A line that cannot be parsed is one field."""
         if self.separator == " " and '"' not in line:
             return line.split()
         try:
@@ -51,7 +49,7 @@ class Dialect:
         return [field.strip() for field in fields]
 
     def rows(self, lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
-        """Each row's first line number and its fields, which within quotes may span lines."""
+        """Yields each row's first line number and its fields. A quoted field may span lines."""
         quoted, plain = '"(?:[^"]|"")*+', f"[^{self.separator}]*+"
         open_field = re.compile(f'(?: *+(?:{quoted}"|(?!")){plain}{self.separator})*+ *{quoted}')
         numbered = enumerate(lines, 1)
@@ -81,13 +79,10 @@ class Dialect:
 
 
 def check_thousands(lengths: Sequence[str]) -> None:
-    """`850` beside `1,200` may be whole millimetres, whose thousands would be read as decimals."""
+    """Refuses lengths such as `850` beside `1,200`, whose comma may separate thousands."""
     marked = [each for each in lengths if "." in each or "," in each]
-    if (
-        marked
-        and all(map(_THOUSANDS.fullmatch, marked))
-        and any(map(_TENS_OR_HUNDREDS.fullmatch, lengths))
-    ):
+    grouped = marked and all(map(_THOUSANDS.fullmatch, marked))
+    if grouped and any(map(_TENS_OR_HUNDREDS.fullmatch, lengths)):
         raise ValueError(
             f"{marked[0]!r} could have a decimal mark or a thousands separator. Save it without "
             "thousands separators, or with the same number of decimals throughout"
@@ -108,11 +103,17 @@ def is_number(field: str) -> bool:
     return _NUMBER.fullmatch(field) is not None
 
 
-def as_text(name: str) -> str:
-    """`name` for a CSV cell, so that a spreadsheet does not take it for a formula."""
-    return "'" + name if _FORMULA.match(name) else name
+def csv_text(rows: Iterable[Iterable[object]]) -> str:
+    """The rows as CSV. Text that a spreadsheet would take for a formula gets a leading quote."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(_as_cell, row) for row in rows)
+    return text.getvalue()
+
+
+def _as_cell(value: object) -> object:
+    return "'" + value if isinstance(value, str) and _FORMULA.match(value) else value
 
 
 def from_text(cell: str) -> str:
-    """Undoes `as_text`."""
+    """Removes the leading quote that `csv_text` puts before text like a formula."""
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell

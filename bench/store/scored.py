@@ -24,7 +24,7 @@ def keep_scored(
     found: Mapping[str, Detections],
     shown: Callable[[str], tuple[Scene, Detections]] | None,
 ) -> Result:
-    """`shown` gives a scene and its detections by id, for the best, median and worst one."""
+    """Writes all files of a scored run. `shown` loads a sample scene and its detections by id."""
     classes = results.protocol["classes"]
     subsets = {name: each["classes"] for name, each in results.box.get("subsets", {}).items()}
     write_truths(folder.gt, classes, truths, {"protocol": results.protocol, "subsets": subsets})
@@ -32,9 +32,8 @@ def keep_scored(
     record = Record.of(classes, truths, found)
     record.save(folder.matches)
     roles = telling_scenes(record).items()
-    write_samples(
-        folder.scenes, [Sample.of(role, *shown(id)) for id, role in roles] if shown else []
-    )
+    samples = [Sample.of(role, *shown(id)) for id, role in roles] if shown else []
+    write_samples(folder.scenes, samples)
     folder.page.unlink(missing_ok=True)
     # After the files above, because it marks the run as finished.
     write_json(folder.results, to_builtins(results), indent=1)
@@ -42,7 +41,7 @@ def keep_scored(
 
 
 def with_page(folder: RunPaths) -> Result:
-    """A finished run, whose page is written if it is missing."""
+    """Reads a finished run, and writes its report page if that is missing."""
     result = Result.read(folder.path)
     if not folder.page.exists():
         write_report(folder.page, compare([result]))
