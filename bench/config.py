@@ -96,7 +96,7 @@ class Config:
             if _identity(name, theirs) != _identity(name, own)
         ]
 
-    def with_only(self, overrides: Mapping[str, object]) -> "Config":
+    def with_only(self, overrides: Mapping[str, object]) -> Config:
         """The preset with these `overrides`, and no others."""
         plain = _defaults(self.method, self.preset, self.data)
         return replace(self, settings=updated(plain, nested(overrides)))
@@ -121,7 +121,7 @@ class Config:
                 # As JSON, a list is a tuple.
                 if json.loads(json.dumps(back)) == json.loads(json.dumps(value)) != {}:
                     continue
-            except (yaml.YAMLError, UserError, TypeError, NameError):
+            except yaml.YAMLError, UserError, TypeError, NameError:
                 pass
             raise UserError(
                 f"The setting {name} cannot be stored with the value {value!r}. Its type must be "

@@ -25,5 +25,5 @@ def source_digest(cls: type) -> str | None:
     """Returns a hash of the source file that defines `cls`, or None if there is no such file."""
     try:
         return digest(Path(inspect.getfile(cls)).read_bytes())
-    except (OSError, TypeError):
+    except OSError, TypeError:
         return None

@@ -3,12 +3,9 @@
 import time
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
-from typing import TypeVar
 
 from rich import progress
 from rich.console import Console
-
-T = TypeVar("T")
 
 console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
@@ -33,7 +30,7 @@ class Progress:
         )
         self._task = self._bar.add_task(label, total=total, completed=done, note="")
 
-    def __enter__(self) -> "Progress":
+    def __enter__(self) -> Progress:
         if console.is_interactive:
             self._bar.start()
         return self
@@ -53,7 +50,7 @@ class Progress:
             console.print(f"{self._label} {self._done}/{self._total}, {left} left  {note}".rstrip())
 
 
-def track(items: Iterable[T], label: str, total: int) -> Iterator[T]:
+def track[T](items: Iterable[T], label: str, total: int) -> Iterator[T]:
     with Progress(label, total) as counter:
         for item in items:
             yield item

@@ -126,5 +126,5 @@ def _checked_out_commit(file: Path) -> str | None:
     try:
         ask([*git, "ls-files", "--error-unmatch", "--", file.name])
         return ask([*git, "rev-parse", "HEAD"]).stdout.strip()
-    except (OSError, subprocess.CalledProcessError):
+    except OSError, subprocess.CalledProcessError:
         return None

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -21,8 +21,6 @@ from bench.metrics.mask_ap import MaskAP
 from bench.metrics.misreadings import Source, misreading, overlap
 from bench.metrics.scores import Scores, Subsets
 from bench.progress import track
-
-T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
@@ -216,7 +214,9 @@ def _only(predictions: BoxFile, classes: Names) -> BoxFile:
     return replace(predictions, scenes=scenes)
 
 
-def _by_known_scene(pred: Path, predicted: Mapping[str, T], known: Collection[str]) -> dict[str, T]:
+def _by_known_scene[T](
+    pred: Path, predicted: Mapping[str, T], known: Collection[str]
+) -> dict[str, T]:
     names = Names("scene", known)
     try:
         renamed = {names[id]: each for id, each in predicted.items()}

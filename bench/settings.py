@@ -5,14 +5,12 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import Field, dataclass, field, fields, is_dataclass, replace
 from itertools import chain
-from types import NoneType
-from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin, get_type_hints
+from types import NoneType, UnionType
+from typing import Any, Literal, TypeAliasType, cast, get_args, get_origin, get_type_hints
 
 import msgspec
 
 from bench.errors import UserError, unknown
-
-T = TypeVar("T")
 
 _WORDS = {
     **dict.fromkeys(("true", "yes", "on"), True),
@@ -33,7 +31,7 @@ class NoSettings:
     pass
 
 
-def setting(
+def setting[T](
     default: T, meaning: str, low: float = -math.inf, high: float = math.inf, since: int = 1
 ) -> T:
     """Declares a setting, with a sentence for `bench list` and for numbers an inclusive range.
@@ -45,7 +43,7 @@ def setting(
     return field(default=default, metadata=metadata)
 
 
-def updated(settings: T, changes: object, path: str = "") -> T:
+def updated[T](settings: T, changes: object, path: str = "") -> T:
     """Returns a copy of `settings` with `changes`, a nested mapping whose values may be text."""
     if not isinstance(changes, Mapping):
         names = [name for name, _, _ in walk(settings, path)]
@@ -105,7 +103,7 @@ def _unknown_setting(settings: Any, path: str, name: str, value: object) -> str:
 
 def _convert(value: object, kind: Any, low: float = -math.inf, high: float = math.inf) -> Any:
     """Converts `value` to the type `kind` and checks its range. Text is parsed where need be."""
-    options = get_args(kind) if get_origin(kind) is Union else (kind,)
+    options = _options(kind)
     if NoneType in options and _spelt(value) is None:
         return None
     # msgspec knows no Literal of floats, and minds the case of text.
@@ -119,6 +117,15 @@ def _convert(value: object, kind: Any, low: float = -math.inf, high: float = mat
             _mapped(lambda each: _check_range(each, low, high), converted)
             return converted
     raise ValueError(f"write {_wanted(kind)}")
+
+
+def _options(kind: Any) -> list[Any]:
+    """Returns the types that `kind` allows, through unions and `type` aliases."""
+    if isinstance(kind, TypeAliasType):
+        return _options(kind.__value__)
+    if isinstance(kind, UnionType):
+        return [option for each in get_args(kind) for option in _options(each)]
+    return [kind]
 
 
 def _mapped(function: Callable[[Any], Any], value: object) -> Any:
@@ -147,12 +154,13 @@ def _check_range(value: object, low: float, high: float) -> None:
 
 
 def _wanted(kind: Any) -> str:
+    kind, *others = options = _options(kind)
+    if others:
+        return ", or ".join(map(_wanted, options))
     origin, parts = get_origin(kind), get_args(kind)
     if origin is Literal:
         return f"one of {', '.join(map(str, parts))}"
     if origin in (tuple, list):
         count = "" if origin is list or ... in parts else f"{len(parts)} "
         return f"a list in brackets, whose {count}items are each {_wanted(parts[0])}"
-    if parts:
-        return ", or ".join(map(_wanted, parts))
     return _WANTED.get(kind, f"a {kind}, which is not supported")

@@ -183,7 +183,7 @@ def _read_head(path: Path) -> dict[str, Any] | None:
             checksum, _, text = file.readline().decode().rstrip().partition(" ")
             file.seek(-_ZIP_END_BYTES, os.SEEK_END)
             whole = file.read().startswith(_ZIP_END)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     return json.loads(text) if whole and checksum == digest(text) else None
 

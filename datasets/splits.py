@@ -52,7 +52,7 @@ class Split:
         return self._renewed(index, epoch) or self[index]
 
     @contextmanager
-    def sharing_renewals(self) -> Iterator["Split"]:
+    def sharing_renewals(self) -> Iterator[Split]:
         if self.dataset.renewal_epochs == 1:
             yield self
             return
@@ -81,11 +81,11 @@ class Split:
     def has_instances(self) -> bool:
         return all(entry.has_instances for entry in self.entries)
 
-    def with_channels(self, names: Sequence[str]) -> "Split":
+    def with_channels(self, names: Sequence[str]) -> Split:
         channel_cache.fill(self.entries, names)
         return replace(self, channels=tuple(names))
 
-    def spread(self, most: int) -> "Split":
+    def spread(self, most: int) -> Split:
         """At most so many of its scenes, at even steps."""
         return replace(self, entries=self.entries[:: -(-len(self) // most)])
 

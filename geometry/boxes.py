@@ -7,7 +7,7 @@ from above. So `[0, 0, 0, 2, 1, 1, π/4]` has its long side on the line x = y: i
 
 from itertools import product
 from math import cos, sin
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numba import prange
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from bench.geometry.dispatch import Array, formula, kernel, like, on_host, operator, parallel_kernel
 
-Boxes: TypeAlias = NDArray[np.float64]
+type Boxes = NDArray[np.float64]
 
 # Boxes made as the bounds of points must hold those points after rounding to float32.
 FACE_TOLERANCE = 1e-5

@@ -51,7 +51,7 @@ def verdict(name: str, check: Check, device: torch.device) -> Verdict:
     try:
         with torch.inference_mode(False), torch.enable_grad(), plain, full_precision():
             check(device)
-    except (torch.OutOfMemoryError, MemoryError):
+    except torch.OutOfMemoryError, MemoryError:
         raise
     except Mismatch as error:
         fault = str(error)
@@ -248,7 +248,9 @@ def _interpolate(device: torch.device) -> None:
 def _iou_loss(device: torch.device) -> None:
     a, b = random_boxes(rng := _rng(), 20, 0.5), random_boxes(rng, 20, 0.5)
     boxes, others, way = (upload(each, device) for each in (a, b, rng.normal(size=(20, 7))))
-    require_close("IoU", paired_iou(boxes, others, True), list(map(references.iou, a, b)), 1e-9)
+    require_close(
+        "IoU", paired_iou(boxes, others, True), list(map(references.iou, a, b, strict=True)), 1e-9
+    )
     for oriented in False, True:
         ahead, behind = (diou_loss(boxes + step * way, others, oriented) for step in (1e-7, -1e-7))
         leaf = boxes.clone().requires_grad_()

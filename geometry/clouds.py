@@ -18,7 +18,7 @@ class Clouds:
     count: int
 
     @classmethod
-    def join(cls, clouds: Sequence[Tensor]) -> "Clouds":
+    def join(cls, clouds: Sequence[Tensor]) -> Clouds:
         index = [torch.full((len(each),), k, device=each.device) for k, each in enumerate(clouds)]
         joined = cls(torch.cat(list(clouds)), torch.cat(index), len(clouds))
         # Known here without asking the device.
@@ -36,7 +36,7 @@ class Clouds:
         clouds = torch.arange(self.count + 1, device=self.batch_index.device)
         return torch.searchsorted(self.batch_index, clouds).tolist()
 
-    def subset(self, rows: Tensor) -> "Clouds":
+    def subset(self, rows: Tensor) -> Clouds:
         """The points at `rows`, which must keep the clouds in their order."""
         points, index = (each.index_select(0, rows) for each in (self.points, self.batch_index))
         return Clouds(points, index, self.count)

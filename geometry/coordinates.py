@@ -1,15 +1,15 @@
 """The units and the up axis of a user's file, and the way to and from metres with z up."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
 from bench.errors import InvalidData, unknown
 from bench.geometry.boxes import Boxes
 
-Units: TypeAlias = Literal["m", "cm", "mm", "in", "ft"]
-Up: TypeAlias = Literal["z", "y"]
+type Units = Literal["m", "cm", "mm", "in", "ft"]
+type Up = Literal["z", "y"]
 
 METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
 

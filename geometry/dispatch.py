@@ -15,23 +15,22 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 Array = TypeVar("Array", np.ndarray, "Tensor")
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PROCESS = os.getpid()
 
 
-def _compile(function: Function, **options: bool) -> Function:
+def _compile[F: Callable[..., Any]](function: F, **options: bool) -> F:
     compiled = numba.njit(function, nogil=True, error_model="numpy", **options)
     keep_on_disk(compiled)
     return compiled
 
 
-def kernel(function: Function) -> Function:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compiles `function` for the CPU on its first call, and keeps the result on disk if it can."""
     return _compile(function)
 
 
-def parallel_kernel(function: Function) -> Function:
+def parallel_kernel[F: Callable[..., Any]](function: F) -> F:
     """Like `kernel`, with `prange` loops spread over the cores. Only Python can call it.
 
     A forked process, such as a loader's worker, gets a serial copy, since OpenMP would end it.
@@ -43,12 +42,12 @@ def parallel_kernel(function: Function) -> Function:
     return cast(Any, lambda *each: (parallel if os.getpid() == _PROCESS else serial)(*each))
 
 
-def inlined(function: Function) -> Function:
+def inlined[F: Callable[..., Any]](function: F) -> F:
     """Like `kernel`, for a small function that inner loops call."""
     return _compile(function, forceinline=True)
 
 
-def formula(function: Function) -> Function:
+def formula[F: Callable[..., Any]](function: F) -> F:
     """Branch-free arithmetic that both backends share.
 
     CPU kernels inline it, and `cuda.porting.port` hands the same source to Triton. It may use
@@ -73,14 +72,14 @@ class Operator:
     """`module:function` in `bench.geometry.cuda`, which can be imported only where Triton is."""
     fallback: Callable[..., Any] | None = None
     """What runs on a GPU on which the kernel fails. If it is None, the host does the work."""
-    run_on_gpu: ClassVar[Callable[["Operator", Sequence[Any]], Any]]
+    run_on_gpu: ClassVar[Callable[[Operator, Sequence[Any]], Any]]
     """Gives the result for CUDA tensors. The package's `__init__` sets it."""
 
     def __call__(self, *arguments: Any) -> Any:
         return self.run_on_gpu(arguments) if on_cuda(arguments[0]) else self.host(*arguments)
 
 
-def operator(name: str, cuda: str) -> Callable[[Function], Function]:
+def operator[F: Callable[..., Any]](name: str, cuda: str) -> Callable[[F], F]:
     """Makes a function for the host an `Operator`. It must return its results, not fill them in."""
     return lambda host: cast(Any, Operator(name, host, cuda))
 
@@ -89,13 +88,13 @@ def on_cuda(array: object) -> bool:
     return getattr(array, "is_cuda", False)
 
 
-def on_host(array: Array, dtype: type) -> np.ndarray:
+def on_host[A: (np.ndarray, Tensor)](array: A, dtype: type) -> np.ndarray:
     """A NumPy array or a CPU tensor in the form that kernels take, copied only if need be."""
     plain = array if isinstance(array, np.ndarray) else array.detach().numpy()
     return np.require(plain, dtype, ["C", "W"])
 
 
-def like(model: Array, result: np.ndarray) -> Array:
+def like[A: (np.ndarray, Tensor)](model: A, result: np.ndarray) -> A:
     """Returns `result` as a tensor if `model` is one, and else as it is."""
     if isinstance(model, np.ndarray):
         return result

@@ -34,7 +34,7 @@ class GroundTruth:
                 raise InvalidData("instances must be indices of boxes, or -1")
 
     @classmethod
-    def empty(cls) -> "GroundTruth":
+    def empty(cls) -> GroundTruth:
         return cls(np.zeros((0, 7)), np.zeros(0, np.int64))
 
     def __len__(self) -> int:
@@ -86,7 +86,7 @@ class Scene:
         truth: GroundTruth | None = None,
         notes: tuple[str, ...] = (),
         channels: Mapping[str, np.ndarray] | None = None,
-    ) -> "Scene":
+    ) -> Scene:
         """Takes a large offset, as of map coordinates, off the points before they are rounded."""
         middle = _middle(points) if len(points) else np.zeros(3)
         if not np.abs(middle).max() > _NEAR:
@@ -113,10 +113,10 @@ class Scene:
         count = len(self.points)
         return np.sort(np.random.default_rng(0).choice(count, min(most, count), replace=False))
 
-    def thinned(self, most: int) -> "Scene":
+    def thinned(self, most: int) -> Scene:
         return self.subset(self.thinning(most))
 
-    def subset(self, kept: np.ndarray) -> "Scene":
+    def subset(self, kept: np.ndarray) -> Scene:
         """The scene with only the points of these indices, and all of its boxes."""
         truth = self.truth
         if truth is not None and truth.instances is not None:
@@ -127,7 +127,7 @@ class Scene:
             self, points=self.points[kept], colors=colors, truth=truth, channels=channels
         )
 
-    def turned(self, yaw: float) -> "Scene":
+    def turned(self, yaw: float) -> Scene:
         """The scene with its points, normals and boxes turned counter-clockwise about z."""
         truth = self.truth
         if truth is not None:
@@ -140,7 +140,7 @@ class Scene:
         """Its channels, with `turn` applied to the one that holds directions."""
         return {k: turn(each) if k == "normal" else each for k, each in self.channels.items()}
 
-    def without_truth(self) -> "Scene":
+    def without_truth(self) -> Scene:
         return replace(self, truth=None)
 
 
@@ -170,11 +170,11 @@ class Detections:
             raise InvalidData(f"there are {len(self.masks)} masks for {len(self)} boxes")
 
     @classmethod
-    def empty(cls) -> "Detections":
+    def empty(cls) -> Detections:
         return cls(np.zeros((0, 7)), np.zeros(0, np.int64), np.zeros(0))
 
     @classmethod
-    def join(cls, parts: Sequence["Detections"]) -> "Detections":
+    def join(cls, parts: Sequence[Detections]) -> Detections:
         """The boxes of all, with the uncertainties that all of them have, and no masks."""
         parts = [part for part in parts if len(part)] or [cls.empty()]
         names = [name for name in parts[0].uncertainty if all(name in p.uncertainty for p in parts)]
@@ -188,7 +188,7 @@ class Detections:
     def __len__(self) -> int:
         return len(self.boxes)
 
-    def __getitem__(self, selection: ArrayLike | slice) -> "Detections":
+    def __getitem__(self, selection: ArrayLike | slice) -> Detections:
         """The detections picked by a slice, an index array or a boolean array."""
         rows = np.arange(len(self))[selection]  # type: ignore[index]
         masks = None if self.masks is None else [self.masks[row] for row in rows]

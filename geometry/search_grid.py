@@ -35,7 +35,7 @@ class SearchGrid:
     ends: Tensor
 
     @classmethod
-    def of(cls, clouds: Clouds, radius: float) -> "SearchGrid":
+    def of(cls, clouds: Clouds, radius: float) -> SearchGrid:
         # With slightly wider cells, rounding cannot put neighbours two cells apart.
         cells = Cells.of(grid_coordinates(clouds.points, radius * 1.001), clouds)
         along_x, along_y, _ = cells.strides

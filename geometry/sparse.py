@@ -31,7 +31,7 @@ class Sites:
     """The number of clouds in the batch."""
 
     @classmethod
-    def of(cls, voxels: Voxels) -> "Sites":
+    def of(cls, voxels: Voxels) -> Sites:
         """Makes one site for each voxel, in the same order."""
         clouds = voxels.clouds
         bits = (63 - (clouds.count - 1).bit_length()) // 3
@@ -66,18 +66,18 @@ class Sites:
         """The (M, 27) kernel map of a submanifold convolution."""
         return self.table_from(self)
 
-    def coarser(self) -> tuple["Sites", Tensor]:
+    def coarser(self) -> tuple[Sites, Tensor]:
         """The occupied cells of twice the size, and each site's parent row among them."""
         halves = self.stride * sum(1 << k * self.bits for k in range(3))
         keys, parents = (self.keys & ~halves).unique(return_inverse=True)
         return replace(self, keys=keys, stride=2 * self.stride), parents
 
-    def generated(self) -> "Sites":
+    def generated(self) -> Sites:
         """Every cell of half the size that a transposed convolution of stride 2 reaches."""
         steps = _steps(self.bits, self.stride // 2, self.keys.device)
         return replace(self, keys=(self.keys[:, None] + steps).unique(), stride=self.stride // 2)
 
-    def table_from(self, source: "Sites") -> Tensor:
+    def table_from(self, source: Sites) -> Tensor:
         """The (M, 27) kernel map: the rows of `source` around each site, or −1 for an empty cell.
 
         Kernel offsets follow `product((-1, 0, 1), repeat=3)`, in steps of the finer of both grids.

@@ -30,7 +30,7 @@ class TangentImages:
     """(N, 9) that point's distance from the plane along the normal, in metres."""
 
     @classmethod
-    def blank(cls, points: Tensor) -> "TangentImages":
+    def blank(cls, points: Tensor) -> TangentImages:
         """Allocates the images of (N, 3) points, for a kernel to fill."""
         frames, depth = points.new_empty(len(points), 3, 3), points.new_empty(len(points), PIXELS)
         return cls(frames, torch.empty_like(depth, dtype=torch.int32), depth)

@@ -90,7 +90,7 @@ def triton_version() -> str | None:
     """Triton's version, or None if it cannot be imported."""
     try:
         import triton
-    except (ImportError, OSError):
+    except ImportError, OSError:
         return None
     return triton.__version__
 

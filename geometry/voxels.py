@@ -40,7 +40,7 @@ class Cells:
         return torch.empty_like(self.order).scatter_(0, self.order, self.ranks)
 
     @classmethod
-    def of(cls, coordinates: Tensor, clouds: Clouds) -> "Cells":
+    def of(cls, coordinates: Tensor, clouds: Clouds) -> Cells:
         """Groups points by their (N, 3) whole-number coordinates. Empty cells cost nothing."""
         if not len(clouds):
             none = clouds.batch_index

@@ -42,7 +42,7 @@ class Measured:
         found = _interval(self.values.mean(), self.resampled, self.rooms, [self.values])
         return found and Interval(found.mean, max(found.low, 0), min(found.high, 1))
 
-    def gap_to(self, other: "Measured") -> Interval | None:
+    def gap_to(self, other: Measured) -> Interval | None:
         """Paired over rooms, which both were scored on, and not over seeds, which share nothing."""
         gap = self.values.mean() - other.values.mean()
         resampled = self.resampled - other.resampled

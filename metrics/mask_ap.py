@@ -55,7 +55,7 @@ class MaskAP:
             masks = found.masks_in(scene)
             self.add(truth.instances, truth.labels, masks, found.labels, found.scores)
 
-    def absorb(self, other: "MaskAP") -> None:
+    def absorb(self, other: MaskAP) -> None:
         """Adds the scenes of `other`. Their order does not change the scores."""
         self._totals += other._totals
         for own, theirs in zip(self._entries, other._entries, strict=True):

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import TypeVar
 
 import numpy as np
 
@@ -13,8 +12,6 @@ from bench.geometry.iou import box_iou
 from bench.geometry.scene import Detections, GroundTruth
 from bench.metrics.box_ap import box_scores
 from bench.metrics.conventions import Convention, conventions
-
-T = TypeVar("T", GroundTruth, Detections)
 
 _SCENES_SEARCHED, _BOXES_SEARCHED, _SCENES_SCORED = 16, 32, 300
 _COST_OF_A_DEPARTURE = 0.02
@@ -48,7 +45,7 @@ class _Rereading:
     def boxes(self, read: Boxes) -> Boxes:
         return self.convention.standard(self.source.coordinates.own_boxes(read))
 
-    def applied(self, scenes: Sequence[T]) -> list[T]:
+    def applied[T: (GroundTruth, Detections)](self, scenes: Sequence[T]) -> list[T]:
         return [replace(scene, boxes=self.boxes(scene.boxes)) for scene in scenes]
 
 
@@ -104,7 +101,7 @@ def _far_better(after: float, before: float) -> bool:
     return after >= 1.15 * before + 0.1
 
 
-def _spread(items: Sequence[T], most: int) -> Sequence[T]:
+def _spread[T: (GroundTruth, Detections)](items: Sequence[T], most: int) -> Sequence[T]:
     return items[:: len(items) // most + 1]
 
 

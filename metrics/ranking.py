@@ -33,7 +33,7 @@ class Ranking:
     overlaps: np.ndarray
 
     @classmethod
-    def of(cls, scenes: Sequence[Matches]) -> "Ranking":
+    def of(cls, scenes: Sequence[Matches]) -> Ranking:
         def joined(name: str, dtype: type) -> np.ndarray:
             parts = [getattr(scene, name) for scene in scenes]
             return np.concatenate([np.zeros(0, dtype), *parts]).astype(dtype, copy=False)

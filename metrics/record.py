@@ -41,7 +41,7 @@ class Record:
         classes: Sequence[str],
         truths: Mapping[str, GroundTruth],
         found: Mapping[str, Detections],
-    ) -> "Record":
+    ) -> Record:
         scenes = [(truth, found.get(id, Detections.empty())) for id, truth in truths.items()]
         ranking = Ranking.of([match_boxes(*scene) for scene in scenes])
         firsts = np.cumsum([0, *(len(truth) for truth, _ in scenes)])
@@ -68,7 +68,7 @@ class Record:
         )
 
     @classmethod
-    def load(cls, path: Path) -> "Record":
+    def load(cls, path: Path) -> Record:
         with opened_archive(path) as stored:
             ranking = Ranking(**{each.name: stored[each.name] for each in fields(Ranking)})
             kinds = (key.partition("/")[2] for key in stored if key.startswith("uncertainty/"))
@@ -96,7 +96,7 @@ class Record:
     def _objects_by_scene(self) -> dict[str, np.ndarray]:
         return dict(zip(self.ids, by_class(self.ranking.object_scenes, len(self.ids)), strict=True))
 
-    def has_the_objects_of(self, other: "Record") -> bool:
+    def has_the_objects_of(self, other: Record) -> bool:
         """Whether both have the same ground truth to a millimetre, in whatever order."""
         if sorted(self.ids) != sorted(other.ids):
             return False

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
-from typing import Any, TypeAlias
+from typing import Any
 
-ByClass: TypeAlias = dict[str, float | None]
-Scores: TypeAlias = dict[str, Any]
-Subsets: TypeAlias = Mapping[str, Sequence[str]]
+type ByClass = dict[str, float | None]
+type Scores = dict[str, Any]
+type Subsets = Mapping[str, Sequence[str]]
 
 MEASURES = {"box": ("AP25", "AP50", "AR25", "AR50"), "mask": ("AP25", "AP50", "AP")}
 

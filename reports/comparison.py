@@ -58,7 +58,7 @@ class Entry:
         if len(trained) > 1 and any(each.training_scans is UNSET for each in trained):
             yield "the same training points"
 
-    def by_hardware(self) -> dict[str, "Entry"]:
+    def by_hardware(self) -> dict[str, Entry]:
         """Groups the timed runs by hardware, since costs on different machines have no mean."""
         runs: dict[str, list[Result]] = {}
         for run in self.runs:

@@ -24,7 +24,7 @@ class Panel(Protocol):
     @property
     def title(self) -> str: ...
 
-    def draw(self, axes: "Axes") -> None: ...
+    def draw(self, axes: Axes) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Bars:
     logarithmic: bool = False
     top: float | None = None
 
-    def draw(self, axes: "Axes") -> None:
+    def draw(self, axes: Axes) -> None:
         places, width = np.arange(len(self.groups)), 0.8 / len(self.series)
         for k, (name, values) in enumerate(self.series.items()):
             errors = np.array(self.errors[name], float) if self.errors else None
@@ -60,7 +60,7 @@ class Lines:
     series: Series
     logarithmic: bool = False
 
-    def draw(self, axes: "Axes") -> None:
+    def draw(self, axes: Axes) -> None:
         for name, values in self.series.items():
             axes.plot(self.places, np.array(values, float), marker="o", markersize=4, label=name)
         axes.set(xlabel=self.variable, xscale="log" if self.logarithmic else "linear")
@@ -74,7 +74,7 @@ class Confusion:
     classes: Sequence[str]
     counts: np.ndarray
 
-    def draw(self, axes: "Axes") -> None:
+    def draw(self, axes: Axes) -> None:
         shares = self.counts / self.counts.sum(1, keepdims=True).clip(1)
         axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
         for row, column in np.argwhere(self.counts):
@@ -93,7 +93,7 @@ class Cloud:
     points: np.ndarray
     values: np.ndarray
 
-    def draw(self, axes: "Axes") -> None:
+    def draw(self, axes: Axes) -> None:
         x, y, z = self.points.T
         order = np.argsort(y - z)[::-1]
         dots = axes.scatter(
@@ -125,12 +125,12 @@ def write_figure(path: Path, title: str, panels: Sequence[Panel]) -> None:
         figure.savefig(partial, dpi=110)
 
 
-def _name_columns(axes: "Axes", names: Sequence[str]) -> None:
+def _name_columns(axes: Axes, names: Sequence[str]) -> None:
     slanted = len(names) * max(map(len, names), default=0) > _UPRIGHT_LETTERS
     axes.set_xticks(range(len(names)), names, **(_SLANT if slanted else {}))
 
 
-def _finish(axes: "Axes", unit: str) -> None:
+def _finish(axes: Axes, unit: str) -> None:
     axes.set_ylabel(unit)
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize=8, frameon=False, handlelength=1)

@@ -75,7 +75,7 @@ def show_diagnosis(report: Mapping[str, Any]) -> None:
     console.print("Attach the output of `bench doctor --json` to a bug report.")
 
 
-def show_results(result: "Result") -> None:
+def show_results(result: Result) -> None:
     own, machine = result.content, result.content.environment or {}
     console.print(f"\n{own.name}, seed {own.seed}, on {describe(own.protocol)}\n")
     show_scores({"box": own.box, "mask": own.mask})
@@ -88,14 +88,14 @@ def show_results(result: "Result") -> None:
     )
 
 
-def show_boards(boards: Sequence["Board"]) -> None:
+def show_boards(boards: Sequence[Board]) -> None:
     from bench.reports.leaderboard import preamble, tables
 
     for board in boards:
         show_tables(board.title, tables(board), preamble(board))
 
 
-def show_tables(title: str, tables: Iterable["leaderboard.Table"], preamble: str = "") -> None:
+def show_tables(title: str, tables: Iterable[leaderboard.Table], preamble: str = "") -> None:
     console.print(f"\n{_cell(title)}", style="bold")
     if preamble:
         console.print(_cell(preamble))

@@ -75,7 +75,7 @@ def compare(
         publish(boards, wandb, wandb_points)
 
 
-def show_comparison(results: list["Result"], baseline: str | None, out: Path) -> list["Board"]:
+def show_comparison(results: list[Result], baseline: str | None, out: Path) -> list[Board]:
     from bench.reports import comparison, documents, terminal
 
     boards = comparison.compare(results, baseline)

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import distributed
@@ -14,8 +14,6 @@ from torch import distributed
 from bench.devices import machine, slurm
 from bench.errors import Echo, UserError
 from bench.progress import console
-
-T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +42,7 @@ class Ranks:
     def is_main(self) -> bool:
         return self.rank == 0
 
-    def shard(self, items: Sequence[T]) -> Sequence[T]:
+    def shard[T](self, items: Sequence[T]) -> Sequence[T]:
         """Returns this process's part of `items`. Each item goes to exactly one process."""
         return items[self.rank :: self.size]
 
@@ -52,14 +50,14 @@ class Ranks:
         """Makes an error for every process to raise, which only the main one reports."""
         return (UserError if self.is_main else Echo)(message)
 
-    def all_gather(self, work: Callable[[], T]) -> list[T]:
+    def all_gather[T](self, work: Callable[[], T]) -> list[T]:
         """Runs `work` in each process and returns all results. A `UserError` is raised in all."""
         if self.size == 1:
             return [work()]
         outcomes, own = [None] * self.size, _outcome(work)
         return self._exchanged(outcomes, distributed.all_gather_object, own)
 
-    def broadcast(self, work: Callable[[], T]) -> T:
+    def broadcast[T](self, work: Callable[[], T]) -> T:
         """Only rank 0 does the `work`, and all processes get its result."""
         if self.size == 1:
             return work()
@@ -76,7 +74,7 @@ class Ranks:
                 raise self.fault(str(outcome))
         return outcomes
 
-    def after_one_per_machine(self, work: Callable[[], T]) -> T:
+    def after_one_per_machine[T](self, work: Callable[[], T]) -> T:
         """Each machine's first process does the `work` before its others, and fills the caches."""
         own: list[T] = []
         self.all_gather(lambda: None if self.local else own.append(work()))
@@ -87,7 +85,7 @@ class Ranks:
 ALONE = Ranks()
 
 
-def _outcome(work: Callable[[], T]) -> T | UserError:
+def _outcome[T](work: Callable[[], T]) -> T | UserError:
     try:
         return work()
     except UserError as error:

@@ -29,7 +29,7 @@ def _in_job_script() -> bool:
     # The step may be that of the shell which submitted the job.
     try:
         command = Path("/proc", os.environ["SLURM_TASK_PID"], "cmdline").read_bytes()
-    except (KeyError, OSError):
+    except KeyError, OSError:
         return False
     return b"/slurm_script\0" in command
 

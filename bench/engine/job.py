@@ -43,7 +43,7 @@ class Job:
     on_checkpoint: Callable[[Sequence[LogRow]], None] | None = None
 
     @classmethod
-    def of(cls, config: Config, options: RunOptions, ranks: Ranks = ALONE) -> "Job":
+    def of(cls, config: Config, options: RunOptions, ranks: Ranks = ALONE) -> Job:
         settings, device = config.settings, machine.choose_device(options.device)
         folder = RunFolder(options.folder_of(config))
         config.require_storable()

@@ -123,7 +123,7 @@ class _Mirror:
             return fresh
         try:
             stored = _Sent(**{"entity": entity} | read_json(self._file))
-        except (UserError, TypeError):
+        except UserError, TypeError:
             return fresh
         same_place = stored.project == fresh.project and entity in (None, stored.entity)
         return stored if same_place else fresh

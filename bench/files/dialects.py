@@ -21,7 +21,7 @@ class Dialect:
     decimal: str = "."
 
     @classmethod
-    def of(cls, lines: Sequence[str], separators: str = ";\t ,") -> "Dialect":
+    def of(cls, lines: Sequence[str], separators: str = ";\t ,") -> Dialect:
         """Guesses the dialect: its separator leaves the least of `lines` unread as numbers.
 
         So `1,5;2,5;3,5` is three numbers with decimal commas, and `1,5,2` three whole ones.

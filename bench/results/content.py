@@ -1,7 +1,7 @@
 """What `results.json` holds. Fields that an earlier release did not write have a default."""
 
 from pathlib import Path
-from typing import Any, NotRequired, TypedDict, TypeVar
+from typing import Any, NotRequired, TypedDict
 
 from msgspec import UNSET, Struct, UnsetType, ValidationError, convert
 
@@ -9,8 +9,6 @@ from bench.errors import UserError
 from bench.files import read_json, reading
 from bench.metrics.scores import MEASURES, ByClass, Scores
 from bench.provenance import Code
-
-T = TypeVar("T")
 
 FORMAT = 1
 
@@ -83,7 +81,7 @@ class _Hardware(TypedDict):
     devices: NotRequired[int]
 
 
-def read_versioned(path: Path, kind: type[T]) -> tuple[T, dict[str, Any]]:
+def read_versioned[T](path: Path, kind: type[T]) -> tuple[T, dict[str, Any]]:
     """Reads one of a run's JSON files, and returns it both as a checked `kind` and as stored."""
     stored = read_json(path)
     if not isinstance(stored, dict) or not isinstance(stored.get("format"), int):

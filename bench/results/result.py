@@ -24,7 +24,7 @@ class Result:
     """The same `results.json`, as plain dictionaries and lists."""
 
     @classmethod
-    def read(cls, folder: Path) -> "Result":
+    def read(cls, folder: Path) -> Result:
         content, stored = read_versioned(RunPaths(folder).results, Results)
         return cls(folder, content, {"preset_version": content.preset_version} | stored)
 

@@ -21,7 +21,7 @@ class Sample:
     uncertainty: Mapping[str, np.ndarray]
 
     @classmethod
-    def of(cls, role: str, scene: Scene, found: Detections) -> "Sample":
+    def of(cls, role: str, scene: Scene, found: Detections) -> Sample:
         """Thins a scene and its per-point uncertainty, to the same points for every method."""
         kept, values = scene.thinning(_POINTS), found.point_uncertainty
         uncertainty = {name: np.asarray(each, np.float32)[kept] for name, each in values.items()}

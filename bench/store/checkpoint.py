@@ -28,7 +28,7 @@ class Checkpoint:
     peak_memory_gb: float = 0.0
 
     @classmethod
-    def load(cls, path: Path) -> "Checkpoint":
+    def load(cls, path: Path) -> Checkpoint:
         with reading(path):
             content = path.read_bytes()
             try:

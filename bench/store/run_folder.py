@@ -24,7 +24,7 @@ from bench.store.training_data import TrainingData
 
 class RunFolder(RunPaths):
     @classmethod
-    def finished(cls, run: Path | str, seed: int | None = None) -> "RunFolder":
+    def finished(cls, run: Path | str, seed: int | None = None) -> RunFolder:
         """Opens a trained run. Its weights, config and task files are enough to use its model."""
         folder = cls(model_folder(run, seed))
         needed = folder.config, folder.task, folder.model

@@ -51,7 +51,7 @@ class TrainingData(Struct, frozen=True, kw_only=True):
             raise ValueError("its labels do not fit its classes and sizes")
 
     @classmethod
-    def of(cls, config: Config, training: Split, scored: Split) -> "TrainingData":
+    def of(cls, config: Config, training: Split, scored: Split) -> TrainingData:
         truths, file = training.truths(), config.method.file
         labelled = []
         for split in training, scored:

@@ -54,7 +54,7 @@ class Lab:
         other.load_state_dict(detector.state_dict())
         return other.to(detector.device).eval().requires_grad_(False)
 
-    def on_objects(self) -> "Lab":
+    def on_objects(self) -> Lab:
         """Returns a lab on the single objects, with the dataset settings only if they apply."""
         plain = {
             name: value for name, value in self.settings.items() if not name.startswith("dataset.")

@@ -94,7 +94,7 @@ def read_raw(path: Path) -> RawScan:
     with reading(path):
         try:
             raw = READERS[path.suffix.lower()](path)
-        except (UserError, OSError, ValueError, MemoryError):
+        except UserError, OSError, ValueError, MemoryError:
             raise
         except Exception as error:
             # Several libraries, each with exceptions of its own for a damaged file.

@@ -9,7 +9,7 @@ from itertools import product
 import numpy as np
 from numpy.random import Generator
 
-from bench.datasets.generator.parts import Item, Part, Shape, slab
+from bench.datasets.generator.parts import Item, Part, Shape, pick, slab
 
 Maker = Callable[[Generator], list[Part]]
 
@@ -22,7 +22,7 @@ def make(name: str, maker: Maker, rng: Generator) -> Item:
 def chair(rng: Generator) -> list[Part]:
     width, depth = rng.uniform(0.4, 0.62, 2)
     seat, height = rng.uniform(0.4, 0.5), rng.uniform(0.75, 1.15)
-    back = rng.choice([seat, (seat + height) / 2], p=[0.6, 0.4])
+    back = pick(rng, [seat, (seat + height) / 2], p=[0.6, 0.4])
     parts = [
         slab(width, depth, seat - rng.uniform(0.03, 0.09), seat),
         slab(width, 0.05, back, height, y=depth / 2 - 0.02, tilt=rng.uniform(0, 0.2)),
@@ -61,7 +61,7 @@ def sofa(rng: Generator) -> list[Part]:
         *legs(rng, width, depth, feet + 0.01),
     ]
     if width > 1.7 and rng.random() < 0.6:
-        chaise, side = rng.uniform(0.35, 0.75), rng.choice(sides(width - 0.75))
+        chaise, side = rng.uniform(0.35, 0.75), pick(rng, sides(width - 0.75))
         parts.append(slab(0.75, chaise, 0, seat, side, -(depth + chaise) / 2, tone=2))
     for x in (np.arange(places) - (places - 1) / 2) * place:
         parts.append(slab(place - 0.03, depth - back, seat - 0.1, seat, x, -back / 2, tone=2))
@@ -107,8 +107,8 @@ def bookshelf(rng: Generator) -> list[Part]:
 
 def cabinet(rng: Generator) -> list[Part]:
     width, depth, height = _storage_size(rng)
-    feet = rng.choice([0.01, 0.12])
-    columns, rows = max(1, round(width / 0.5)), rng.choice([1, round(height / 0.35)])
+    feet = pick(rng, [0.01, 0.12])
+    columns, rows = max(1, round(width / 0.5)), pick(rng, [1, round(height / 0.35)])
     door_width, door_height = width / columns, (height - feet) / rows
     parts = [slab(width, depth, feet, height), *legs(rng, width, depth, feet)]
     for column, row in product(range(columns), range(rows)):

@@ -82,5 +82,10 @@ class Item:
     def in_room(self, point: Sequence[float] | np.ndarray) -> np.ndarray:
         return np.asarray(point) @ self.axes + self.position
 
-    def at(self, position: Sequence[float] | np.ndarray, yaw: float) -> "Item":
+    def at(self, position: Sequence[float] | np.ndarray, yaw: float) -> Item:
         return replace(self, position=np.asarray(position, float), yaw=yaw)
+
+
+def pick[T](rng: np.random.Generator, options: Sequence[T], p: Sequence[float] | None = None) -> T:
+    """Draws as `rng.choice` does, but the option keeps its type."""
+    return options[rng.choice(len(options), p=p)]

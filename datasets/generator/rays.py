@@ -29,7 +29,7 @@ class Solids:
     """(I, 7) each item's axis-aligned box."""
 
     @classmethod
-    def of(cls, items: Sequence[Item]) -> "Solids":
+    def of(cls, items: Sequence[Item]) -> Solids:
         parts = [(k, item, part) for k, item in enumerate(items) for part in item.parts]
         item_of_part = np.array([k for k, _, _ in parts])
         axes = np.array([item.axes for item in items])

@@ -19,7 +19,7 @@ class Surfaces:
     """(N, 4) the height above the floor in metres, then red, green and blue from −1 to 1."""
 
     @classmethod
-    def of(cls, scenes: Sequence[Scene], device: torch.device) -> "Surfaces":
+    def of(cls, scenes: Sequence[Scene], device: torch.device) -> Surfaces:
         points = [upload(scene.points, device) for scene in scenes]
         colors = [
             torch.full_like(xyz, 0.5) if scene.colors is None else upload(scene.colors, device)
@@ -29,7 +29,7 @@ class Surfaces:
         signals = torch.cat(heights), torch.cat(colors).mul_(2).sub_(1)
         return cls(Clouds.join(points), torch.cat(signals, 1))
 
-    def thinned(self, shares: Tensor) -> "Surfaces":
+    def thinned(self, shares: Tensor) -> Surfaces:
         """Keeps a random part of each cloud's points, of about its entry in the (B,) `shares`."""
         clouds = self.clouds
         kept = (torch.rand_like(clouds.points[:, 0]) < shares[clouds.batch_index]).nonzero()[:, 0]

@@ -37,7 +37,7 @@ class _Clusters:
     assigned: Tensor
     """The true object of each chosen cluster, or `NONE`."""
 
-    def picked(self, wanted: Tensor) -> "_Clusters":
+    def picked(self, wanted: Tensor) -> _Clusters:
         """Keeps the chosen clusters for which `wanted`, a boolean mask on the host, is true."""
         rows = upload(np.flatnonzero(wanted), self.chosen.device)
         return _Clusters(self.ids, self.chosen[rows], self.assigned[rows])

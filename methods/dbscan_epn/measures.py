@@ -37,7 +37,7 @@ class JudgedPoints:
     plain_probability: np.ndarray
 
     @classmethod
-    def of(cls, module: ForegroundModule, scans: Iterable[Scan]) -> "JudgedPoints":
+    def of(cls, module: ForegroundModule, scans: Iterable[Scan]) -> JudgedPoints:
         columns = [np.zeros((4, 0))]
         for scan in filter(len, scans):
             found = module.sampled(scan)

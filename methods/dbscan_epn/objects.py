@@ -44,7 +44,7 @@ class Objects:
     """(K, BEV_LAYERS, side, side) the bird's-eye views. The side is 0 if none were asked for."""
 
     @classmethod
-    def join(cls, parts: Sequence["Objects"]) -> "Objects":
+    def join(cls, parts: Sequence[Objects]) -> Objects:
         return cls(*map(torch.cat, zip(*(vars(part).values() for part in parts), strict=True)))
 
 

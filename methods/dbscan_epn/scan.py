@@ -43,7 +43,7 @@ class Scan:
         spacing: float | None,
         use_instances: bool,
         device: torch.device,
-    ) -> "Scan":
+    ) -> Scan:
         """Joins the scenes. With a `spacing`, it keeps one point for each voxel of that size."""
         whole = Surfaces.of(scenes, device)
         clouds, signals = whole.clouds, whole.signals
@@ -93,7 +93,7 @@ class Scan:
         clouds, counts = self.clouds, list(map(len, self._truths))
         labelled = torch.cat(list(map(self._instances, self.scenes)))[self.sources].long()
         parts = clouds.split(labelled), clouds.split(clouds.points), self.boxes.split(counts)
-        within = torch.cat(list(map(self._ids_in_scene, self._truths, *parts)))
+        within = torch.cat(list(map(self._ids_in_scene, self._truths, *parts, strict=True)))
         firsts = upload_like(within, np.cumsum([0, *counts]))
         return within.where(within == NONE, within + firsts[clouds.batch_index])
 

@@ -31,7 +31,7 @@ def align(scenes: Clouds, regions: Sequence[Tensor], extent: float) -> Aligned:
     centres = boxes[:, :3] + turned((sizes - boxes[:, 3:6]) / 2, boxes[:, 6])
     clipped = torch.cat([centres, sizes, boxes[:, 6:]], 1)
     by_scene = clipped.split(list(map(len, regions)))
-    cuts = list(map(points_in_boxes, scenes.split(scenes.points), by_scene))
+    cuts = list(map(points_in_boxes, scenes.split(scenes.points), by_scene, strict=True))
     rows = torch.cat([own + first for (own, _), first in zip(cuts, scenes.offsets, strict=False)])
     batch_index = repeat_each(torch.cat([counts for _, counts in cuts]), len(rows))
     frames = clipped.index_select(0, batch_index)

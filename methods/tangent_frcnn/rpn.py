@@ -80,7 +80,9 @@ class ProposalNetwork(nn.Module):
     def loss(
         self, predictions: Sequence[AnchorPredictions], objects: Sequence[Tensor]
     ) -> dict[str, Tensor]:
-        objectness, box = zip(*map(self._scene_loss, predictions, objects), strict=True)
+        objectness, box = zip(
+            *map(self._scene_loss, predictions, objects, strict=True), strict=True
+        )
         return {"objectness": torch.stack(objectness).mean(), "box": torch.stack(box).mean()}
 
     def _scene_loss(self, predicted: AnchorPredictions, objects: Tensor) -> tuple[Tensor, Tensor]:

@@ -71,4 +71,6 @@ def objects_alone(scenes: Sequence[Scene], surfaces: Surfaces, instance_ids: Ten
 def instance_ids_in(scenes: Sequence[Scene], clouds: Clouds) -> Tensor:
     """Each point's object, as an index within its scene, or `NONE`."""
     truths = (scene.labelled for scene in scenes)
-    return torch.cat(list(map(point_instance_ids, truths, clouds.split(clouds.points))))
+    return torch.cat(
+        list(map(point_instance_ids, truths, clouds.split(clouds.points), strict=True))
+    )

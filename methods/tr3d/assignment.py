@@ -38,7 +38,7 @@ class Predictions:
     codes: Tensor
     boxes: Tensor
 
-    def __getitem__(self, rows: Tensor) -> "Predictions":
+    def __getitem__(self, rows: Tensor) -> Predictions:
         return Predictions(*(field.index_select(0, rows) for field in vars(self).values()))
 
 

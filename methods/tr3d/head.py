@@ -92,8 +92,8 @@ class Head(nn.Module):
 
     def loss(self, predictions: Sequence[Predictions], truths: Sequence[GroundTruth]) -> Losses:
         config, oriented = self.config, self.coding.oriented
-        firsts = accumulate((len(each.sites) for each in predictions), initial=0)
-        parts = list(map(self._positives, predictions, truths, firsts))
+        firsts = accumulate((len(each.sites) for each in predictions[:-1]), initial=0)
+        parts = list(map(self._positives, predictions, truths, firsts, strict=True))
         rows, labels, sites, codes, objects, weights = map(torch.cat, zip(*parts, strict=True))
         logits = torch.cat([each.logits for each in predictions])
         boxes = self.coding.decode(codes, sites)

@@ -56,7 +56,9 @@ class VoteNet(OneNetwork):
         counts = np.array([len(truth) for truth in truths])
         boxes = upload_like(votes.points, np.concatenate([truth.boxes for truth in truths]))
         labels = upload_like(votes.seeds, np.concatenate([truth.labels for truth in truths]))
-        own = torch.stack(list(map(self._seed_ids, scenes, votes.seeds.numpy(force=True))))
+        own = torch.stack(
+            list(map(self._seed_ids, scenes, votes.seeds.numpy(force=True), strict=True))
+        )
         firsts = upload_like(own, counts.cumsum() - counts)
         instance_ids = torch.where(own == NONE, NONE, own + firsts[:, None])
         batch_index = upload_like(own, np.arange(len(counts)).repeat(counts))

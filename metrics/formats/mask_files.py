@@ -65,7 +65,7 @@ def _read_list(path: Path) -> dict[Path, tuple[int, float]]:
             if not (float(label).is_integer() and math.isfinite(float(confidence))):
                 raise ValueError
             mask = (folder / name.replace("\\", "/")).resolve()
-        except (ValueError, OSError, RuntimeError):
+        except ValueError, OSError, RuntimeError:
             raise UserError(
                 f"{path}, line {number}: expected `<mask path> <nyu40 id> <confidence>`, "
                 f"found {line[:80]!r}."

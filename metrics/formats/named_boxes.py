@@ -33,17 +33,17 @@ class NamedBoxes:
         checked = Detections(self.boxes, zeros, scores, None, self.uncertainty)
         object.__setattr__(self, "boxes", checked.boxes)
 
-    def __getitem__(self, selection: np.ndarray) -> "NamedBoxes":
+    def __getitem__(self, selection: np.ndarray) -> NamedBoxes:
         rows = np.arange(len(self.names))[selection]
         scores = None if self.scores is None else self.scores[rows]
         return NamedBoxes(self.boxes[rows], [self.names[row] for row in rows], scores)
 
-    def scoring_at_least(self, score: float) -> "NamedBoxes":
+    def scoring_at_least(self, score: float) -> NamedBoxes:
         """Leaves out weaker detections. Boxes without scores all stay."""
         return self if self.scores is None else self[self.scores >= score]
 
     @classmethod
-    def of(cls, objects: GroundTruth | Detections, classes: Sequence[str]) -> "NamedBoxes":
+    def of(cls, objects: GroundTruth | Detections, classes: Sequence[str]) -> NamedBoxes:
         names = [classes[label] for label in objects.labels.tolist()]
         if isinstance(objects, GroundTruth):
             return cls(objects.boxes, names)

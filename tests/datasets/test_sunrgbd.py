@@ -67,7 +67,7 @@ def root(tmp_path):
     flat = named("bed", "night_stand", "pillow", "chair"), named("sofa"), []
     savemat(
         tmp_path / "SUNRGBDMeta3DBB_v2.mat",
-        {"SUNRGBDMeta": structs(list(map(record, folders, v2)))},
+        {"SUNRGBDMeta": structs(list(map(record, folders, v2, strict=True)))},
     )
     images = [{"groundtruth2DBB": structs(each)} for each in flat]
     savemat(tmp_path / "SUNRGBDMeta2DBB_v2.mat", {"SUNRGBDMeta2DBB": structs(images)})

@@ -21,7 +21,7 @@ def test_iou_matches_every_golden_pair(golden, device):
     expected = [pair["iou"] for pair in pairs]
     for first, second in (a, b), (b, a):
         found = torch.cat(
-            [iou.diagonal() for iou in map(box_iou, first.split(16), second.split(16))]
+            [iou.diagonal() for iou in map(box_iou, first.split(16), second.split(16), strict=True)]
         )
         np.testing.assert_allclose(found.cpu(), expected, rtol=0, atol=1e-9)
 

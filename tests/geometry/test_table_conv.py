@@ -54,7 +54,7 @@ def test_the_cpu_result_does_not_depend_on_the_number_of_threads():
     several = with_gradients(table_conv, *inputs)
     numba.set_num_threads(1)
     try:
-        assert all(map(torch.equal, with_gradients(table_conv, *inputs), several))
+        assert all(map(torch.equal, with_gradients(table_conv, *inputs), several, strict=True))
     finally:
         numba.set_num_threads(threads)
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from bench.datasets.generator.furniture import legs, pedestal, sides
-from bench.datasets.generator.parts import Part, Shape, slab
+from bench.datasets.generator.parts import Part, Shape, pick, slab
 
 
 def refrigerator(rng: Generator) -> list[Part]:
@@ -13,7 +13,7 @@ def refrigerator(rng: Generator) -> list[Part]:
         ((0.44, 0.45, 0.5), (0.56, 0.6, 0.95)) if small else ((0.6, 0.6, 1.45), (0.95, 0.8, 1.85))
     )
     width, depth, height = rng.uniform(low, high)
-    split, x = height * rng.uniform(0.35, 0.75), rng.choice((-0.4, 0, 0.4)) * width
+    split, x = height * rng.uniform(0.35, 0.75), pick(rng, (-0.4, 0, 0.4)) * width
     doors = [(0.04, height)] if small else [(0.06, split - 0.015), (split + 0.015, height)]
     parts = [slab(width, depth - 0.07, 0, height, y=0.035)]
     for bottom, top in doors:
@@ -32,13 +32,13 @@ def hollow(width: float, depth: float, bottom: float, top: float, rim: float) ->
 
 
 def waste_bin(rng: Generator) -> list[Part]:
-    scale = rng.choice([1, 1.35, 1.9], p=[0.5, 0.25, 0.25])
+    scale = pick(rng, [1, 1.35, 1.9], p=[0.5, 0.25, 0.25])
     width, depth, height = scale * rng.uniform((0.24, 0.2, 0.28), (0.36, 0.3, 0.46))
-    height *= rng.choice([1, 1.7], p=[0.8, 0.2]) if scale < 1.5 else 1
+    height *= pick(rng, [1, 1.7], p=[0.8, 0.2]) if scale < 1.5 else 1
     if rng.random() < 0.55:
         inside = slab(width, depth, 0, height * rng.uniform(0.1, 0.8), tone=2)
         return [inside, *hollow(width, depth, 0, height, 0.03)]
-    shape = rng.choice([Shape.CYLINDER, Shape.ROUNDED, Shape.BLOCK])
+    shape = pick(rng, [Shape.CYLINDER, Shape.ROUNDED, Shape.BLOCK])
     body = slab(
         width * 0.92, depth * 0.92, -0.1 * (shape == Shape.ROUNDED), height - 0.03, shape=shape
     )
@@ -64,7 +64,7 @@ def block(
 
 def ottoman(rng: Generator) -> list[Part]:
     width, depth, top = rng.uniform((0.4, 0.38, 0.36), (1.1, 0.7, 0.48))
-    shape = rng.choice([Shape.CYLINDER, Shape.ROUNDED, Shape.BLOCK])
+    shape = pick(rng, [Shape.CYLINDER, Shape.ROUNDED, Shape.BLOCK])
     base = slab(width * 0.8, depth * 0.8, 0, 0.2, shape=shape)
     return [slab(width, depth, 0.04, top, shape=shape), base]
 
@@ -128,7 +128,7 @@ def heap(rng: Generator, size: float) -> list[Part]:
     count, parts = rng.integers(1, 4), []
     lumps = rng.uniform((0.4, 0.3, 0.2, -0.3, -0.25), (1, 0.8, 1, 0.3, 0.25), (count, 5))
     for tone, (width, depth, top, x, y) in enumerate(size * lumps):
-        shape, tilt = rng.choice([Shape.ROUNDED, Shape.BALL]), rng.normal(0, 0.2)
+        shape, tilt = pick(rng, [Shape.ROUNDED, Shape.BALL]), rng.normal(0, 0.2)
         parts.append(slab(width, depth, 0, top, x, y, shape, tone, tilt))
     return parts
 

@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from bench.datasets.generator import furniture
 from bench.datasets.generator.furniture import legs, sides
-from bench.datasets.generator.parts import Part, Shape, slab
+from bench.datasets.generator.parts import Part, Shape, pick, slab
 
 
 def office_chair(rng: Generator) -> list[Part]:
@@ -32,7 +32,7 @@ def upholstered(rng: Generator, low: float, high: float) -> list[Part]:
     feet, seat, arm, back = rng.uniform(
         (0, 0.38, 0.07, 0.15), (0.18, 0.5, min(width / 4, 0.3), 0.35)
     )
-    shape = rng.choice([Shape.BLOCK, Shape.ROUNDED], p=[0.3, 0.7])
+    shape = pick(rng, [Shape.BLOCK, Shape.ROUNDED], p=[0.3, 0.7])
     places = max(1, round(width / 0.75))
     parts = [slab(width, depth, feet, seat - 0.08), *legs(rng, width, depth, feet + 0.01)]
     parts.append(slab(width, back / 2, feet, top - 0.08, y=depth / 2 - back / 4))
@@ -46,7 +46,7 @@ def upholstered(rng: Generator, low: float, high: float) -> list[Part]:
             slab(place, back, seat - 0.1, top, x, (depth - back) / 2 - 0.05, shape, tilt=lean)
         )
     if width > 1.9 and rng.random() < 0.35:
-        wing, side = rng.uniform(0.5, 1.7), rng.choice((-1, 1))
+        wing, side = rng.uniform(0.5, 1.7), pick(rng, (-1, 1))
         y = -(depth + wing) / 2
         parts.append(
             slab(depth, wing + 0.2, feet, seat, side * (width - depth) / 2, y + 0.1, shape)
@@ -92,14 +92,14 @@ def desk(rng: Generator) -> list[Part]:
     width, depth, top = rng.uniform((0.9, 0.52, 0.7), (2.1, 0.85, 0.8))
     parts = [slab(width, depth, top - 0.04, top), *legs(rng, width, depth, top - 0.02)]
     for side in -1, 1:
-        if (end := rng.choice([0, 0.04, 0.42], p=[0.3, 0.4, 0.3])) and end < width / 2.5:
+        if (end := pick(rng, [0, 0.04, 0.42], p=[0.3, 0.4, 0.3])) and end < width / 2.5:
             parts.append(
                 slab(end, depth - 0.03, 0.02, top - 0.03, side * (width - end) / 2, tone=2)
             )
     if rng.random() < 0.5:
         parts.append(slab(width, 0.03, rng.uniform(0, 0.45), top, y=depth / 2 - 0.05))
     if rng.random() < 0.12:
-        wing, x = rng.uniform(0.6, 1.2), rng.choice(sides(width - 0.55))
+        wing, x = rng.uniform(0.6, 1.2), pick(rng, sides(width - 0.55))
         parts.append(slab(0.55, wing, top - 0.04, top, x, -(depth + wing) / 2))
         parts.append(slab(0.55, 0.04, 0, top, x, -depth / 2 - wing + 0.02))
     elif rng.random() < 0.12:
@@ -118,7 +118,7 @@ def cupboard(
 ) -> list[Part]:
     """`drawers` is the chance of drawers in place of doors."""
     own, depth, height = rng.uniform(low, high)
-    width, plinth = width or own, rng.choice([0, 0.09]) * (height > 0.6)
+    width, plinth = width or own, pick(rng, [0, 0.09]) * (height > 0.6)
     rows = max(2, round(height / rng.uniform(0.2, 0.35))) if rng.random() < drawers else 1
     columns = max(1, round(width / (0.5 if rows == 1 else 0.8)))
     across, up = width / columns, (height - plinth) / rows

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from bench.datasets.generator.furniture import sides
-from bench.datasets.generator.parts import Item, Part, Shape, slab
+from bench.datasets.generator.parts import Item, Part, Shape, pick, slab
 from bench.datasets.generator.synthetic.catalogue import piece
 from bench.datasets.generator.synthetic.finishes import ANY, PALE, palette
 from bench.datasets.generator.synthetic.fittings import hollow
@@ -35,7 +35,7 @@ def backed(item: Item, x: float = 0, z: float = 0, gap: float = 0) -> Item:
 
 
 def workplace(rng: Generator) -> list[Item]:
-    desk, kind = backed(piece("desk", rng)), rng.choice(["office chair", "chair"], p=[0.65, 0.35])
+    desk, kind = backed(piece("desk", rng)), pick(rng, ["office chair", "chair"], p=[0.65, 0.35])
     width, depth, _ = desk.parts[0].size
     top, items = desk.parts[0].centre[2] + 0.02, [desk]
     if rng.random() < 0.85:
@@ -44,14 +44,14 @@ def workplace(rng: Generator) -> list[Item]:
     for x in rng.uniform(-0.3, 0.3, rng.integers(3)) * width:
         items.append(piece("monitor", rng).at([x, -0.25, top], rng.normal(0, 0.2)))
     if rng.random() < 0.35:
-        below = piece(rng.choice(["bin", "appliance", "bag"]), rng)
+        below = piece(pick(rng, ["bin", "appliance", "bag"]), rng)
         if below.box[5] < 0.6:
-            items.append(backed(below, rng.choice(sides(width - 0.5)), gap=0.15))
+            items.append(backed(below, pick(rng, sides(width - 0.5)), gap=0.15))
     return items + _things_on(desk, rng, rng.poisson(4))
 
 
 def seated(rng: Generator, kind: str = "dining table") -> list[Item]:
-    table, chair = piece(kind, rng), piece(rng.choice(["chair", "office chair"], p=[0.7, 0.3]), rng)
+    table, chair = piece(kind, rng), piece(pick(rng, ["chair", "office chair"], p=[0.7, 0.3]), rng)
     (width, depth), taken = table.box[3:5], rng.uniform(0.5, 1)
     places = max(1, int(width / (chair.box[3] + rng.uniform(0.05, 0.3))))
     xs = (np.arange(places) - (places - 1) / 2) * width / places
@@ -63,11 +63,11 @@ def seated(rng: Generator, kind: str = "dining table") -> list[Item]:
             spot = [x, y + rng.uniform(-0.12, 0.15 + disorder), 0]
             drawn = chair.at(spot, rng.normal(0, disorder))
             items += moved([drawn], [0, 0, 0], yaw)
-    return moved(items, [0, -depth / 2 - rng.choice([0, 0.7, 0.7]), 0], 0)
+    return moved(items, [0, -depth / 2 - pick(rng, [0, 0.7, 0.7]), 0], 0)
 
 
 def chair_row(rng: Generator) -> list[Item]:
-    chair = piece(rng.choice(["chair", "office chair", "armchair"], p=[0.5, 0.15, 0.35]), rng)
+    chair = piece(pick(rng, ["chair", "office chair", "armchair"], p=[0.5, 0.15, 0.35]), rng)
     step, row = chair.box[3] + rng.uniform(0.02, 0.3), backed(chair, gap=0.08)
     return [
         row.at(row.position + np.array([k * step, 0, 0]), rng.normal(0, 0.1))
@@ -80,10 +80,10 @@ def lounge(rng: Generator) -> list[Item]:
     width, depth, _ = sofa.parts[0].size
     items = [sofa]
     for x in rng.uniform(-0.4, 0.4, rng.poisson(1.5)) * width:
-        thing = piece(rng.choice(["pillow", "pillow", "shoes"]), rng)
+        thing = piece(pick(rng, ["pillow", "pillow", "shoes"]), rng)
         items.append(thing.at([x, -0.45, 0.42], rng.normal(0, 0.4)))
     if rng.random() < 0.7:
-        front = group(rng.choice(["coffee table", "ottoman"], p=[0.75, 0.25]), rng)
+        front = group(pick(rng, ["coffee table", "ottoman"], p=[0.75, 0.25]), rng)
         aside = -np.sign(sofa.parts[-1].centre[0]) * 0.5 * (sofa.box[4] > depth + 0.3)
         items += moved(front, [aside, -depth - rng.uniform(0.2, 0.55), 0], rng.normal(0, 0.05))
     return items + _flanking(width, "end table", 0.3, rng)
@@ -100,12 +100,12 @@ def sleeping(rng: Generator) -> list[Item]:
         items.append(piece("bag", rng).at([x * width, y, top - 0.1], rng.uniform(0, 6)))
     if width < 1.5 and rng.random() < 0.5:
         return moved(items, [-1, -width / 2 - 0.05, 0], np.pi / 2)
-    bedside = rng.choice(["nightstand", "end table"], p=[0.8, 0.2])
+    bedside = pick(rng, ["nightstand", "end table"], p=[0.8, 0.2])
     return items + _flanking(width, bedside, 0.55, rng)
 
 
 def television(rng: Generator) -> list[Item]:
-    stand = backed(piece(rng.choice(["tv stand", "cabinet", "dresser", "coffee table"]), rng))
+    stand = backed(piece(pick(rng, ["tv stand", "cabinet", "dresser", "coffee table"]), rng))
     return [stand, piece("television", rng).at([0, -0.22, stand.box[5]], rng.normal(0, 0.05))]
 
 
@@ -126,7 +126,7 @@ def kitchen_run(rng: Generator) -> list[Item]:
         upper = replace(piece("wall cabinet", rng, width=end - start), colors=base.colors)
         items.append(backed(upper, (start + end) / 2, rng.uniform(1.3, 1.5)))
     # Built in, the units show only their fronts.
-    ends = [slab(0.06, 0.66, 0, rng.choice([0.9, 2.3]), x) for x in (start - 0.04, end + 0.03)]
+    ends = [slab(0.06, 0.66, 0, pick(rng, [0.9, 2.3]), x) for x in (start - 0.04, end + 0.03)]
     if len(items) == unflanked + 1 and rng.random() < 0.6:
         items.append(backed(Item("wall", ends, palette(PALE, rng))))
     return items
@@ -162,7 +162,7 @@ def bath(rng: Generator) -> list[Item]:
     if not items or rng.random() < 0.8:
         drawn, bottom = length * rng.uniform(0.2, 1), rng.uniform(0.1, 0.45)
         curtain = piece("shower curtain", rng, width=drawn, height=rng.uniform(1.85, 2.05) - bottom)
-        items.append(curtain.at([rng.choice(sides(length - drawn)), -width - 0.03, bottom], 0))
+        items.append(curtain.at([pick(rng, sides(length - drawn)), -width - 0.03, bottom], 0))
     return items
 
 

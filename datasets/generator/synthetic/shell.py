@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from bench.datasets.generator.furniture import sides
-from bench.datasets.generator.parts import Item, Part, slab
+from bench.datasets.generator.parts import Item, Part, pick, slab
 from bench.datasets.generator.room import Room
 from bench.datasets.generator.synthetic.catalogue import piece
 from bench.datasets.generator.synthetic.finishes import ANY, PALE, WOOD, palette
@@ -49,7 +49,7 @@ def build_shell(room: Room, doors: float, windows: float, rng: Generator) -> lis
     for _ in range(rng.choice(3, p=[0.4, 0.4, 0.2])):
         # A corner cut off, a chimney or a pillar.
         size = np.append(rng.uniform(0.25, np.maximum(0.3, room.size[:2] / 2.8)), height)
-        along = rng.permutation([rng.choice((-1, 1)), rng.choice((-1, 1, rng.uniform(-1, 1)))])
+        along = rng.permutation([pick(rng, (-1, 1)), pick(rng, (-1, 1, rng.uniform(-1, 1)))])
         middle = np.append(along * (room.size - size)[:2] / 2, 0)
         block = Item("wall", [slab(size[0], size[1], 0, height)], paint, middle)
         room.items.append(block)
@@ -118,21 +118,21 @@ def _frame(width: float, bottom: float, top: float, depth: float, rng: Generator
 
 
 def _door(rng: Generator) -> Opening:
-    double, state = rng.random() < 0.12, rng.choice(["shut", "open", "none"], p=[0.55, 0.3, 0.15])
+    double, state = rng.random() < 0.12, pick(rng, ["shut", "open", "none"], p=[0.55, 0.3, 0.15])
     width = rng.uniform(1.2, 1.8) if double else rng.uniform(0.68, 1.0)
     top = rng.uniform(1.98, 2.15)
     colors = palette(WOOD if rng.random() < 0.6 else PALE, rng)
     frame = _frame(width, 0, top, 0.16, rng)
     swung = state == "open" and not double
-    x, y = (width / 2, 0) if swung else (0, rng.choice([0.025, 0.06, 0.12]))
-    handle = x + (width / 2 - 0.08) * (not double) * (1 if swung else rng.choice((-1, 1)))
+    x, y = (width / 2, 0) if swung else (0, pick(rng, [0.025, 0.06, 0.12]))
+    handle = x + (width / 2 - 0.08) * (not double) * (1 if swung else pick(rng, (-1, 1)))
     leaf = [slab(width, 0.045, 0.01, top, x, y), slab(0.1, 0.15, 0.96, 1.03, handle, y, tone=1)]
     if rng.random() < 0.2:
         leaf.append(slab(rng.uniform(0.15, 0.5), 0.05, rng.uniform(1, 1.4), 1.75, x, y, tone=1))
     items = [Item("door", frame if state == "none" or swung else frame + leaf, colors)]
     if swung:
-        angle = rng.choice([rng.uniform(0.3, 2.6), rng.normal(1.55, 0.1)])
-        side = rng.choice((-1, 1))
+        angle = pick(rng, [rng.uniform(0.3, 2.6), rng.normal(1.55, 0.1)])
+        side = pick(rng, (-1, 1))
         yaw = -angle if side < 0 else np.pi + angle
         items.append(Item("door", leaf, colors).at([side * width / 2, -0.03, 0], yaw))
     reach = width if swung else 0.5
@@ -141,8 +141,8 @@ def _door(rng: Generator) -> Opening:
 
 
 def _window(ceiling: float, rng: Generator) -> Opening:
-    width = rng.choice([rng.uniform(0.6, 1.4), rng.uniform(1.2, 3), rng.uniform(1, 6)])
-    bottom = rng.choice([rng.uniform(0.6, 1.15), 0.25, 1.4], p=[0.75, 0.12, 0.13])
+    width = pick(rng, [rng.uniform(0.6, 1.4), rng.uniform(1.2, 3), rng.uniform(1, 6)])
+    bottom = pick(rng, [rng.uniform(0.6, 1.15), 0.25, 1.4], p=[0.75, 0.12, 0.13])
     top = rng.uniform(2.02, ceiling - 0.12)
     recess, sill = rng.uniform((0.04, 0), (0.28, 0.08))
     parts = _frame(width, bottom, top, recess, rng)
@@ -154,14 +154,14 @@ def _window(ceiling: float, rng: Generator) -> Opening:
     for z in [bottom, *[rng.uniform(bottom + 0.3, top - 0.3)] * rng.integers(2)]:
         parts.append(slab(width, 0.05, z, z + 0.07, y=recess, tone=2))
     # Glass gives no depth, but a blind does.
-    if (blind := rng.choice([0, rng.uniform(0.2, 0.8), 1], p=[0.35, 0.25, 0.4])) > 0:
+    if (blind := pick(rng, [0, rng.uniform(0.2, 0.8), 1], p=[0.35, 0.25, 0.4])) > 0:
         parts.append(
             slab(width, 0.02, top - blind * (top - bottom), top, y=recess * rng.uniform(0.2, 1))
         )
     items, span = [Item("window", parts, palette(PALE, rng))], width + 0.15
     if rng.random() < 0.45:
         span = width + rng.uniform(0.2, 0.6)
-        hem = rng.choice([0.05, max(bottom - 0.2, 0.05)], p=[0.6, 0.4])
+        hem = pick(rng, [0.05, max(bottom - 0.2, 0.05)], p=[0.6, 0.4])
         shut, colors = rng.random() < 0.45, None
         for side in [0] if shut else [-1, 1][rng.random() < 0.2 :]:
             drawn = span if shut else span * rng.uniform(0.15, 0.42)
