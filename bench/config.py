@@ -181,13 +181,23 @@ def configure(
             )
     values = _defaults(method_plugin, preset, data_plugin)
     if named["data"] not in ("", data_plugin.name):
-        stored["dataset"] = asdict(values.dataset)
+        # A finished model is scored on the dataset as it is, not as a recipe would train on it.
+        plain = data_plugin.cls.defaults if _is_complete(stored) else values.dataset
+        stored["dataset"] = asdict(plain)
     if source.get("preset") == preset:
         values = _inherited(values, source, method_plugin, given["train.init"])
     if source and source == read_config(RunPaths(BUNDLED).config):
         values = updated(values, read_yaml(BUNDLED / "fine_tuning.yaml"))
-    values = _applied(values, stored, file)
-    return Config(method_plugin, preset, data_plugin, updated(values, nested(settings or {})))
+    wished = data_plugin.cls.wish
+    if not _is_complete(stored):
+        stored = nested(insisting(dict(flattened(stored)), wished))
+    values = updated(_applied(values, stored, file), nested(insisting(settings or {}, wished)))
+    return Config(method_plugin, preset, data_plugin, values)
+
+
+def insisting(settings: Mapping[str, object], wish: str | None) -> Mapping[str, object]:
+    """A recipe's value of the dataset's `wish` may give way to a folder's, but a user's may not."""
+    return {"dataset.or_stored": False, **settings} if f"dataset.{wish}" in settings else settings
 
 
 def model_folder(run: Path | str, seed: object = None) -> Path:
@@ -269,8 +279,11 @@ def _inherited(
     What only followed the source's dataset follows the new one. Of the schedules, only a lower
     rate is taken: a model that was fine-tuned gently would be lost at the preset's.
     """
-    recipe = method.cls.recipes.get((source["preset"], str(source.get("data"))), {})
-    plain = updated(replace(settings, model=method.cls.presets[source["preset"]]), nested(recipe))
+    data = str(source.get("data"))
+    known = any(entry.name == data for entry in registry.installed("dataset"))
+    oriented = known and registry.load("dataset", data).cls.oriented
+    recipe = nested(_recipe(method, source["preset"], data, oriented)).get("model", {})
+    plain = replace(settings, model=updated(method.cls.presets[source["preset"]], recipe))
     theirs = _applied(
         plain, {key: source[key] for key in (_COMPLETE, "model") if key in source}, run
     )
@@ -309,14 +322,17 @@ def _later_settings(settings: Settings, stored: Mapping[str, object]) -> dict[st
     A file that does not say so counts as whole if it has all of some release's model settings.
     """
     given, complete = dict(flattened(stored)), _is_complete(stored)
+    like_a_runs = stored.keys() >= {"model", "seed", "augment", "train"}
+    since = {name: each.metadata.get("since", 1) for name, _, each in walk(settings)}
     known = {
-        name: each for name, _, each in walk(settings) if complete or name.startswith("model.")
+        name: each
+        for name, _, each in walk(settings)
+        if complete or name.startswith("model.") or (like_a_runs and since[name] > 1)
     }
-    since = {name: each.metadata.get("since", 1) for name, each in known.items()}
     release = max((since[name] for name in known if name in given), default=1)
     missing = [name for name in known if name not in given]
     if not complete and any(since[name] <= release for name in missing):
-        if stored.keys() >= {"model", "seed", "augment", "train"} and 2 * len(missing) < len(known):
+        if like_a_runs and 2 * len(missing) < len(known):
             log.warning(f"The file lacks these, which take the preset's: {', '.join(missing)}.")
         return {}
     if unsettled := [name for name in missing if known[name].default is MISSING]:
@@ -331,8 +347,14 @@ def _defaults(method: Plugin, preset: str, data: Plugin) -> Settings:
         if not is_dataclass(values) or isinstance(values, type):
             raise UserError(f"The settings of {plugin.name} must be instances of a dataclass.")
     plain = Settings(method.cls.presets[preset], data.cls.defaults, augment=data.cls.augmentation)
-    recipe = method.cls.recipes.get((preset, data.name))
-    return updated(plain, nested(recipe)) if recipe else plain
+    return updated(plain, nested(_recipe(method, preset, data.name, data.cls.oriented)))
+
+
+def _recipe(method: Plugin, preset: str, data: str, oriented: bool) -> Mapping[str, object]:
+    if (own := method.cls.recipes.get((preset, data))) is not None:
+        return own
+    nearest = method.cls.recipes.get((preset, method.cls.nearest_recipes.get(oriented)), {})
+    return {name: value for name, value in nearest.items() if not name.startswith("dataset.")}
 
 
 class _TextLoader(yaml.BaseLoader):

@@ -36,7 +36,7 @@ def setting[T](
 ) -> T:
     """Declares a setting, with a sentence for `bench list` and for numbers an inclusive range.
 
-    A method's setting that is added after a release takes a higher `since`. Runs from before it
+    A setting that is added after a release takes a higher `since`. Runs from before it
     then get `default`, whatever their preset says now, so that must be how they behaved.
     """
     metadata = {"meaning": meaning, "range": (low, high), "since": since}

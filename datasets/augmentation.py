@@ -21,6 +21,11 @@ class Augmentation:
     scale: float = setting(0.1, "Scale by up to this share, up or down.", 0, 0.9)
     shift: float = setting(0.5, "Move by up to this many metres along each axis.", 0, 100)
     brightness: float = setting(0.1, "Scale each colour channel by up to this share.", 0, 1)
+    mirror_y: bool = setting(False, "Mirror y too, in another half of the scenes.", since=3)
+    normal_shift: bool = setting(
+        False, "The shift is normal, with that standard deviation.", since=3
+    )
+    turn_empty: bool = setting(True, "Turn scenes without boxes too.", since=3)
 
     def apply(self, scene: Scene, rng: np.random.Generator, oriented: bool) -> Scene:
         if not self.enabled:
@@ -28,8 +33,13 @@ class Augmentation:
         side = rng.choice((-1, 1)) if self.mirror else 1
         turn = np.pi / 2 * rng.integers(4) * self.quarter_turns
         turn += np.radians(rng.uniform(-self.yaw_degrees, self.yaw_degrees))
+        turn *= self.turn_empty or len(scene.labelled) > 0
+        if self.mirror_y and rng.integers(2):
+            # That is the same as mirroring x and half a turn.
+            side, turn = -side, turn + np.pi
         scale = 1 + rng.uniform(-self.scale, self.scale)
-        shift = rng.uniform(-self.shift, self.shift, 3)
+        normal = self.normal_shift
+        shift = rng.normal(0, self.shift, 3) if normal else rng.uniform(-self.shift, self.shift, 3)
         gains = 1 + rng.uniform(-self.brightness, self.brightness, 3)
 
         cos, sin = np.cos(turn), np.sin(turn)

@@ -16,12 +16,14 @@ class Dataset(ABC):
     classes: Sequence[str]
     oriented: bool = False
     """Whether boxes have a yaw."""
-    subsets: ClassVar[Mapping[str, Sequence[str]]] = {}
+    subsets: Mapping[str, Sequence[str]] = {}
     """Lists of classes whose means are reported too."""
     official_sizes: ClassVar[Mapping[str, int]] = {}
     """The number of scenes in each complete split, to tell a partial copy."""
     defaults: ClassVar[Any] = NoSettings()
     """A frozen dataclass of the settings that users change with `--set dataset.NAME=...`."""
+    wish: ClassVar[str | None] = None
+    """The setting that gives way, with the setting `or_stored`, if a folder cannot meet it."""
     augmentation: ClassVar[Augmentation] = Augmentation()
     """The default for training on it."""
     version: ClassVar[int] = 1

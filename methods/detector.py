@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from bench.geometry.channels import with_channels
 from bench.geometry.precision import full_precision
 from bench.geometry.scene import Detections, Scene
+from bench.methods.importer import Importer
 from bench.settings import NoSettings, setting
 
 Parameters = Iterable[nn.Parameter] | Iterable[dict[str, Any]]
@@ -73,6 +74,10 @@ class Schedule:
             return 1.0
         return min(0.1 + progress / _WARM_UP, (1 + math.cos(math.pi * progress)) / 2)
 
+    def rate_factor_at(self, step: int, steps: int) -> float:
+        """The same after `step` of the stage's `steps`, for a decay that counts steps."""
+        return self.rate_factor(step / steps)
+
 
 @dataclass(frozen=True)
 class Stage:
@@ -107,7 +112,11 @@ class Detector(nn.Module, ABC):
     preset_versions: ClassVar[Mapping[str, int]] = {}
     """From 1. Raise a preset's when its values change, so that older runs are not its seeds."""
     recipes: ClassVar[Mapping[tuple[str, str], Mapping[str, object]]] = {}
-    """By preset and dataset, the `model.` and `augment.` settings that replace the preset's."""
+    """By preset and dataset, the settings that replace those of the preset and of the dataset."""
+    nearest_recipes: ClassVar[Mapping[bool, str]] = {}
+    """By `Dataset.oriented`, whose recipe serves other datasets, without its `dataset.` values."""
+    importers: ClassVar[Sequence[type[Importer]]] = ()
+    """For `bench import`: one for each codebase whose checkpoints it can take."""
     required_channels: Sequence[str] = ()
     """The `Scene.channels` that it needs. `normal` and `superpoint` are computed if need be."""
 

@@ -107,7 +107,7 @@ class StageModule(lightning.LightningModule):
             self.stage.module.train()
         if not (part := index % self.parts):
             self.losses.append(defaultdict(float))
-            factor = self.stage.schedule.rate_factor(self.step / self.total)
+            factor = self.stage.schedule.rate_factor_at(self.step, self.total)
             for group, peak in zip(self.optimizer.param_groups, self.peak_rates, strict=True):
                 group["lr"] = peak * factor
         place = self.job.ranks.rank + self.job.ranks.size * part

@@ -2,11 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
 from bench.datasets.dataset import Dataset
+from bench.errors import UserError
 from bench.geometry.scene import Scene
+
+
+class NotStoredError(UserError):
+    """A preprocessed folder lacks what the dataset's `wish` asks for."""
 
 
 class Layout(ABC):
@@ -43,8 +49,23 @@ class LayoutDataset(Dataset):
 
     def __init__(self, root: Path, settings: Any) -> None:
         super().__init__(root, settings)
+        self._unmet: list[str] = []
+        if not (self.wish and settings.or_stored):
+            self._find_layout(settings)
+            return
+        # The cache knows entries by the settings, which must say what was read and no more.
+        self.settings = replace(settings, or_stored=False)
+        try:
+            self._find_layout(settings)
+            self.variant()
+        except NotStoredError as error:
+            self._unmet.append(f"{error} This takes the folder as it is.")
+            self.settings = replace(self.settings, **{self.wish: getattr(self.defaults, self.wish)})
+            self._find_layout(self.settings)
+
+    def _find_layout(self, settings: Any) -> None:
         for layout in self.layouts:
-            self.layout = layout(root, settings)
+            self.layout = layout(self.root, settings)
             self.ids = sorted(self.layout.ids())
             if self.ids:
                 break
@@ -68,4 +89,4 @@ class LayoutDataset(Dataset):
         return self.layout.variant()
 
     def remarks(self, ids: Sequence[str]) -> Sequence[str]:
-        return self.layout.remarks(ids)
+        return *self._unmet, *self.layout.remarks(ids)

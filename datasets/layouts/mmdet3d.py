@@ -162,17 +162,21 @@ def _matched(
     scenes: Mapping[str, _Stored], classes: Sequence[str], file: Path, list_form: bool
 ) -> dict[str, Info]:
     """A class is known by its name, and by its id only in a file that names none."""
-    labels = {_plain(name): label for label, name in enumerate(classes)}
+    labels = {plain_class_name(name): label for label, name in enumerate(classes)}
     usual = dict(enumerate(classes))
     infos = {}
     for scene_id, scene in scenes.items():
         kept = [(box, id) for box, id in zip(scene.boxes, scene.ids, strict=True) if not id < 0]
         names = [(scene.names or usual).get(id) or f"{id:g}" for _, id in kept]
-        if any(_plain(name) not in labels for name in names):
+        if any(plain_class_name(name) not in labels for name in names):
             named = {*names, *(name for each in scenes.values() for name in each.names.values())}
-            raise other_classes(sorted(n for n in named if _plain(n) not in labels), classes)
+            raise other_classes(
+                sorted(n for n in named if plain_class_name(n) not in labels), classes
+            )
         boxes = [[*box, 0] if len(box) == 6 else box for box, _ in kept]
-        truth = GroundTruth(np.array(boxes), np.array([labels[_plain(name)] for name in names]))
+        truth = GroundTruth(
+            np.array(boxes), np.array([labels[plain_class_name(name)] for name in names])
+        )
         renumbered = truth.labels.tolist() != [id for _, id in kept]
         ignored = len(scene.ids) - len(kept)
         infos[scene_id] = Info(file, truth, scene.alignment, list_form, renumbered, ignored)
@@ -180,7 +184,7 @@ def _matched(
 
 
 @cache
-def _plain(name: str) -> str:
+def plain_class_name(name: str) -> str:
     letters = letters_of(name)
     return _SPELLINGS.get(letters, letters)
 

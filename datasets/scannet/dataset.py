@@ -15,6 +15,11 @@ from bench.settings import setting
 @dataclass(frozen=True)
 class ScanNetSettings:
     aligned: bool = setting(True, "Turn each scan by its axisAlignment, as detection papers do.")
+    or_stored: bool = setting(
+        False,
+        "With aligned=false, a preprocessed folder that has only aligned scans gives those.",
+        since=3,
+    )
 
 
 class ScanNet(LayoutDataset):
@@ -24,6 +29,7 @@ class ScanNet(LayoutDataset):
     official_sizes = {"train": 1201, "val": 312, "test": 100}
     defaults = ScanNetSettings()
     layouts = (Download, VoteNetLayout, MMDetection3D, Pointcept)
+    wish = "aligned"
     how_to_get = (
         "Request ScanNet v2 at https://github.com/ScanNet/ScanNet. It needs scans/<id>/ and "
         "scannetv2-labels.combined.tsv, or VoteNet's, MMDetection3D's or Pointcept's folder."

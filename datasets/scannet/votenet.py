@@ -7,10 +7,9 @@ from typing import Any
 from bench.datasets.formats.arrays import read_array, read_integers
 from bench.datasets.formats.colors import unit_colors
 from bench.datasets.instances import masked_instances, with_instances_assigned
-from bench.datasets.layouts import Layout
+from bench.datasets.layouts import Layout, NotStoredError
 from bench.datasets.scannet.scans import SCAN_ID
 from bench.datasets.stored_classes import check_class_ids
-from bench.errors import UserError
 from bench.files import reading
 from bench.geometry.scene import GroundTruth, Scene
 from bench.metrics.formats.mask_files import NYU40_IDS, benchmark_labels
@@ -24,7 +23,7 @@ class VoteNetLayout(Layout):
     def ids(self) -> Sequence[str]:
         ids = {path.name[:12] for path in self.root.glob(f"{SCAN_ID}_*.npy")}
         if ids and not self.settings.aligned:
-            raise UserError(
+            raise NotStoredError(
                 f"{self.root} is in VoteNet's layout, which holds only aligned scans. "
                 "dataset.aligned=false needs ScanNet as downloaded."
             )

@@ -25,6 +25,11 @@ class SunRGBDSettings:
         None, "For MMDetection3D's infos: clockwise up to version 0.18, and counterclockwise after."
     )
     points: int | None = setting(None, "Keep only so many random points of each frame.", 1)
+    or_stored: bool = setting(
+        False,
+        "With labels=v1, a preprocessed folder that does not show them gives what it holds.",
+        since=3,
+    )
 
 
 class SunRGBD(LayoutDataset):
@@ -36,6 +41,7 @@ class SunRGBD(LayoutDataset):
     defaults = SunRGBDSettings()
     augmentation = CAMERA_FRAMES
     layouts = (Download, VoteNetLayout, MMDetection3D)
+    wish = "labels"
     how_to_get = (
         "Download SUNRGBD.zip, SUNRGBDtoolbox.zip, SUNRGBDMeta3DBB_v2.mat and "
         "SUNRGBDMeta2DBB_v2.mat from https://rgbd.cs.princeton.edu and unzip the archives."

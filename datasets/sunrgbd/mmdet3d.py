@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from bench.datasets.label_fit import lead
+from bench.datasets.layouts import NotStoredError
 from bench.datasets.layouts.mmdet3d import MMDetection3DLayout
 from bench.datasets.sunrgbd.metadata import CLASSES
 from bench.errors import UserError
@@ -62,6 +63,11 @@ class MMDetection3D(MMDetection3DLayout):
         fitting = [each for each in product(_LABEL_FOLDERS, _SIGNS) if self._fits(*each)]
         versions, signs = ({each[k] for each in fitting} for k in (0, 1))
         stated = self.settings.labels, self.settings.stored_yaw
+        if self.settings.or_stored and stated[0] == "v1" and "v1" not in versions:
+            raise NotStoredError(
+                f"{self.root} does not show that it holds the v1 labels. If it does, give `--set "
+                "dataset.labels=v1`; otherwise they need SUN RGB-D as downloaded."
+            )
         for name, given, shown in zip(
             ("labels", "stored_yaw"), stated, (versions, signs), strict=True
         ):

@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from bench.datasets.formats.arrays import read_archived, read_array
-from bench.datasets.layouts import Layout
+from bench.datasets.layouts import Layout, NotStoredError
 from bench.datasets.stored_classes import check_class_ids
 from bench.datasets.sunrgbd.metadata import CLASSES
-from bench.errors import UserError
 from bench.files import reading
 from bench.geometry.scene import GroundTruth, Scene
 
@@ -21,7 +20,7 @@ class VoteNetLayout(Layout):
         held = [each for each in ("v2", "v1") if any(root.glob(f"{_PREFIX}{each}_*/"))]
         self.labels = settings.labels or next(iter(held), "v2")
         if held and self.labels not in held:
-            raise UserError(
+            raise NotStoredError(
                 f"{root} is in VoteNet's layout and holds only the {' and '.join(held)} labels. "
                 f"dataset.labels={self.labels} needs SUN RGB-D as downloaded."
             )

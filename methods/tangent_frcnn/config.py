@@ -1,4 +1,4 @@
-"""The method's settings and presets. Defaults are the thesis's."""
+"""The method's settings, whose defaults are the thesis's, its presets and its recipes."""
 
 from dataclasses import dataclass, replace
 
@@ -74,4 +74,13 @@ PRESETS = {
     "paper": TangentConfig(),
     "tuned": _tuned(12, (4500, 3600)),
     "quick": _tuned(1, (1500, 900)),
+}
+
+RECIPES: dict[tuple[str, str], dict[str, object]] = {
+    ("paper", "scannet"): {"dataset.aligned": False, "dataset.or_stored": True},
+    # As many steps as ScanNet's 1,201 scans give. S3DIS has 204 rooms, which are far larger.
+    ("paper", "s3dis"): {
+        "model.rpn.schedule.min_steps": 120_000,
+        "model.classifier.schedule.min_steps": 60_000,
+    },
 }

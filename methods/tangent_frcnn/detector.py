@@ -18,7 +18,7 @@ from bench.methods.blocks.surfaces import Surfaces, with_color_dropout
 from bench.methods.detector import Detector, Losses, Stage, Task
 from bench.methods.tangent_frcnn import targets
 from bench.methods.tangent_frcnn.classifier import UNUSED, Classifier, HeadOutputs
-from bench.methods.tangent_frcnn.config import PRESETS, TangentConfig
+from bench.methods.tangent_frcnn.config import PRESETS, RECIPES, TangentConfig
 from bench.methods.tangent_frcnn.matching import random_subset
 from bench.methods.tangent_frcnn.rpn import AnchorPredictions, ProposalNetwork
 from bench.methods.tangent_frcnn.targets import RoiTargets
@@ -30,7 +30,8 @@ class TangentFasterRCNN(Detector):
     """Faster R-CNN on tangent convolutions. Beyond `paper`, it gives yaws and masks."""
 
     presets = PRESETS
-    preset_versions = {"quick": 2}
+    preset_versions = {"paper": 2, "quick": 2}
+    recipes = RECIPES
     config: TangentConfig
 
     def __init__(self, config: TangentConfig, task: Task) -> None:

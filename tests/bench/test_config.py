@@ -1,4 +1,4 @@
-from dataclasses import make_dataclass, replace
+from dataclasses import dataclass, make_dataclass, replace
 from importlib.metadata import EntryPoint
 from pathlib import Path
 from typing import Literal
@@ -162,3 +162,15 @@ def test_every_epoch_sees_each_scene_once_and_no_two_draws_repeat():
     assert sorted(ids[:4]) == sorted(ids[4:]) == list("0123")
     assert len(np.unique(xs)) == 8
     assert draws(0) == draws(0) != draws(1)
+
+
+def test_a_settings_type_may_be_an_alias():
+    type Scale = Literal[0.5, 2.0]
+
+    @dataclass(frozen=True)
+    class Own:
+        scale: Scale | None = None
+
+    assert updated(Own(), {"scale": "0.5"}) == Own(0.5)
+    with pytest.raises(UserError, match=r"one of 0\.5, 2\.0, or none"):
+        updated(Own(), {"scale": "1"})
