@@ -32,16 +32,20 @@ def paired_iou(a: Tensor, b: Tensor, oriented: bool) -> Tensor:
     return shared / (a[:, 3:6].prod(1) + b[:, 3:6].prod(1) - shared).clamp(min=_TINY)
 
 
-def diou_loss(a: Tensor, b: Tensor, oriented: bool) -> Tensor:
-    """The (K,) losses 1 − IoU + d²/c², for the centres' distance d and the bounds' diagonal c."""
+def diou_loss(a: Tensor, b: Tensor, oriented: bool, offsets: Tensor | None = None) -> Tensor:
+    """The (K,) losses 1 − IoU + d²/c², for the centres' distance d and the bounds' diagonal c.
+
+    With (K, 3) `offsets`, d is their length instead.
+    """
     apart = (a[:, :3] - b[:, :3]).abs()
-    first, second = (_extents(each) if oriented else each[:, 3:6] for each in (a, b))
+    first, second = (extents(each) if oriented else each[:, 3:6] for each in (a, b))
     bounds = ((first + second) / 2 + apart).maximum(first.maximum(second))
-    distance = apart.square().sum(1) / bounds.square().sum(1).clamp(min=_TINY)
+    offsets = apart if offsets is None else offsets
+    distance = offsets.square().sum(1) / bounds.square().sum(1).clamp(min=_TINY)
     return 1 - paired_iou(a, b, oriented) + distance
 
 
-def _extents(boxes: Tensor) -> Tensor:
+def extents(boxes: Tensor) -> Tensor:
     """The (K, 3) lengths that boxes cover along x, y and z."""
     sides, yaw = boxes[:, 3:5], boxes[:, 6:]
     return torch.cat([sides * yaw.cos().abs() + sides.flip(1) * yaw.sin().abs(), boxes[:, 5:6]], 1)

@@ -27,13 +27,15 @@ def k_nearest(points: Tensor, queries: Tensor, k: int) -> tuple[Tensor, Tensor]:
     return keys & 0xFFFFFFFF, (keys >> 32).int().view(torch.float32)
 
 
-def interpolate(points: Tensor, features: Tensor, queries: Tensor, k: int = 3) -> Tensor:
-    """(B, M, C) means of the k nearest points' (B, N, C) features, by inverse squared distance.
+def interpolate(
+    points: Tensor, features: Tensor, queries: Tensor, k: int = 3, power: int = 2
+) -> Tensor:
+    """(B, M, C) means of the k nearest points' (B, N, C) features, weighted by 1 / distance.
 
-    Differentiable in the features.
+    `power`, 1 or 2, is that of the distance. Differentiable in the features.
     """
     indices, distances = k_nearest(points, queries, min(k, points.shape[1]))
-    weights = 1 / (distances + 1e-8)
+    weights = 1 / ((distances if power == 2 else distances.sqrt()) + 1e-8)
     rows = rows_in_batch(indices, points.shape[1]).flatten(0, 1)
     wide = summable(features).flatten(0, 1)
     shares = (weights / weights.sum(2, keepdim=True)).to(wide.dtype).flatten(0, 1)

@@ -114,7 +114,7 @@ class Scene:
         return np.sort(np.random.default_rng(0).choice(count, min(most, count), replace=False))
 
     def thinned(self, most: int) -> Scene:
-        return self.subset(self.thinning(most))
+        return self.subset(self.thinning(most)) if most < len(self.points) else self
 
     def subset(self, kept: np.ndarray) -> Scene:
         """The scene with only the points of these indices, and all of its boxes."""

@@ -54,12 +54,12 @@ class Sites:
     def cell_size(self) -> float:
         return self.stride * self.voxel_size
 
-    @cached_property
-    def centres(self) -> Clouds:
+    def places(self, within: float) -> Clouds:
+        """Where the sites lie, `within` their cells: 0 is the lowest corner, and 0.5 the centre."""
         fields = torch.stack([self.keys >> k * self.bits for k in (2, 1, 0)], 1)
         corners = (fields & (1 << self.bits) - 1) - (1 << (self.bits - 1))
-        centres = (corners + self.stride / 2) * self.voxel_size
-        return Clouds(centres, self.keys >> 3 * self.bits, self.count)
+        points = (corners + self.stride * within) * self.voxel_size
+        return Clouds(points, self.keys >> 3 * self.bits, self.count)
 
     @cached_property
     def neighbours(self) -> Tensor:

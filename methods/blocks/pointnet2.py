@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 import torch
@@ -128,29 +129,45 @@ class SetAbstractionStack(nn.ModuleList):
 class FeaturePropagation(nn.ModuleList):
     """Feature-propagation layers, which each go back up one level.
 
-    With `offsets`, a point also learns where it lies from the points that feed it.
+    With `offsets`, a point also learns where it lies from the points that feed it. Those
+    count by the inverse of their distance to the `power`.
     """
 
     def __init__(
-        self, down: SetAbstractionStack, widths: Sequence[Sequence[int]], offsets: bool
+        self,
+        down: SetAbstractionStack,
+        widths: Sequence[Sequence[int]],
+        offsets: bool,
+        power: int = 2,
     ) -> None:
         coarser, more = [down.widths[-1], *(each[-1] for each in widths)], 3 * offsets
         steps = zip(coarser, reversed(down.widths[:-1]), widths, strict=False)
         super().__init__(SharedMLP([coarse + skip + more, *own]) for coarse, skip, own in steps)
         self.radii = down.config.radii if offsets else None
+        self.interpolate = partial(interpolate, power=power)
 
     def forward(self, levels: Sequence[Level]) -> Level:
         coarse = levels[-1]
         for k, (mlp, fine) in enumerate(zip(self, reversed(levels[:-1]), strict=False), 1):
             if self.radii:
                 sources = torch.cat([coarse.features.float(), coarse.points], 2)
-                spread = interpolate(coarse.points, sources, fine.points)
+                spread = self.interpolate(coarse.points, sources, fine.points)
                 offsets = (fine.points - spread[..., -3:].detach()) * (4 / self.radii[-k])
                 parts = [spread[..., :-3], offsets]
             else:
-                parts = [interpolate(coarse.points, coarse.features, fine.points)]
+                parts = [self.interpolate(coarse.points, coarse.features, fine.points)]
             coarse = Level(fine.points, mlp(torch.cat([*parts, fine.features], 2)))
         return coarse
+
+
+def kaiming_normal(module: nn.Module) -> None:
+    """Draws its layers' weights anew. A set abstraction's first two count as one layer."""
+    for layer in module.modules():
+        if isinstance(layer, RowLinear):
+            nn.init.kaiming_normal_(layer.weight)
+        elif isinstance(layer, SetAbstraction):
+            for part in layer.from_offsets, layer.from_features:
+                nn.init.normal_(part.weight, std=(2 / (3 + layer.from_features.in_features)) ** 0.5)
 
 
 def max_over(features: Tensor, axis: int) -> Tensor:

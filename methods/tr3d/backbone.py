@@ -1,6 +1,7 @@
 """The sparse ResNet."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
@@ -21,6 +22,9 @@ class BackboneConfig:
     stem_pool: bool = setting(True, "End the stem with a max pool of stride 2.")
     widths: tuple[int, ...] = setting((64, 128, 128, 128), "Each stage's width.", 1, 1024)
     blocks: tuple[int, ...] = setting((3, 4, 6, 3), "BasicBlocks in each stage of stride 2.", 1, 64)
+    voxel_color: Literal["mean", "first"] = setting(
+        "mean", "A voxel has the mean colour of its points, or that of one.", since=3
+    )
 
     def __post_init__(self) -> None:
         if len(self.widths) != len(self.blocks):
@@ -86,7 +90,10 @@ class Backbone(nn.Module):
 
     def _voxels(self, surfaces: Surfaces) -> Level:
         voxels = voxelize(surfaces.clouds, self.config.voxel_size)
-        signals = voxels.pool(surfaces.signals)
+        if self.config.voxel_color == "mean":
+            signals = voxels.pool(surfaces.signals)
+        else:
+            signals = surfaces.signals[voxels.children.firsts]
         if not self.config.geometry:
             # From 0 to 1, so that a grey voxel differs from an empty one.
             return Level(Sites.of(voxels), (signals[:, 1:] + 1) / 2)

@@ -21,6 +21,8 @@ class CentreCoding:
     """
 
     oriented: bool
+    adds_side: bool = False
+    """The authors' slip, which their weights learnt: a turned box's height gains exp(c4)."""
 
     @property
     def width(self) -> int:
@@ -43,7 +45,8 @@ class CentreCoding:
         yaw = torch.atan2(codes[:, 6:7], codes[:, 7:] + 1e-6) / 2
         aspect = codes[:, 6:].norm(dim=1, keepdim=True)
         sides = sizes[:, :2].sum(1, keepdim=True) * torch.cat([-aspect, aspect], 1).sigmoid()
-        return torch.cat([centres, sides, sizes[:, 2:], yaw], 1)
+        height = sizes[:, 2:] + sizes[:, 1:2] if self.adds_side else sizes[:, 2:]
+        return torch.cat([centres, sides, height, yaw], 1)
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,11 @@
-"""The method's settings and presets. Defaults are the paper's."""
+"""The method's settings, its presets, and the authors' recipe for each dataset."""
 
+import math
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from bench.methods.blocks.one_network import QUICK_SCHEDULE, OneNetworkConfig, SteppedSchedule
+from bench.methods.blocks.recipes import augmentation
 from bench.methods.tr3d.assignment import AssignmentConfig
 from bench.methods.tr3d.backbone import BackboneConfig
 from bench.methods.tr3d.head import HeadConfig
@@ -13,7 +16,7 @@ from bench.settings import setting
 
 @dataclass(frozen=True)
 class Tr3dConfig(OneNetworkConfig):
-    points: int | None = setting(100_000, "About the most points a training scene keeps.", 1)
+    points: int | None = setting(100_000, "How many points a scene keeps. See sampling.", 1)
     point_share: float = setting(
         1.0, "A training scene keeps from this share of its points to all of them.", 0.01, 1
     )
@@ -30,10 +33,25 @@ class Tr3dConfig(OneNetworkConfig):
         epochs=180, batch_size=16, weight_decay=1e-4, gradient_limit=10, drops=(8 / 12, 11 / 12)
     )
 
+    sampling: Literal["thinning", "original"] = setting(
+        "thinning",
+        "Thinning leaves about so many points, in training only. Original draws exactly so many, "
+        "and in testing too.",
+        since=3,
+    )
+    original_init: bool = setting(False, "Draw the first weights as the authors do.", since=3)
+
     def __post_init__(self) -> None:
         if self.neck.steps >= len(self.backbone.widths):
             raise ValueError("the backbone needs more stages than the neck has steps")
 
+
+_PAPER = Tr3dConfig(
+    sampling="original",
+    original_init=True,
+    backbone=BackboneConfig(voxel_color="first"),
+    head=HeadConfig(AssignmentConfig("original", 6, True), sites_at="corner", slips=True),
+)
 
 _QUICK = Tr3dConfig(
     points=None,
@@ -73,11 +91,26 @@ _TUNED = replace(
     schedule=replace(_QUICK.schedule, epochs=30, min_steps=1500, batch_size=4),
 )
 
-PRESETS = {"paper": Tr3dConfig(), "tuned": _TUNED, "quick": _QUICK}
+PRESETS = {"paper": _PAPER, "tuned": _TUNED, "quick": _QUICK}
 
-_AUGMENTATION: dict[str, object] = {"augment.shift": 0.1, "augment.brightness": 0}
+_SHIFT = {"augment.shift": 0.1, "augment.normal_shift": True, "augment.turn_empty": False}
+# The authors' 12 epochs are of 15, 5 and 13 passes.
 RECIPES = {
-    ("paper", "scannet"): _AUGMENTATION | {"model.points": None, "model.point_share": 0.33},
-    ("paper", "sunrgbd"): _AUGMENTATION | {"model.schedule.epochs": 60},
-    ("paper", "s3dis"): _AUGMENTATION | {"model.schedule.epochs": 156},
+    ("paper", "scannet"): {
+        **augmentation(mirror_y=True, yaw_degrees=math.degrees(0.02), scale=0.1),
+        **_SHIFT,
+        "model.points": None,
+        "model.point_share": 0.33,
+    },
+    ("paper", "sunrgbd"): {
+        **augmentation(mirror_y=False, yaw_degrees=30, scale=0.15),
+        **_SHIFT,
+        "model.schedule.epochs": 60,
+    },
+    ("paper", "s3dis"): {
+        **augmentation(mirror_y=True, yaw_degrees=0, scale=0.05),
+        **_SHIFT,
+        "model.schedule.epochs": 156,
+        "dataset.classes": "five",
+    },
 }

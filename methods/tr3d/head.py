@@ -53,6 +53,16 @@ class HeadConfig:
         None, "Box voting: average the boxes and scores of candidates above this IoU.", 0, 0.99
     )
     score_power: float = setting(1.0, "An exponent for the final scores.", 0.01, 10)
+    sites_at: Literal["centre", "corner"] = setting(
+        "centre", "A site's place in its cell.", since=3
+    )
+    slips: bool = setting(
+        False, "Keep the authors' slips in a turned box's height and in its DIoU.", since=3
+    )
+
+    def __post_init__(self) -> None:
+        if self.slips and (self.l1_weight or self.coding != "centre"):
+            raise ValueError("l1_weight and coding=faces need slips=false")
 
 
 class Head(nn.Module):
@@ -61,23 +71,24 @@ class Head(nn.Module):
     def __init__(self, config: HeadConfig, neck: NeckConfig, task: Task) -> None:
         super().__init__()
         self.config = config
-        self.coding = (CentreCoding if config.coding == "centre" else FaceCoding)(task.oriented)
+        self.coding: CentreCoding | FaceCoding = CentreCoding(task.oriented, config.slips)
+        if config.coding == "faces":
+            self.coding = FaceCoding(task.oriented)
         self.classes = nn.Linear(neck.width, len(task.classes))
         self.boxes = nn.Linear(neck.width, self.coding.width)
         for layer, bias in (self.classes, math.log(_PRIOR / (1 - _PRIOR))), (self.boxes, 0):
             nn.init.normal_(layer.weight, std=0.01)
             nn.init.constant_(layer.bias, bias)
-        levels = torch.tensor(coarse_classes(task)) * (neck.heads - 1)
+        levels = torch.tensor(coarse_classes(config.assignment, task)) * (neck.heads - 1)
         self.register_buffer("class_levels", levels, persistent=False)
 
     def forward(self, levels: Sequence[Level]) -> list[Predictions]:
         """Returns each scene's predictions at the sites of all levels."""
-        centres = [level.sites.centres for level in levels]
-        sites = torch.cat([each.points for each in centres])
-        batch_index = torch.cat([each.batch_index for each in centres])
-        numbers = torch.cat(
-            [torch.full_like(each.batch_index, k) for k, each in enumerate(centres)]
-        )
+        within = 0.5 if self.config.sites_at == "centre" else 0.0
+        places = [level.sites.places(within) for level in levels]
+        sites = torch.cat([each.points for each in places])
+        batch_index = torch.cat([each.batch_index for each in places])
+        numbers = torch.cat([torch.full_like(each.batch_index, k) for k, each in enumerate(places)])
         features = torch.cat([level.features for level in levels]).float()
         # In half precision, an offset of a metre would be good to only 4 mm.
         with torch.autocast(features.device.type, enabled=False):
@@ -85,9 +96,9 @@ class Head(nn.Module):
         cell_sizes = levels[0].sites.cell_size * 2.0**numbers
         boxes = self.coding.decode(codes.detach(), sites)
         whole = Predictions(sites, numbers, cell_sizes, logits, codes, boxes)
-        if centres[0].count == 1:
+        if places[0].count == 1:
             return [whole]
-        counts = count_each(batch_index, centres[0].count).tolist()
+        counts = count_each(batch_index, places[0].count).tolist()
         return [whole[rows] for rows in batch_index.argsort(stable=True).split(counts)]
 
     def loss(self, predictions: Sequence[Predictions], truths: Sequence[GroundTruth]) -> Losses:
@@ -107,7 +118,11 @@ class Head(nn.Module):
             logits, targets, emphasis, reduction="none"
         )
         focal = focal * (logits.sigmoid() - targets).square()
-        terms = {"iou": diou_loss(boxes, objects, oriented)}
+        offsets = None
+        if config.slips and oriented:
+            # The first side stands where z should.
+            offsets = torch.cat([(boxes - objects)[:, :2], (boxes - objects)[:, 3:4]], 1)
+        terms = {"iou": diou_loss(boxes, objects, oriented, offsets)}
         if weight := config.l1_weight:
             terms["l1"] = weight * (codes - self.coding.encode(objects, sites)).abs().sum(1)
         if weight := config.softmax_weight:

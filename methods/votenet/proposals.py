@@ -3,26 +3,27 @@
 from dataclasses import dataclass
 from typing import Literal
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from bench.geometry.boxes import points_in_boxes
 from bench.geometry.iou import box_iou, nms
-from bench.geometry.iou_loss import paired_iou
+from bench.geometry.iou_loss import extents, paired_iou
 from bench.geometry.sampling import farthest_points
 from bench.geometry.scene import Detections
 from bench.methods.blocks.box_coding import BinnedHeads
-from bench.methods.blocks.detections import box_voting, likeliest_classes
+from bench.methods.blocks.detections import batched_nms, box_voting, likeliest_classes
 from bench.methods.blocks.pointnet2 import SetAbstraction, SetAbstractionConfig, SharedMLP
-from bench.methods.blocks.sizes import THINNEST
 from bench.methods.detector import Task
+from bench.methods.votenet.coding import LinearSizeHeads
+from bench.methods.votenet.templates import size_templates
 from bench.methods.votenet.voting import Votes
 from bench.settings import setting
 
-_NEAR, _FAR = 0.3, 0.6
-_POSITIVE_WEIGHT, _NEGATIVE_WEIGHT = 0.8, 0.2
-_BIN_WEIGHT = 0.1
+NEAR, FAR = 0.3, 0.6
+POSITIVE_WEIGHT, NEGATIVE_WEIGHT = 0.8, 0.2
+BIN_WEIGHT = 0.1
 
 
 @dataclass(frozen=True)
@@ -45,10 +46,22 @@ class ProposalConfig:
         None, "Box voting: average each box with those that overlap it above this IoU.", 0, 0.99
     )
     classes_per_box: int = setting(1000, "How many of its best classes a box is detected as.", 1)
+    original: Literal["authors", "mmdet3d"] | None = setting(
+        None, "Take the size templates, box coding, targets and losses of this code.", since=3
+    )
+    test_clusters: Literal["votes", "seeds"] = setting(
+        "votes", "In testing, the farthest of these lead the clusters.", since=3
+    )
+    min_points: int = setting(0, "Drop boxes that hold fewer of the sampled points.", 0, since=3)
+    nms_by_class: bool = setting(
+        False, "NMS is on axis-aligned bounds, among boxes of one likeliest class.", since=3
+    )
 
     def __post_init__(self) -> None:
         if not self.widths:
             raise ValueError("widths needs at least one layer")
+        if self.original and self.objectness != "distance":
+            raise ValueError("objectness=iou needs original=none")
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,24 +89,32 @@ class ProposalModule(nn.Module):
         # As if one layer read both. Larger weights would drown the votes' normalised features.
         nn.init.uniform_(self.cluster.from_offsets.weight, -(inputs**-0.5), inputs**-0.5)
         # Dividing by δ keeps the slope at 1, however small δ is.
-        weights = _BIN_WEIGHT, _BIN_WEIGHT, *[1 / config.huber_delta] * 3
-        self.coder = BinnedHeads(
-            _mean_sizes(task), config.heading_bins, task.oriented, config.huber_delta, weights
+        weights = BIN_WEIGHT, BIN_WEIGHT, *[1 / config.huber_delta] * 3
+        templates = size_templates(task, published=bool(config.original))
+        self.coder = (LinearSizeHeads if config.original else BinnedHeads)(
+            templates, config.heading_bins, task.oriented, config.huber_delta, weights
         )
         widths = config.widths[-1], *config.head_widths
         self.hidden = SharedMLP(widths)
-        self.objectness = nn.Linear(widths[-1], 1)
+        self.objectness = nn.Linear(widths[-1], 2 if config.original else 1)
         self.classes = nn.Linear(widths[-1], len(task.classes))
         self.boxes = nn.Linear(widths[-1], sum(self.coder.widths))
 
-    def forward(self, votes: Votes) -> Proposals:
-        sampled = _sample_votes(votes, self.config.clusters)
+    def forward(self, votes: Votes, testing: bool = False) -> Proposals:
+        count, (scenes, seeds) = self.config.clusters, votes.seeds.shape
+        if testing and self.config.test_clusters == "seeds":
+            # Seeds are in the order of farthest point sampling.
+            sampled = torch.arange(min(count, seeds), device=votes.seeds.device).expand(scenes, -1)
+        else:
+            sampled = _sample_votes(votes, count)
         clusters = self.cluster(votes, sampled)
         hidden = self.hidden(clusters.features)
         objectness, classes, heads = (
             layer(hidden).float() for layer in (self.objectness, self.classes, self.boxes)
         )
-        return Proposals(sampled, clusters.points, objectness[..., 0], classes, heads)
+        # The softmax of two logits, for no and yes, is the sigmoid of their difference.
+        logit = (objectness.diff() if self.config.original else objectness)[..., 0]
+        return Proposals(sampled, clusters.points, logit, classes, heads)
 
     def loss(
         self, found: Proposals, seed_ids: Tensor, boxes: Tensor, labels: Tensor, scenes: Tensor
@@ -122,12 +143,24 @@ class ProposalModule(nn.Module):
             "class": config.class_weight * classes / max(1, len(boxes)),
         }
 
-    def detections(self, found: Proposals) -> Detections:
-        """The detections of a batch that holds one scene."""
+    def detections(self, found: Proposals, cloud: Tensor) -> Detections:
+        """The detections of a batch that holds one scene, whose sampled points are `cloud`."""
         config, objectness = self.config, found.objectness[0].sigmoid()
-        likely = (objectness > config.min_objectness).nonzero()[:, 0]
-        boxes = self._boxes(found.heads[0, likely], found.centres[0, likely])
-        kept = nms(boxes, objectness := objectness[likely], config.nms_iou)
+        boxes, wanted = (
+            self._boxes(found.heads[0], found.centres[0]),
+            objectness > config.min_objectness,
+        )
+        if config.min_points:
+            wanted &= points_in_boxes(cloud, boxes)[1] >= config.min_points
+        likely = wanted.nonzero()[:, 0]
+        boxes, objectness = boxes[likely], objectness[likely]
+        if config.nms_by_class:
+            bounds = functional.pad(torch.cat([boxes[:, :3], extents(boxes)], 1), (0, 1))
+            kept = batched_nms(
+                bounds, found.classes[0, likely].argmax(1), objectness, config.nms_iou
+            )
+        else:
+            kept = nms(boxes, objectness, config.nms_iou)
         best = boxes[kept]
         if config.vote_iou is not None:
             iou = box_iou(best, boxes)
@@ -137,12 +170,6 @@ class ProposalModule(nn.Module):
 
     def _boxes(self, heads: Tensor, centres: Tensor) -> Tensor:
         return self.coder.boxes(heads[None].split(self.coder.widths, 2), centres)[0]
-
-
-def _mean_sizes(task: Task) -> np.ndarray:
-    """Each class's mean size, or a cubic metre if it has no box."""
-    sizes = (task.sizes[task.labels == label] for label in range(len(task.classes)))
-    return np.array([own.mean(0) if len(own) else np.ones(3) for own in sizes]).clip(min=THINNEST)
 
 
 def _sample_votes(votes: Votes, count: int) -> Tensor:
@@ -161,5 +188,5 @@ def by_distance(centres: Tensor, boxes: Tensor, scenes: Tensor) -> tuple[Tensor,
     others = scenes != torch.arange(len(centres), device=scenes.device)[:, None, None]
     padded = functional.pad(distances.masked_fill(others, torch.inf), (0, 1), value=torch.inf)
     distance, nearest = padded.min(2)
-    weights = _POSITIVE_WEIGHT * (distance < _NEAR) + _NEGATIVE_WEIGHT * (distance > _FAR)
-    return nearest.masked_fill(distance >= _NEAR, -1), weights
+    weights = POSITIVE_WEIGHT * (distance < NEAR) + NEGATIVE_WEIGHT * (distance > FAR)
+    return nearest.masked_fill(distance >= NEAR, -1), weights

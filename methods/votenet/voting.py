@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -39,6 +40,12 @@ class VotingConfig:
     foreground: bool = setting(
         False, "Seeds learn whether they are on an object, and only those lead clusters."
     )
+    interpolation_power: Literal[1, 2] = setting(
+        2, "Propagation weighs points by the inverse of their distance to this power.", since=3
+    )
+    original_input: bool = setting(
+        False, "Find the floor and draw the points exactly as the authors do.", since=3
+    )
 
     def __post_init__(self) -> None:
         centres = self.abstraction.centres
@@ -52,8 +59,12 @@ class VotingConfig:
 class Votes(Level):
     """The positions and features of the votes of S seeds in each of B scenes."""
 
+    cloud: Tensor
+    """(B, N, 3) the sampled points."""
+    samples: Tensor
+    """(B, N) their indices among each scene's points."""
     seeds: Tensor
-    """(B, S) indices into each scene's points."""
+    """(B, S) the seeds' indices among the sampled points."""
     foreground: Tensor | None
     """(B, S) the logit of each seed lying on an object, if that is learnt."""
 
@@ -64,18 +75,22 @@ class Voting(nn.Module):
         self.config, self.width = config, config.propagation[-1][-1]
         self.inputs = 1 if config.features == "height" else 4
         self.down = pointnet2.SetAbstractionStack(self.inputs, config.abstraction)
-        self.up = pointnet2.FeaturePropagation(self.down, config.propagation, config.offsets)
+        self.up = pointnet2.FeaturePropagation(
+            self.down, config.propagation, config.offsets, config.interpolation_power
+        )
         widths = self.width, *config.widths
         self.hidden = SharedMLP(widths)
         self.output = nn.Linear(widths[-1], 3 + self.width + config.foreground)
 
     def forward(self, scenes: Sequence[Scene]) -> Votes:
         """Samples points from each scene, which must have one, and returns its seeds' votes."""
-        device, count = self.output.weight.device, self.config.points
-        surfaces = Surfaces.of(scenes, device)
-        samples = torch.stack([sample(len(each.points), count, device) for each in scenes])
+        surfaces = Surfaces.of(scenes, self.output.weight.device)
+        samples = torch.stack([self._sample(len(each.points)) for each in scenes])
         rows = samples + upload_like(samples, surfaces.clouds.offsets[:-1])[:, None]
         sampled = Level(surfaces.clouds.points[rows], surfaces.signals[rows][..., : self.inputs])
+        if self.config.original_input:
+            rises = [each.floor - np.percentile(each.points[:, 2], 0.99) for each in scenes]
+            sampled.features[..., 0] += upload_like(sampled.points, rises)[:, None]
         order = farthest_points(sampled.points, self.config.abstraction.centres[0])
         seeds = self.up(self.down(sampled, order))
         outputs = self.output(self.hidden(seeds.features)).float()
@@ -83,9 +98,20 @@ class Voting(nn.Module):
         return Votes(
             seeds.points + outputs[..., :3],
             functional.normalize(seeds.features + changes, dim=2),
-            samples.gather(1, order[:, : seeds.points.shape[1]]),
+            sampled.points,
+            samples,
+            order[:, : seeds.points.shape[1]],
             outputs[..., -1] if self.config.foreground else None,
         )
+
+    def _sample(self, size: int) -> Tensor:
+        """The indices of `points` points among `size`."""
+        count, device = self.config.points, self.output.weight.device
+        if not self.config.original_input or size > count:
+            return sample(size, count, device)
+        if self.training and size < count:
+            return (torch.rand(count, device=device) * size).long().clamp_(max=size - 1)
+        return torch.arange(count, device=device) % size
 
     def loss(self, votes: Votes, instance_ids: Tensor, boxes: Tensor) -> dict[str, Tensor]:
         """The vote loss. The (B, S) `instance_ids` are the seeds' rows in `boxes`, or −1."""

@@ -86,6 +86,14 @@ def test_an_unfinished_one_from_the_bundled_model_ends_as_it_did_in_its_release(
     assert "tr3d-quick" in bench("compare", run, other, "--out", "page.html").out
 
 
+@pytest.mark.parametrize("method", ["tr3d", "votenet"])
+def test_a_copy_of_a_released_config_takes_nothing_from_todays_recipe(method, tmp_path):
+    own = RELEASED / f"0.2.0/{method}-paper/config.yaml"
+    copied = configure(file=shutil.copy(own, tmp_path)).settings
+    assert copied == configure(file=own).settings
+    assert (copied.augment.normal_shift, copied.augment.turn_empty) == (False, True)
+
+
 def test_a_file_with_some_settings_takes_the_rest_from_the_preset(tmp_path):
     (file := tmp_path / "some.yaml").write_text("model.color_dropout: 0.5\n")
     assert configure("tangent_frcnn", "demo", "quick", file=file).overrides == {

@@ -23,8 +23,8 @@ def sites(device, halvings=0):
 
 
 def places(grid):
-    cells = (grid.centres.points / grid.cell_size).floor().long() + SIDE // grid.stride // 2
-    return grid.centres.batch_index, *cells.T
+    cells = (grid.places(0.5).points / grid.cell_size).floor().long() + SIDE // grid.stride // 2
+    return grid.places(0.5).batch_index, *cells.T
 
 
 def dense(grid, features):
@@ -78,8 +78,8 @@ class TestAgainstDense:
 def test_coarser_sites_are_the_voxels_of_twice_the_size(device):
     fine = sites(device)
     coarse, parents = fine.coarser()
-    expected = voxelize(fine.centres, 2 * VOXEL)
-    assert torch.equal(coarse.centres.points, (expected.coordinates + 0.5) * 2 * VOXEL)
+    expected = voxelize(fine.places(0.5), 2 * VOXEL)
+    assert torch.equal(coarse.places(0.5).points, (expected.coordinates + 0.5) * 2 * VOXEL)
     assert torch.equal(parents, expected.children.parents)
 
 
