@@ -7,6 +7,7 @@ import numpy as np
 from bench.engine.evaluation import Outcome, detect_split
 from bench.methods.blocks.instance_ids import NONE
 from bench.methods.dbscan_epn.detector import Cascade
+from bench.methods.dbscan_epn.foreground import Variance
 from bench.methods.dbscan_epn.measures import JudgedPoints
 from bench.metrics.box_ap import box_scores
 from bench.metrics.classification import balanced_accuracy, precisions, recalls
@@ -22,6 +23,10 @@ _SUN = (
 )  # fmt: skip
 
 _THRESHOLDS = 0.5, 0.2, 0.1, 0.05, 0.02, 0.01, 0.005, 0.002, 0.001, 0.0001
+_VARIANCES: dict[Variance, str] = {
+    "label": "that of the predicted label, p(1 − p) for the passes' mean p",
+    "dropout": "that of the probabilities over the passes",
+}
 _ACCURACIES = "points kept", "foreground", "background", "mean", "mean by softmax"
 _RADII = 0.25, 0.35, 0.45, 0.55, 0.95
 _TABLE_2 = (
@@ -41,9 +46,9 @@ _TABLE_3 = {
 def uncertainty(lab: Lab) -> Findings:
     detector = lab.trained({}, ["foreground"])
     points = JudgedPoints.of(detector.foreground, detector.scans(lab.scenes()))
-    rows, curves = [], []
+    variance, rows, curves = detector.config.foreground.variance, [], []
     for threshold in _THRESHOLDS:
-        counts = points.confusion(threshold)
+        counts = points.confusion(variance, threshold)
         kept, own = counts.sum() / max(1, len(points.truth)), recalls(counts)
         rival = balanced_accuracy(points.softmax_confusion(counts.sum()))
         values = dict(zip(_ACCURACIES, (kept, *own, balanced_accuracy(counts), rival), strict=True))
@@ -56,7 +61,9 @@ def uncertainty(lab: Lab) -> Findings:
         "No variance exceeds 0.5, so that row is the plain accuracy; the others have Bayesian "
         "means. The last column keeps as many points, by softmax confidence without dropout."
     )
-    aurocs = dict(zip(("variance", "softmax"), points.aurocs().values(), strict=True))
+    note += f" The variance is {_VARIANCES[variance]}."
+    aurocs = {f"{name} variance": points.variance_auroc(name) for name in _VARIANCES}
+    aurocs["softmax"] = points.softmax_auroc()
     names = "foreground precision", "background precision", "foreground recall", "background recall"
     means = {name: [row.values[name] for row in rows] for name in _ACCURACIES[3:]}
     kept_points = {"points kept": [row.values["points kept"] for row in rows]}
@@ -136,7 +143,7 @@ def _maps(lab: Lab, detector: Cascade) -> list[Cloud]:
         maps = {
             f"True foreground of {scan.scenes[0].id}": scan.instance_ids[found.rows] != NONE,
             "Predicted foreground": found.probability > 0.5,
-            "Variance (Figure 5)": found.variance,
+            "Variance (Figure 5)": found.variances[detector.config.foreground.variance],
         }
         points = scan.points[found.rows].numpy(force=True)
         return [Cloud(title, points, values.numpy(force=True)) for title, values in maps.items()]

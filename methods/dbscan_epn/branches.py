@@ -39,11 +39,22 @@ class BranchesConfig:
             raise ValueError("global_widths needs a value")
 
 
-class DropoutMLP(nn.ModuleList):
-    """Linear, ReLU and dropout for each width after the first."""
+class NormedLinear(nn.Sequential):
+    """Linear and batch norm, on the last axis."""
 
-    def __init__(self, widths: Sequence[int], dropout: float) -> None:
-        super().__init__(nn.Linear(*step) for step in pairwise(widths))
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(nn.Linear(inputs, outputs, bias=False), PointNorm(outputs))
+
+    def forward(self, input: Tensor) -> Tensor:
+        return super().forward(input.flatten(0, -2)).unflatten(0, input.shape[:-1])
+
+
+class DropoutMLP(nn.ModuleList):
+    """Linear, optional batch norm, ReLU and dropout for each width after the first."""
+
+    def __init__(self, widths: Sequence[int], dropout: float, batch_norm: bool) -> None:
+        layer = NormedLinear if batch_norm else nn.Linear
+        super().__init__(layer(*step) for step in pairwise(widths))
         self.dropout = dropout
 
     def forward(self, features: Tensor, sampling: bool, passes: int | None = None) -> Tensor:
@@ -83,7 +94,9 @@ class Surroundings(nn.Module):
 
 
 class Branches(nn.Module):
-    def __init__(self, config: BranchesConfig, dropout: float) -> None:
+    """With `dense_norm`, batch norm follows the edge CNN's dense layers, not its convolutions."""
+
+    def __init__(self, config: BranchesConfig, dropout: float, dense_norm: bool) -> None:
         super().__init__()
         self.config, self.width = config, config.global_widths[-1]
         layers = len(config.edges.multipliers) * config.use_edges
@@ -92,10 +105,11 @@ class Branches(nn.Module):
         if config.use_edges:
             self.cnn = nn.Sequential()
             for inputs, outputs in pairwise([len(PLANES) * layers, *config.filters]):
-                conv = nn.Conv2d(inputs, outputs, 5, padding=2, bias=False)
-                self.cnn += nn.Sequential(conv, nn.BatchNorm2d(outputs), nn.ReLU(), nn.MaxPool2d(2))
+                conv = nn.Conv2d(inputs, outputs, 5, padding=2, bias=dense_norm)
+                norm = nn.Identity() if dense_norm else nn.BatchNorm2d(outputs)
+                self.cnn += nn.Sequential(conv, norm, nn.ReLU(), nn.MaxPool2d(2))
             flattened = config.filters[-1] * (MAP_SIDE // 4) ** 2
-            self.dense = DropoutMLP([flattened, *config.dense_widths], dropout)
+            self.dense = DropoutMLP([flattened, *config.dense_widths], dropout, dense_norm)
             self.width += config.dense_widths[-1]
         if config.view_filters:
             self.surroundings = Surroundings(config.view_filters)

@@ -1,6 +1,6 @@
-"""The method's settings and presets. Defaults are the paper's."""
+"""The method's settings and presets."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 
 from bench.methods.blocks.pointnet2 import SetAbstractionConfig
 from bench.methods.blocks.surfaces import color_dropout_setting
@@ -9,6 +9,7 @@ from bench.methods.dbscan_epn.edges import EdgeConfig
 from bench.methods.dbscan_epn.epn import EpnConfig
 from bench.methods.dbscan_epn.foreground import ForegroundConfig
 from bench.methods.dbscan_epn.instances import InstanceConfig
+from bench.methods.dbscan_epn.schedule import StaircaseSchedule
 from bench.methods.dbscan_epn.segmenter import SegmenterConfig
 from bench.methods.detector import Schedule
 from bench.settings import setting
@@ -16,7 +17,7 @@ from bench.settings import setting
 
 @dataclass(frozen=True)
 class CascadeConfig:
-    passes: int = setting(10, "Monte Carlo dropout passes. With 1, nothing is dropped.", 1, 1000)
+    passes: int = setting(10, "Monte Carlo dropout passes. With 1, dropout is off.", 1, 1000)
     spacing: float | None = setting(None, "Thin the scene to one point a voxel of this size.", 1e-3)
     use_instances: bool = setting(
         False, "Where there are instance labels, they and not the boxes say what is foreground."
@@ -27,6 +28,16 @@ class CascadeConfig:
     epn: EpnConfig = EpnConfig()
 
 
+_PAPER = CascadeConfig(
+    foreground=ForegroundConfig(variance="label"),
+    instances=InstanceConfig(sees_centroid=True),
+    epn=EpnConfig(
+        batch_norm="dense",
+        huber_of="batch",
+        # The earlier code's 200,000 samples, in steps of 16 clusters.
+        schedule=StaircaseSchedule(batch_size=4, drop_every=12_500),
+    ),
+)
 _SEGMENTER = SegmenterConfig(
     SetAbstractionConfig(
         (768, 192, 48), (0.2, 0.45, 1.0), (12, 16, 16), ((32, 32), (64, 64), (128, 128))
@@ -84,13 +95,13 @@ def _tuned(epochs: int, steps: tuple[int, int, int]) -> CascadeConfig:
             boxes="fitted",
             true_share=0.4,
             nms_iou=0.25,
-            schedule=replace(epn, batch_size=5, learning_rate=4e-3),
+            schedule=replace(StaircaseSchedule(**asdict(epn)), batch_size=5, learning_rate=4e-3),
         ),
     )
 
 
 PRESETS = {
-    "paper": CascadeConfig(),
+    "paper": _PAPER,
     "tuned": _tuned(8, (5000, 4000, 3500)),
     "quick": _tuned(1, (1200, 1500, 700)),
 }

@@ -47,7 +47,7 @@ class Cascade(Detector):
     """PointNet++, DBSCAN and Edge-Aware PointNet. Oriented boxes, masks and uncertainty."""
 
     presets = PRESETS
-    preset_versions = {"quick": 2}
+    preset_versions = {"paper": 2, "quick": 2}
     config: CascadeConfig
 
     def __init__(self, config: CascadeConfig, task: Task) -> None:
@@ -120,8 +120,11 @@ class Cascade(Detector):
         foreground = self.foreground(scan)
         found = self.instances(scan, foreground.kept)
         detections = self._recognise(scan, [(each.ids, each.proposals) for each in found])
-        first, second = download(foreground.variance[scan.inverse], found[0].variance[scan.inverse])
-        return replace(detections, point_uncertainty={"foreground": first, "centre": second})
+        variances = {"foreground": foreground.dropout_variance, "centre": found[0].variance}
+        if self.config.foreground.variance == "label":
+            variances["foreground_label"] = foreground.label_variance
+        values = download(*(each[scan.inverse] for each in variances.values()))
+        return replace(detections, point_uncertainty=dict(zip(variances, values, strict=True)))
 
     def _recognise(self, scan: Scan, groupings: Sequence[Grouping]) -> Detections:
         config, masks = self.config.epn, []

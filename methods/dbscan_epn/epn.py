@@ -9,12 +9,14 @@ from torch.nn import functional
 
 from bench.methods.blocks.box_coding import BinnedHeads
 from bench.methods.blocks.sizes import typical_sizes
+from bench.methods.dbscan_epn.batch_huber import BatchHuberHeads
 from bench.methods.dbscan_epn.box_heads import FittedHeads
 from bench.methods.dbscan_epn.branches import Branches, BranchesConfig, DropoutMLP
 from bench.methods.dbscan_epn.objects import Grouping, Objects, crop
 from bench.methods.dbscan_epn.scan import Scan
+from bench.methods.dbscan_epn.schedule import StaircaseSchedule
 from bench.methods.dbscan_epn.segmenter import total_variance
-from bench.methods.detector import Schedule, Task
+from bench.methods.detector import Task
 from bench.settings import setting
 
 
@@ -36,7 +38,7 @@ class EpnConfig:
     min_overlap: float = setting(0.25, "A predicted cluster below this IoU is background.", 1e-6, 1)
     clusters_per_step: int = setting(16, "The most clusters in a training step.", 1)
     classes_per_box: int = setting(1, "How many of its best classes a cluster is detected as.", 1)
-    schedule: Schedule = Schedule(batch_size=4)
+    schedule: StaircaseSchedule = StaircaseSchedule(batch_size=4)
     boxes: Literal["binned", "fitted"] = setting(
         "binned", "Boxes from anchors and bins, or from the cluster's bounds.", since=2
     )
@@ -44,6 +46,12 @@ class EpnConfig:
         0.0, "With predicted clusters, the share of scenes that use true ones.", 0, 1, since=2
     )
     nms_iou: float | None = setting(None, "The IoU threshold of NMS, if any.", 0, 1, since=2)
+    batch_norm: Literal["convolutions", "dense"] = setting(
+        "convolutions", "After the edge CNN's convolutions, or every hidden dense layer.", since=3
+    )
+    huber_of: Literal["object", "batch"] = setting(
+        "object", "For binned boxes: each object's errors, or the norm of the batch's.", since=3
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,13 +72,15 @@ class EdgeAwarePointNet(nn.Module):
         if config.boxes == "binned":
             sizes = task.sizes if len(task.sizes) else np.ones((1, 3))
             anchors = typical_sizes(sizes, config.size_anchors)
-            self.coder = BinnedHeads(
+            heads = BatchHuberHeads if config.huber_of == "batch" else BinnedHeads
+            self.coder = heads(
                 anchors, config.heading_bins, task.oriented, config.huber_delta, config.loss_weights
             )
-        self.branches = Branches(config.branches, config.dropout)
+        dense_norm = config.batch_norm == "dense"
+        self.branches = Branches(config.branches, config.dropout, dense_norm)
         widths = self.branches.width, *config.head_widths
         counts = self.classes + (config.clusters == "predicted"), *self.coder.widths
-        self.hidden = nn.ModuleList(DropoutMLP(widths, config.dropout) for _ in counts)
+        self.hidden = nn.ModuleList(DropoutMLP(widths, config.dropout, dense_norm) for _ in counts)
         self.outputs = nn.ModuleList(nn.Linear(widths[-1], count) for count in counts)
 
     def cut(self, scan: Scan, *groupings: Grouping) -> Objects:
@@ -81,8 +91,11 @@ class EdgeAwarePointNet(nn.Module):
         """The loss of Equation 5. A label past the classes is background, which has no box loss."""
         classes, *heads = self._heads(objects, None)
         real = labels < self.classes
-        losses = self.coder.losses(heads, objects.references, boxes) * real
-        box = losses.sum() / real.sum().clamp(min=1)
+        if isinstance(self.coder, BatchHuberHeads):
+            box = self.coder.batch_loss(heads, objects.references, boxes, real)
+        else:
+            losses = self.coder.losses(heads, objects.references, boxes) * real
+            box = losses.sum() / real.sum().clamp(min=1)
         return {"class": functional.cross_entropy(classes, labels), "box": box}
 
     def forward(self, objects: Objects) -> EpnOutputs:

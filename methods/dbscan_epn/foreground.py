@@ -1,6 +1,7 @@
 """Module 1: objects against background (paper, 3.1 and 3.5)."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
@@ -17,6 +18,8 @@ from bench.settings import setting
 # Later modules can reject a stray point, but never recover a dropped object.
 _OBJECT_WEIGHT = 2.0
 
+Variance = Literal["dropout", "label"]
+
 
 @dataclass(frozen=True)
 class ForegroundConfig:
@@ -26,6 +29,9 @@ class ForegroundConfig:
     upsampling_neighbours: int = setting(3, "Sampled points that vote on each other point.", 1, 16)
     balance_objects: bool = setting(False, "Weight up objects, and small ones most.")
     schedule: Schedule = Schedule(batch_size=16)
+    variance: Variance = setting(
+        "dropout", "Filter by the predicted label's variance, or only by dropout's part.", since=3
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,16 +39,21 @@ class SampledForeground:
     rows: Tensor
     probability: Tensor
     """Each sampled point's probability of being foreground, as the mean of the passes."""
-    variance: Tensor
+    dropout_variance: Tensor
     plain_probability: Tensor
     """The same probability from one pass without dropout."""
+
+    @property
+    def variances(self) -> dict[Variance, Tensor]:
+        return {"label": label_variance(self.probability), "dropout": self.dropout_variance}
 
 
 @dataclass(frozen=True, eq=False)
 class Foreground:
     kept: Tensor
     """(N,) whether each point of the scan is confidently foreground."""
-    variance: Tensor
+    label_variance: Tensor
+    dropout_variance: Tensor
 
 
 class ForegroundModule(nn.Module):
@@ -72,16 +83,26 @@ class ForegroundModule(nn.Module):
 
     def forward(self, scan: Scan) -> Foreground:
         if not len(scan):
-            return Foreground(scan.sources > 0, scan.points[:, 0])
+            return Foreground(scan.sources > 0, scan.points[:, 0], scan.points[:, 0])
         config, (samples, _, *found) = self.config, self._passes(scan)
-        probability, variance = (torch.cat(groups.without_repeats(scan.clouds, p)) for p in found)
+        probability, dropout = (torch.cat(groups.without_repeats(scan.clouds, p)) for p in found)
         near = groups.nearest_samples(scan.clouds, samples, config.upsampling_neighbours)
-        is_foreground, variance = groups.majority((probability > 0.5)[near]), variance[near[:, 0]]
-        return Foreground(is_foreground & (variance <= config.variance_threshold), variance)
+        is_foreground = groups.majority((probability > 0.5)[near])
+        label, dropout = label_variance(probability)[near[:, 0]], dropout[near[:, 0]]
+        certain = (label if config.variance == "label" else dropout) <= config.variance_threshold
+        return Foreground(is_foreground & certain, label, dropout)
 
     def _passes(self, scan: Scan) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """(B, N) samples, with their features, their probabilities and their variances."""
+        """(B, N) samples, with their features, probabilities and variances under dropout."""
         samples = groups.sample_clouds(scan.clouds, self.config.points)
         features = self.network(scan, samples)
         passes = self.network.passes(features, self.passes).softmax(2)
         return samples, features, passes[:, :, 1].mean(0), total_variance(passes, 2)
+
+
+def label_variance(probability: Tensor) -> Tensor:
+    """Equation 6 for a label of 0 or 1, from the passes' mean `probability`. It is at most 0.25.
+
+    This is the total predictive variance: that of p over the passes, plus the mean of p(1 − p).
+    """
+    return probability * (1 - probability)

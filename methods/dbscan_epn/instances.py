@@ -36,6 +36,9 @@ class InstanceConfig:
     more_radii: tuple[float, ...] = setting(
         (), "Merge at these radii too, for more proposals.", 0.01, since=2
     )
+    sees_centroid: bool = setting(
+        False, "Give the network each point's offset from its cluster's centroid.", since=3
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +51,8 @@ class Clustered:
     """(B, N) the members that the network sees, some from every cluster."""
     origins: Tensor
     """(B, N, 3) where each sample's offset starts."""
+    from_centroid: Tensor | None
+    """(B, N, 3) each sample's offset from its cluster's centroid, if the network sees that."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +72,7 @@ class InstanceModule(nn.Module):
     def __init__(self, config: InstanceConfig, passes: int) -> None:
         super().__init__()
         self.config, self.passes = config, passes
-        self.network = Segmenter(config.network, 3)
+        self.network = Segmenter(config.network, 3, extra_inputs=3 * config.sees_centroid)
 
     def loss(self, scan: Scan) -> Losses:
         """The offset loss of Equation 3, on the true foreground."""
@@ -75,7 +80,7 @@ class InstanceModule(nn.Module):
             return no_loss(self)
         rows = clustered.members[clustered.samples]
         instance_ids = scan.instance_ids[rows]
-        offsets = self.network.predict(self.network(scan, rows))
+        offsets = self.network.predict(self.network(scan, rows, clustered.from_centroid))
         errors = (offsets - (scan.boxes[instance_ids, :3] - clustered.origins)).norm(dim=2)
         if self.config.balance_objects:
             errors = errors * object_weights(instance_ids, len(scan.boxes))
@@ -88,7 +93,7 @@ class InstanceModule(nn.Module):
         if not (clustered := self._cluster(scan, foreground)):
             return [Instances(ids, 0, variance)]
         members, clouds = clustered.members, clustered.clouds
-        features = self.network(scan, members[clustered.samples])
+        features = self.network(scan, members[clustered.samples], clustered.from_centroid)
         offsets = self.network.passes(features, self.passes)
         predicted = clustered.origins + offsets.mean(0).mT
         centres = Clouds.join(groups.without_repeats(clouds, predicted))
@@ -125,7 +130,10 @@ class InstanceModule(nn.Module):
         members, clusters = members[kept], clusters[kept]
         clouds = scan.clouds.subset(members)
         samples = groups.sample_across(clouds, clusters, config.points)
-        origins = clouds.points[samples]
-        if config.offset_from == "cluster":
-            origins = groups.centroids(clouds.points, clusters)[clusters[samples]]
-        return Clustered(members, clouds, samples, origins)
+        points = clouds.points[samples]
+        if config.offset_from == "point" and not config.sees_centroid:
+            return Clustered(members, clouds, samples, points, None)
+        centroids = groups.centroids(clouds.points, clusters)[clusters[samples]]
+        origins = centroids if config.offset_from == "cluster" else points
+        from_centroid = points - centroids if config.sees_centroid else None
+        return Clustered(members, clouds, samples, origins, from_centroid)

@@ -1,6 +1,6 @@
 """The paper's measure of each module (Tables 1 to 3)."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +12,7 @@ from bench.geometry.rows import count_each
 from bench.geometry.transfers import download
 from bench.methods.blocks.instance_ids import NONE
 from bench.methods.dbscan_epn.epn import EdgeAwarePointNet
-from bench.methods.dbscan_epn.foreground import ForegroundModule
+from bench.methods.dbscan_epn.foreground import ForegroundModule, Variance
 from bench.methods.dbscan_epn.instances import Instances
 from bench.methods.dbscan_epn.scan import Scan
 from bench.metrics.box_ap import matched_scores
@@ -33,50 +33,54 @@ class JudgedPoints:
 
     truth: np.ndarray
     given: np.ndarray
-    variance: np.ndarray
+    variances: Mapping[Variance, np.ndarray]
     plain_probability: np.ndarray
 
     @classmethod
     def of(cls, module: ForegroundModule, scans: Iterable[Scan]) -> JudgedPoints:
-        columns = [np.zeros((4, 0))]
+        columns = [np.zeros((5, 0))]
         for scan in filter(len, scans):
             found = module.sampled(scan)
             truth = scan.instance_ids[found.rows] != NONE
-            rows = truth, found.probability, found.variance, found.plain_probability
+            rows = truth, found.probability, *found.variances.values(), found.plain_probability
             columns.append(torch.stack(rows)[:, :_POINTS_MEASURED].numpy(force=True))
-        labels, probability, variance, plain = np.concatenate(columns, 1)
-        return cls(labels > 0, probability > 0.5, variance, plain)
+        labels, probability, label, dropout, plain = np.concatenate(columns, 1)
+        return cls(labels > 0, probability > 0.5, {"label": label, "dropout": dropout}, plain)
 
-    def confusion(self, threshold: float = np.inf) -> np.ndarray:
+    def confusion(self, variance: Variance, threshold: float = np.inf) -> np.ndarray:
         """The 2×2 confusion matrix, foreground first, of points with a variance ≤ `threshold`."""
-        return self._counts(self.given, self.variance <= threshold)
+        return self._counts(self.given, self.variances[variance] <= threshold)
 
     def softmax_confusion(self, count: int) -> np.ndarray:
         """The confusion matrix of the `count` most confident points without dropout."""
         surest = np.argsort(-np.abs(self.plain_probability - 0.5), kind="stable")[:count]
         return self._counts(self.plain_probability > 0.5, surest)
 
-    def aurocs(self) -> Figures:
-        """How well each kind of uncertainty tells wrong labels from right ones."""
+    def variance_auroc(self, variance: Variance) -> float | None:
+        """How well the variance tells wrong labels from right ones."""
+        return auroc(self.given != self.truth, self.variances[variance])
+
+    def softmax_auroc(self) -> float | None:
         plain = self.plain_probability
-        return {
-            "variance_auroc": auroc(self.given != self.truth, self.variance),
-            "softmax_auroc": auroc((plain > 0.5) != self.truth, -np.abs(plain - 0.5)),
-        }
+        return auroc((plain > 0.5) != self.truth, -np.abs(plain - 0.5))
 
     def _counts(self, given: np.ndarray, rows: np.ndarray) -> np.ndarray:
         return np.bincount((2 * ~self.truth + ~given)[rows], minlength=4).reshape(2, 2)
 
 
 def foreground_accuracy(module: ForegroundModule, scans: Iterable[Scan]) -> Figures:
-    points = JudgedPoints.of(module, scans)
-    foreground, background = recalls(points.confusion())
+    points, variance = JudgedPoints.of(module, scans), module.config.variance
+    every = points.confusion(variance)
+    certain = points.confusion(variance, module.config.variance_threshold)
+    foreground, background = recalls(every)
     return {
         "foreground_accuracy": foreground,
         "background_accuracy": background,
-        "mean_accuracy": balanced_accuracy(points.confusion()),
-        "bayesian_mean": balanced_accuracy(points.confusion(module.config.variance_threshold)),
-    } | points.aurocs()
+        "mean_accuracy": balanced_accuracy(every),
+        "bayesian_mean": balanced_accuracy(certain),
+        "variance_auroc": points.variance_auroc(variance),
+        "softmax_auroc": points.softmax_auroc(),
+    }
 
 
 def instance_ap(classes: Sequence[str], found: Iterable[tuple[Scan, Instances]]) -> Scores:

@@ -35,17 +35,17 @@ class SegmenterConfig:
 
 
 class Segmenter(nn.Module):
-    def __init__(self, config: SegmenterConfig, outputs: int) -> None:
+    def __init__(self, config: SegmenterConfig, outputs: int, extra_inputs: int = 0) -> None:
         super().__init__()
         self.config = config
         inputs = (6 if config.position == "xyz" else 4) + SHAPE_FEATURES * config.local_shape
-        self.down = pointnet2.SetAbstractionStack(inputs, config.abstraction)
+        self.down = pointnet2.SetAbstractionStack(inputs + extra_inputs, config.abstraction)
         self.up = pointnet2.FeaturePropagation(self.down, config.propagation, config.local_shape)
         self.hidden = SharedMLP([config.propagation[-1][-1], config.head_width])
         self.output = nn.Linear(config.head_width, outputs)
 
-    def forward(self, scan: Scan, samples: Tensor) -> Tensor:
-        """(B, N, head_width) features of the (B, N) sampled points."""
+    def forward(self, scan: Scan, samples: Tensor, extra: Tensor | None = None) -> Tensor:
+        """(B, N, head_width) features of (B, N) sampled points and their (B, N, C) extra inputs."""
 
         def sampled(values: Tensor) -> Tensor:
             return values.index_select(0, samples.flatten()).unflatten(0, samples.shape)
@@ -55,6 +55,8 @@ class Segmenter(nn.Module):
             features = torch.cat([points[..., :2] - points[..., :2].mean(1, True), features], 2)
         if self.config.local_shape:
             features = torch.cat([features, sampled(scan.shapes)], 2)
+        if extra is not None:
+            features = torch.cat([features, extra], 2)
         return self.hidden(self.up(self.down(Level(points, features))).features)
 
     def predict(self, features: Tensor) -> Tensor:
@@ -76,5 +78,5 @@ class Segmenter(nn.Module):
 
 
 def total_variance(passes: Tensor, axis: int) -> Tensor:
-    """Equation 6: the variance over the first axis, summed over the outputs along `axis`."""
+    """The variance over the first axis, summed over the outputs along `axis`."""
     return (passes - passes.mean(0)).square().sum(axis).mean(0)

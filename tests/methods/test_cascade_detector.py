@@ -67,16 +67,60 @@ def test_no_foreground_or_no_cluster_gives_an_empty_result(preset):
         assert np.isnan(found.point_uncertainty["centre"]).all()
 
 
-def test_uncertain_points_are_dropped():
-    scene = blobs(3)
-    variance = detect(build("paper", True, **{"epn.points": 8}), scene).point_uncertainty[
-        "foreground"
-    ]
+@pytest.mark.parametrize(
+    ("kind", "output"), [("dropout", "foreground"), ("label", "foreground_label")]
+)
+def test_uncertain_points_are_dropped(kind, output):
+    scene, settings = blobs(3), {"epn.points": 8, "foreground.variance": kind}
+    variance = detect(build("paper", True, **settings), scene).point_uncertainty[output]
     threshold = np.median(variance) * 1.000001
-    strict = build("paper", True, **{"foreground.variance_threshold": threshold, "epn.points": 8})
+    strict = build("paper", True, **{"foreground.variance_threshold": threshold}, **settings)
     kept = np.concatenate(detect(strict, scene).masks)
     assert len(scene.points) / 3 < len(kept) < len(scene.points) * 2 / 3
     assert variance[kept].max() <= threshold
+
+
+@pytest.mark.parametrize(("probability", "kept"), [(0.7, 0), (0.75, 2)])
+def test_the_papers_filter_drops_unsure_labels_that_dropout_does_not_move(probability, kept):
+    detector = build("paper", **{"epn.points": 8})
+    output = detector.foreground.network.output
+    output.weight.data.zero_()
+    output.bias.data = torch.tensor([1 - probability, probability]).log()
+    found = detect(detector, blobs(2))
+    variances = found.point_uncertainty
+    np.testing.assert_allclose(variances["foreground_label"], probability * (1 - probability), 1e-5)
+    assert (len(found), variances["foreground"].max()) == (kept, pytest.approx(0, abs=1e-9))
+
+
+def test_the_papers_offsets_network_sees_where_the_centroid_is():
+    detector, seen = build("paper", True, **{"epn.points": 8}), []
+    detector.instances.network.down.register_forward_pre_hook(lambda _, given: seen.extend(given))
+    detect(detector, scene := blobs(1))
+    centroids = seen[0].points[0] - seen[0].features[0, :, -3:]
+    np.testing.assert_allclose(centroids - torch.tensor(scene.points.mean(0)), 0, atol=1e-6)
+
+
+def test_the_papers_epn_has_the_earlier_codes_norms_and_decay():
+    detector = build("paper")
+    norms = [each for each in detector.epn.modules() if isinstance(each, torch.nn.BatchNorm2d)]
+    dense = [layer for mlp in (*detector.epn.hidden, detector.epn.branches.dense) for layer in mlp]
+    assert (norms, [isinstance(each[1], torch.nn.BatchNorm1d) for each in dense]) == (
+        [],
+        [True] * 10,
+    )
+    schedule = detector.stages()[2].schedule
+    factors = [
+        schedule.rate_factor_at(samples // 16, 10**6) for samples in (199_999, 200_000, 400_000)
+    ]
+    assert factors == pytest.approx([1, 0.7, 0.49])
+
+
+@pytest.mark.parametrize(("miss", "expected"), [(0.5, 1**2 / 2), (3, 2 * (6 - 1))])
+def test_the_papers_huber_acts_on_the_norm_of_the_batchs_error(miss, expected):
+    coder = build("paper", **{"epn.loss_weights": [0, 0, 1, 0, 0]}).epn.coder
+    heads = [torch.zeros(5, width) for width in coder.widths]
+    boxes, real = torch.tensor([[miss, 0, 0, 1, 1, 1, 0]] * 5), torch.arange(5) < 4
+    assert coder.batch_loss(heads, torch.zeros(5, 7), boxes, real).item() == pytest.approx(expected)
 
 
 def test_a_seed_repeats_the_passes_and_one_pass_has_no_variance():
