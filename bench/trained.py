@@ -2,10 +2,12 @@
 
 import logging
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from bench import registry
-from bench.config import PRETRAINED, Config, configure, read_config
+from bench.config import PRETRAINED, Config, configure, insisting, read_config
 from bench.data import dataset_settings, open_dataset
 from bench.datasets.splits import Split, open_split
 from bench.devices import machine
@@ -65,13 +67,16 @@ def evaluate_run(
     data_facts = scored.protocol(), scored.content, scored.dataset.settings
     model_facts = weights, config.settings.model, config.settings.seed, config.method.code["source"]
     identity = digest(*data_facts, *model_facts, detector.device.type)
-    # An edited model is another row of a comparison, and never another seed.
-    name = (own.name if own else config.default_name) + f"-{digest(edited)[:6]}" * bool(edited)
+    trained_on = folder.read_training_data()
+    name = earlier.name if (earlier := own or trained_on.imported) else config.default_name
+    if edited:
+        # An edited model is another row of a comparison, and never another seed.
+        name += f"-{digest(edited)[:6]}"
     home = Path("runs", PRETRAINED) if folder.is_bundled else folder.path
     plain = home / "evals" / folder_name(f"{scored.data}-{split}")
     with evaluation_folder(plain, identity) as target:
         evaluation = evaluate(detector, scored, config.settings.seed)
-        results = results_of(evaluation, config, name, folder.read_training_data())
+        results = results_of(evaluation, config, name, trained_on)
         if own:
             results.overrides, results.seed = own.overrides, own.seed
             results.preset_version = own.preset_version
@@ -93,13 +98,27 @@ def open_on_split(
     folder = RunFolder.finished(run)
     config = _configured(folder, method, data)
     detector, data = load_model(folder, config, device), config.data.name
-    dataset = open_dataset(config.data, root, dataset_settings(config.settings.dataset, settings))
+    changes = insisting(settings or {}, config.data.cls.wish)
+    dataset = open_dataset(
+        config.data, root, dataset_settings(_as_trained(folder, config), changes)
+    )
     if max(places(detector.task.classes, dataset.classes)) < 0:
         raise UserError(
             f"{data} has none of this run's classes: {', '.join(detector.task.classes)}."
         )
     scored = open_split(data, dataset, split).with_channels(detector.required_channels)
     return config, detector, scored
+
+
+def _as_trained(folder: RunFolder, config: Config) -> Any:
+    """The dataset's settings, without a recipe's wish that the training's folder did not meet."""
+    settings, dataset = config.settings.dataset, config.data.cls
+    if not (dataset.wish and settings.or_stored):
+        return settings
+    wished = getattr(settings, dataset.wish)
+    if folder.read_training_data().protocol.get(dataset.wish, wished) == wished:
+        return settings
+    return replace(settings, **{dataset.wish: getattr(dataset.defaults, dataset.wish)})
 
 
 def _configured(folder: RunFolder, method: str | None, data: str | None) -> Config:

@@ -60,6 +60,10 @@ def view_run(
     """Loads the stored best, median and worst scene, or any scored `scene` from the dataset."""
     folder = RunPaths(user_path(run))
     if not folder.pred.is_file():
+        if scored := sorted(user_path(run).glob("evals/*/")):
+            raise UserError(
+                f"{run} has no boxes of its own. Give an evaluation: {', '.join(map(str, scored))}."
+            )
         raise UserError(f"{run} is not a finished run's folder, such as runs/<data>/<name>/seed0.")
     truths, found = read_boxes(folder.gt), read_boxes(folder.pred)
     stored = {each.scene.id: each for each in read_samples(folder.scenes)}

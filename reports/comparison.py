@@ -142,6 +142,11 @@ def compare(runs: Sequence[Result], baseline: str | None = None) -> list[Board]:
         else:
             groups.append([run])
     groups.sort(key=len, reverse=True)
+    # A name needs no "(trained …)" after it, unless several rows have that name.
+    labels = {
+        run.content.label for group in groups for run in group if run.content.name == baseline
+    }
+    baseline = labels.pop() if len(labels) == 1 else baseline
     boards: list[Board] = []
     for group in groups:
         entries = _entries(_without_repeats(group))
@@ -188,9 +193,7 @@ def _entries(runs: Sequence[Result]) -> list[Entry]:
     named: dict[str, dict[int, Result]] = {}
     for run in runs:
         results = run.content
-        elsewhere = results.trained_on not in (None, results.protocol["dataset"])
-        name = results.name + (f" (trained on {results.trained_on})" if elsewhere else "")
-        seeds = named.setdefault(name, {})
+        seeds = named.setdefault(name := results.label, {})
         for other in seeds.values():
             # Either would pass for a repeat of one method, and make its interval wrong.
             differing = _differing(other.content, results)

@@ -19,6 +19,7 @@ _MASK, _MASK_THESIS = "mask AP / AP50", "mask AP / AP50 / AP25"
 _THESIS = "Bechtold 2018, 3D Object Detection using Tangent Convolutions, Table "
 _CASCADE = "Ahmed and Chew, CVPR 2020, Table 3"
 _VOTENET = "VoteNet (MMDetection3D's)", "github.com/open-mmlab/mmdetection3d"
+_AUTHORS_VOTENET = "VoteNet", "github.com/facebookresearch/votenet"
 _FCAF3D = "FCAF3D", "github.com/SamsungLabs/fcaf3d"
 _TR3D = "TR3D", "github.com/SamsungLabs/tr3d"
 _UNIDET3D = "UniDet3D (trained on six datasets)", "github.com/filaPro/unidet3d"
@@ -41,6 +42,7 @@ _FIGURES: list[tuple[dict[str, Any], list[Published]]] = [
         {"dataset": "scannet", "aligned": True},
         _boxes(
             _BOX,
+            (_AUTHORS_VOTENET, 0.58, 0.35),
             (_VOTENET, 0.623, 0.408),
             (_FCAF3D, 0.715, 0.573),
             (_TR3D, 0.729, 0.593),
@@ -71,6 +73,7 @@ _FIGURES: list[tuple[dict[str, Any], list[Published]]] = [
         {"dataset": "sunrgbd", "labels": "v2"},
         _boxes(_BOX, (_VOTENET, 0.598, 0.358), (_FCAF3D, 0.642, 0.489), (_TR3D, 0.671, 0.504)),
     ),
+    ({"dataset": "sunrgbd", "labels": "v1"}, _boxes(_BOX, (_AUTHORS_VOTENET, 0.57, 0.32))),
     # The reference export gives v1 or v2, never `v2_complete`.
     *(
         ({"dataset": "sunrgbd", "labels": each}, _UNVERSIONED)
@@ -80,12 +83,20 @@ _FIGURES: list[tuple[dict[str, Any], list[Published]]] = [
 
 
 def published_for(protocol: Mapping[str, Any]) -> list[Published]:
-    """Returns the published figures for the protocol, if it is the whole official val split."""
+    """Returns the published figures that were measured under this very protocol."""
+    return [figure for figure, differences in published_near(protocol) if not differences]
+
+
+def published_near(protocol: Mapping[str, Any]) -> list[tuple[Published, dict[str, Any]]]:
+    """Returns the dataset's published figures, if this is its whole official val split.
+
+    Each comes with those values of its own protocol that differ from this one's.
+    """
     if not (protocol.get("official") and protocol.get("split") == "val"):
         return []
     return [
-        figure
+        (figure, {key: value for key, value in needs.items() if protocol.get(key) != value})
         for needs, figures in _FIGURES
-        if all(protocol.get(key) == value for key, value in needs.items())
+        if needs["dataset"] == protocol["dataset"]
         for figure in figures
     ]

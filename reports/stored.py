@@ -1,11 +1,13 @@
 """Finds finished runs on disk."""
 
 import logging
+import shlex
 from collections.abc import Iterable
 from pathlib import Path
 
 from bench.errors import UserError
 from bench.files import user_path
+from bench.results.content import read_versioned
 from bench.results.paths import RunPaths
 from bench.results.result import Result
 
@@ -13,7 +15,7 @@ log = logging.getLogger(__name__)
 
 
 def find_results(paths: Iterable[Path | str]) -> list[Result]:
-    """Finds every finished run in or below `paths`. A run's `evals/` count only if named."""
+    """Finds every finished run in or below `paths`, and the evaluations of imported runs."""
     folders: dict[Path, Path] = {}
     for path in map(user_path, paths):
         if not path.is_dir():
@@ -31,7 +33,13 @@ def _finished_below(folder: Path, depth: int = 6) -> Iterable[Path]:
     if RunPaths(folder).results.is_file():
         yield folder
     elif RunPaths(folder).task.is_file():
-        log.warning(f"{folder} has not finished, and is left out.")
+        if not read_versioned(RunPaths(folder).task, dict)[0].get("imported"):
+            log.warning(f"{folder} has not finished, and is left out.")
+        elif evaluations := list(_finished_below(folder / "evals", 1)):
+            yield from evaluations
+        else:
+            command = shlex.join(["bench", "eval", str(folder)])
+            log.warning(f"{folder} was imported, and has no scores until `{command}`.")
     elif depth:
         for inner in sorted(folder.glob("[!.]*/")):
             yield from _finished_below(inner, depth - 1)

@@ -12,6 +12,7 @@ from rich.table import Table
 
 from bench.metrics.scores import MEASURES
 from bench.reports.protocols import describe
+from bench.reports.published import published_near
 
 if TYPE_CHECKING:
     from bench.reports import leaderboard
@@ -77,8 +78,10 @@ def show_diagnosis(report: Mapping[str, Any]) -> None:
 
 def show_results(result: Result) -> None:
     own, machine = result.content, result.content.environment or {}
-    console.print(f"\n{own.name}, seed {own.seed}, on {describe(own.protocol)}\n")
+    console.print(f"\n{_cell(own.label)}, seed {own.seed}, on {describe(own.protocol)}\n")
     show_scores({"box": own.box, "mask": own.mask})
+    if own.imported and own.trained_on == own.protocol["dataset"]:
+        _show_published(own.imported.source, own.protocol, own.box)
     seconds = own.timing.train_seconds
     training = "" if seconds is None else f"Trained in {timedelta(seconds=round(seconds))}. "
     console.print(
@@ -86,6 +89,20 @@ def show_results(result: Result) -> None:
         f"{own.timing.latency_ms:.0f} ms a scene on {machine['gpu'] or machine['cpu']}.\n"
         f"Results are in {result.folder}"
     )
+
+
+def _show_published(source: str, protocol: Mapping[str, Any], box: Mapping[str, Any]) -> None:
+    ours = box.get("subsets", {}).get("five classes", box)
+    here = "here", ours["mAP25"], ours["mAP50"]
+    for figure, differences in published_near(protocol):
+        if figure.method == source:
+            console.print()
+            show_table(
+                ("", "mAP@0.25", "mAP@0.5"), [here, (f"published for {source}", *figure.values)]
+            )
+            console.print(f"The published figures are from {figure.source}.")
+            for key, theirs in differences.items():
+                console.print(f"They are for {key} = {theirs}, where this has {protocol.get(key)}.")
 
 
 def show_boards(boards: Sequence[Board]) -> None:

@@ -24,6 +24,7 @@ app = typer.Typer(
 )
 app.command("run")(runs.run)
 app.command("eval")(runs.evaluate)
+app.command("import")(runs.import_checkpoint)
 app.command("score")(scores.score)
 app.command("compare")(scores.compare)
 app.command("study")(studies.study)

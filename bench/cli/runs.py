@@ -1,6 +1,7 @@
 """The commands that train and evaluate."""
 
 import json
+import shlex
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -125,6 +126,23 @@ def evaluate(
         print_json(result.results)
     else:
         terminal.show_results(result)
+
+
+def import_checkpoint(
+    checkpoint: Annotated[Path, Argument(help="A file of VoteNet, TR3D or MMDetection3D.")],
+    data: Annotated[str | None, Option(help="Its dataset. [default: what its tensors fit]")] = None,
+    name: Annotated[str | None, Option(help="The run's name. [default: the file's]")] = None,
+    out: Out = Path("runs"),
+    clockwise: Annotated[
+        bool | None,
+        Option("--clockwise/--counterclockwise", help="A VoteNet's heading. [default: its code's]"),
+    ] = None,
+) -> None:
+    """Make a finished run of a checkpoint that the authors' code or MMDetection3D trained."""
+    from bench import importing
+
+    folder = importing.import_checkpoint(checkpoint, data, name, out, clockwise)
+    print(f"The run is {folder}\nScore it with: bench eval {shlex.quote(str(folder))}")
 
 
 def _choices(text: str | None) -> Sequence[str | None]:

@@ -116,4 +116,5 @@ def with_history(data: TrainingData, source: RunFolder) -> TrainingData:
     settings = [(name, value) for name, value in config if name not in ("seed", "train.init")]
     code = earlier.code and earlier.code["source"]
     lineage = digest(settings, earlier.digest, earlier.scans, code, earlier.lineage)
+    data = replace(data, official_training=earlier.official_training)
     return replace(data, init=weights, earlier_scenes=earlier.seen(), marks=marks, lineage=lineage)

@@ -54,6 +54,7 @@ def results_of(
         training_data=data.digest,
         training_scans=data.scans["train"] if data.scans else UNSET,
         lineage=data.lineage,
+        imported=data.imported,
         method_file=data.method_file,
         code=data.code and followed_by(data.code, config.method.code),
         scenes_trained_on=seen,

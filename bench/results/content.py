@@ -19,6 +19,16 @@ class Timing(Struct, frozen=True, omit_defaults=True):
     train_seconds: float | None = None
 
 
+class Imported(Struct, frozen=True):
+    """The checkpoint that a run was made of, whose weights were trained elsewhere."""
+
+    name: str
+    source: str
+    """The codebase that wrote it."""
+    file: str
+    sha256: str
+
+
 class Results(Struct, kw_only=True):
     """A run's results. Predictions scored from a file have no model, and no fields about one."""
 
@@ -36,6 +46,7 @@ class Results(Struct, kw_only=True):
     training_scans: str | UnsetType | None = UNSET
     """A digest of the training scans. It is None for our generators, and unset in older runs."""
     lineage: str | None = None
+    imported: Imported | None = None
     method_file: list[str | None] | None = None
     code: Code | None = None
     scenes_trained_on: int | None = None
@@ -48,6 +59,13 @@ class Results(Struct, kw_only=True):
     parameters: int | None = None
     timing: Timing = Timing()
     environment: dict[str, Any] | None = None
+
+    @property
+    def label(self) -> str:
+        """Its name in tables, with where it was trained, unless that was here on this dataset."""
+        other = self.trained_on not in (None, self.protocol["dataset"])
+        places = ["elsewhere"] * bool(self.imported) + [f"on {self.trained_on}"] * other
+        return self.name + f" (trained {', '.join(places)})" * bool(places)
 
     def __post_init__(self) -> None:
         """Checks what reports rely on in the fields whose other keys are free."""

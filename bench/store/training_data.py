@@ -11,7 +11,7 @@ from bench.digests import digest, source_digest
 from bench.methods.detector import Task
 from bench.metrics.intervals import room_of
 from bench.provenance import Code
-from bench.results.content import FORMAT, Protocol
+from bench.results.content import FORMAT, Imported, Protocol
 
 
 class TrainingData(Struct, frozen=True, kw_only=True):
@@ -40,6 +40,9 @@ class TrainingData(Struct, frozen=True, kw_only=True):
     """A digest of how those weights were trained, apart from their seed."""
     earlier_scenes: dict[str, list[str]] = {}
     """By dataset, the scenes that those weights had seen."""
+    imported: Imported | None = None
+    official_training: list[str] = []
+    """Datasets whose whole official training split counts as seen, as an imported model's does."""
     scenes: list[str]
     labels: list[int]
     sizes: list[tuple[float, float, float]]
@@ -90,6 +93,8 @@ class TrainingData(Struct, frozen=True, kw_only=True):
         """
         marks = {mark for own in self.marks.values() for mark in own}
         rooms = set(map(room_of, self.seen().get(split.data, ())))
+        if split.data in self.official_training:
+            rooms |= set(map(room_of, split.dataset.splits()["train"]))
         by_name = split.dataset.official_sizes or split.data not in self.marks
         return [
             entry.id

@@ -10,5 +10,6 @@ def test_a_figure_without_a_label_version_says_so(labels):
         each.method.split()[0]: "label version not stated" in each.measure
         for each in published_for(protocol)
     }
-    stated = dict.fromkeys(("VoteNet", "FCAF3D", "TR3D"), False) if labels == "v2" else {}
+    methods = {"v1": ["VoteNet"], "v2": ["VoteNet", "FCAF3D", "TR3D"]}.get(labels, [])
+    stated = dict.fromkeys(methods, False)
     assert marked == dict.fromkeys(("DEST", "DBSCAN", "Multi-scale"), True) | stated
