@@ -94,7 +94,9 @@ def environment(device: torch.device) -> dict[str, Any]:
         "platform": platform.platform(),
         "python": platform.python_version(),
         "scanbench": __version__,
-        **{name: version(name) for name in ("torch", "pytorch-lightning", "numba", "numpy")},
+        # Unlike the package's version, this names the build, as in 2.16.0+cu132.
+        "torch": str(torch.__version__),
+        **{name: version(name) for name in ("pytorch-lightning", "numba", "numpy")},
     }
 
 

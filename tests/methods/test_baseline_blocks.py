@@ -77,10 +77,12 @@ def test_by_cost_a_box_takes_the_sites_on_it_that_predict_it_best():
 
 def test_classes_are_coarse_by_name_on_scannet_and_else_by_size():
     sizes, labels = np.array([[0.5, 0.5, 3], [0.3, 2, 1], [0.6, 0.3, 1]]), np.array([0, 1, 1])
-    assert coarse_classes(Task("abc", False, sizes, labels)) == [False, True, False]
-    flags = dict(
-        zip(NYU40_IDS, coarse_classes(Task(list(NYU40_IDS), False, sizes, labels)), strict=True)
-    )
+
+    def coarse(classes):
+        return coarse_classes(AssignmentConfig(), Task(list(classes), False, sizes, labels))
+
+    assert coarse("abc") == [False, True, False]
+    flags = dict(zip(NYU40_IDS, coarse(NYU40_IDS), strict=True))
     assert (sum(flags.values()), flags["window"], flags["door"]) == (9, True, False)
 
 

@@ -121,6 +121,8 @@ def test_boxes_found_in_the_walls_frame_come_back_in_the_scene_s():
                 "model.voting.abstraction.centres=[256,128,32,16]",
                 "model.voting.abstraction.neighbours=[8,8,8,8]",
                 "model.proposals.clusters=128",
+                # The recipe cuts its rate tenfold before half of the steps are done.
+                "model.schedule.drops=[0.9]",
             ),
         ),
     ],
@@ -132,7 +134,6 @@ def test_it_learns_two_scenes(bench, method, preset, data, settings):
         "train.validations=0",
         "model.color_dropout=0",
     )
-    # That recipe cuts its rate tenfold before half of the steps are done.
     epochs = 400 if (method, preset) == ("votenet", "paper") else 100
     options = "--method", method, "--preset", preset, "--data", data, "--epochs", epochs
     done = bench("run", *options, "--name", "it", *settings)

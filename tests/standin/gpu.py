@@ -8,6 +8,7 @@ import os
 from collections import Counter
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from types import SimpleNamespace
 from unittest import mock
 from weakref import WeakKeyDictionary, WeakSet
 
@@ -23,6 +24,7 @@ from tests.standin import autocast, costs
 
 HOST = torch.device("cpu")
 _homes, _pinned = WeakKeyDictionary(), WeakSet()
+_STREAM = SimpleNamespace(is_capturing=lambda: False)
 
 
 def home(tensor):
@@ -239,6 +241,8 @@ def standin(name="Stand-in", capability=(9, 0)):
     with ExitStack() as stack:
         for context in (
             mock.patch.multiple(torch.cuda, **_driver(gpu, name, capability)),
+            # Optimisers ask whether a graph is being captured.
+            mock.patch("torch.accelerator.current_stream", lambda *_: _STREAM),
             mock.patch.multiple(Tensor, create=True, **tensor),
             mock.patch("torch._C._group_tensors_by_device_and_dtype", grouped),
             mock.patch("triton.runtime.jit.KernelInterface.__getitem__", with_grid),

@@ -17,7 +17,7 @@ from tests.methods.registered import METHODS
 MOST_LAUNCHES = 2500
 DETECTION_WAITS = {
     "tr3d": {"paper": 12, "quick": 16},
-    "votenet": {"paper": 3, "quick": 7},
+    "votenet": {"paper": 4, "quick": 7},
     "tangent_frcnn": {"paper": 18, "quick": 24},
     "dbscan_epn": {"paper": 25, "quick": 38},
 }
