@@ -51,11 +51,7 @@ def test_a_clean_install_holds_every_module_under_bench_and_runs_the_demo(kind, 
     [site] = programs.parent.glob("lib/python*/site-packages")
     assert not [name for name in (*FLOORS, "tests", "perf", "open3d") if (site / name).exists()]
     floors = (path.relative_to(ROOT) for floor in FLOORS for path in (ROOT / floor).rglob("*.py"))
-    top = (
-        path.relative_to(ROOT / "bench")
-        for own in ("", "cli/", "studies/")
-        for path in ROOT.glob(f"bench/{own}*.py")
-    )
+    top = (path.relative_to(ROOT / "bench") for path in (ROOT / "bench").rglob("*.py"))
     modules = {path.relative_to(site / "bench") for path in site.glob("bench/**/*.py")}
     assert modules == {*floors, *top}
 
