@@ -24,7 +24,7 @@ def start_plainly(self, *arguments, **options):
 
 
 subprocess.Popen.__init__ = start_plainly
-for name in "launch", "loader", "machine":
+for name in "devices.launch", "devices.machine", "engine.loader":
     import_module(f"bench.{name}").sys = SimpleNamespace(**vars(sys) | {"platform": "win32"})
 
 if __name__ == "__main__":
