@@ -1,8 +1,7 @@
 """One small scan, and writers of it in each format."""
 
-import laspy
 import numpy as np
-import pye57
+import pytest
 
 from bench.datasets.formats.reader import ScanOptions
 
@@ -38,6 +37,7 @@ def ply(path, points=POINTS, colors=RGB, color_type="u1", form="binary_little_en
 
 
 def las(path, points=POINTS, scale=257):
+    laspy = pytest.importorskip("laspy")
     header = laspy.LasHeader(point_format=2)
     header.offsets, header.scales = points.min(0).round(), [0.001] * 3
     cloud = laspy.LasData(header)
@@ -48,7 +48,7 @@ def las(path, points=POINTS, scale=257):
 
 def e57(path, points=POINTS):
     """Two scans, each about its own position."""
-    with pye57.E57(str(path), "w") as file:
+    with pytest.importorskip("pye57").E57(str(path), "w") as file:
         for own, colors in zip(np.split(points, 2), np.split(RGB, 2), strict=True):
             fields = {
                 f"cartesian{a}": v for a, v in zip("XYZ", (own - own[0]).T.copy(), strict=True)
