@@ -242,7 +242,7 @@ def standin(name="Stand-in", capability=(9, 0)):
         for context in (
             mock.patch.multiple(torch.cuda, **_driver(gpu, name, capability)),
             # Optimisers ask whether a graph is being captured.
-            mock.patch("torch.accelerator.current_stream", lambda *_: _STREAM),
+            mock.patch("torch.accelerator.current_stream", return_value=_STREAM),
             mock.patch.multiple(Tensor, create=True, **tensor),
             mock.patch("torch._C._group_tensors_by_device_and_dtype", grouped),
             mock.patch("triton.runtime.jit.KernelInterface.__getitem__", with_grid),
