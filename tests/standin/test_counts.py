@@ -22,9 +22,9 @@ DETECTION_WAITS = {
     "dbscan_epn": {"paper": 25, "quick": 38},
 }
 STEP_WAITS = {
-    ("tr3d", "paper"): {"network": 29},
+    ("tr3d", "paper"): {"network": 28},
     ("tr3d", "quick"): {"network": 10},
-    ("votenet", "paper"): {"network": 5},
+    ("votenet", "paper"): {"network": 2},
     ("votenet", "quick"): {"network": 5},
     ("tangent_frcnn", "paper"): {"rpn": 10, "classifier": 20},
     ("tangent_frcnn", "quick"): {"rpn": 12, "classifier": 23},
