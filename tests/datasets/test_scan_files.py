@@ -312,5 +312,7 @@ def test_other_units_or_another_up_axis_stop_until_they_are_given(room, tmp_path
 def test_real_scan_files_load_without_options(file, count, colored, real_data, request):
     if file.endswith(".pcd"):
         request.getfixturevalue("open3d")
+    if file.endswith(".e57"):
+        pytest.importorskip("pye57")
     scene = read_scan(real_data / "scans" / file)
     assert (len(scene.points), scene.colors is not None, scene.notes) == (count, colored, ())
