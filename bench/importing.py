@@ -18,6 +18,7 @@ from bench.files.torch_files import load_tensors
 from bench.methods.detector import Detector
 from bench.methods.importer import ForeignCheckpoint, Importer
 from bench.results.content import Imported
+from bench.store.identity import REMEDY
 from bench.store.run_folder import RunFolder
 from bench.store.training_data import TrainingData
 
@@ -51,10 +52,7 @@ def import_checkpoint(
     folder = RunFolder(RunOptions(out=out, name=imported.name).folder_of(config))
     with folder.locked():
         if folder.holds_any() and not _holds_the_same(folder, imported, detector):
-            raise UserError(
-                f"{folder.path} holds another run, or other files. Choose another --name or "
-                "--out, or delete that folder."
-            )
+            raise UserError(f"{folder.path} holds another run, or other files. {REMEDY}")
         folder.write_training_data(training)
         if not folder.config.exists():
             write_text(folder.config, config.to_yaml())

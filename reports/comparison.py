@@ -143,9 +143,7 @@ def compare(runs: Sequence[Result], baseline: str | None = None) -> list[Board]:
             groups.append([run])
     groups.sort(key=len, reverse=True)
     # A name needs no "(trained …)" after it, unless several rows have that name.
-    labels = {
-        run.content.label for group in groups for run in group if run.content.name == baseline
-    }
+    labels = {run.content.label for run in runs if run.content.name == baseline}
     baseline = labels.pop() if len(labels) == 1 else baseline
     boards: list[Board] = []
     for group in groups:

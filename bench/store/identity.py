@@ -18,32 +18,32 @@ from bench.store.training_data import TrainingData
 
 log = logging.getLogger(__name__)
 
-_REMEDY = "Choose another --name or --out, or delete that folder."
+REMEDY = "Choose another --name or --out, or delete that folder."
 
 
 def claim(folder: RunFolder, config: Config, data: TrainingData) -> None:
     """Starts the run in `folder`, unless another run is there."""
     if not any(path.exists() for path in (folder.results, folder.checkpoint, folder.model)):
         if not folder.task.exists() and folder.holds_any():
-            raise UserError(f"{folder.path} holds files that are no run's. {_REMEDY}")
+            raise UserError(f"{folder.path} holds files that are no run's. {REMEDY}")
         folder.write_training_data(data)
         write_text(folder.config, config.to_yaml())
         return
     if not folder.config.exists():
-        raise UserError(f"{folder.path} holds results that are no training run's. {_REMEDY}")
+        raise UserError(f"{folder.path} holds results that are no training run's. {REMEDY}")
     _require_same_settings(folder, config)
     stored = folder.read_training_data()
     other_protocol = set(differing_keys(stored.protocol, data.protocol)) - {"scans"}
     if other_protocol or stored.digest != data.digest:
-        raise UserError(f"{folder.path} holds a run on other scenes or labels. {_REMEDY}")
+        raise UserError(f"{folder.path} holds a run on other scenes or labels. {REMEDY}")
     if stored.scans not in (None, data.scans):
-        raise UserError(f"{folder.path} holds a run on other points, colours or labels. {_REMEDY}")
+        raise UserError(f"{folder.path} holds a run on other points, colours or labels. {REMEDY}")
     if stored.scans is None and data.scans and any(data.scans.values()):
         log.warning(
             f"{folder.path} does not record its scans' points, so they could not be checked."
         )
     if stored.init != data.init:
-        raise UserError(f"{folder.path} holds a run that began from other weights. {_REMEDY}")
+        raise UserError(f"{folder.path} holds a run that began from other weights. {REMEDY}")
     _note_code(folder, config, stored, data)
 
 
@@ -56,7 +56,7 @@ def _require_same_settings(folder: RunFolder, config: Config) -> None:
     if not config.differences(read_config(folder.config), folder.config):
         going_on = "Its config.yaml has been edited since."
     raise UserError(
-        f"{folder.path} holds a run with {'; '.join(differences[:3])}. {_REMEDY} {going_on}"
+        f"{folder.path} holds a run with {'; '.join(differences[:3])}. {REMEDY} {going_on}"
     )
 
 
@@ -67,7 +67,7 @@ def _note_code(folder: RunFolder, config: Config, stored: TrainingData, data: Tr
         return
     files = [file and file[0] for file in (stored.method_file, data.method_file)]
     if folder.results.exists() or files[0] != files[1]:
-        raise UserError(f"{folder.path} holds a run of other code for this method. {_REMEDY}")
+        raise UserError(f"{folder.path} holds a run of other code for this method. {REMEDY}")
     log.warning(
         f"The code of {config.method.name} has changed since this run began. The run goes on, and "
         "will count as a seed of neither version."

@@ -121,7 +121,8 @@ class Head(nn.Module):
         offsets = None
         if config.slips and oriented:
             # The first side stands where z should.
-            offsets = torch.cat([(boxes - objects)[:, :2], (boxes - objects)[:, 3:4]], 1)
+            errors = boxes - objects
+            offsets = torch.cat([errors[:, :2], errors[:, 3:4]], 1)
         terms = {"iou": diou_loss(boxes, objects, oriented, offsets)}
         if weight := config.l1_weight:
             terms["l1"] = weight * (codes - self.coding.encode(objects, sites)).abs().sum(1)
