@@ -29,11 +29,19 @@ def find_results(paths: Iterable[Path | str]) -> list[Result]:
     return [Result.read(folder) for folder in folders.values()]
 
 
+def _is_imported(folder: Path) -> bool:
+    """An unfinished run is left out anyway, so damage to it must not stop a comparison."""
+    try:
+        return bool(read_versioned(RunPaths(folder).task, dict)[0].get("imported"))
+    except UserError:
+        return False
+
+
 def _finished_below(folder: Path, depth: int = 6) -> Iterable[Path]:
     if RunPaths(folder).results.is_file():
         yield folder
     elif RunPaths(folder).task.is_file():
-        if not read_versioned(RunPaths(folder).task, dict)[0].get("imported"):
+        if not _is_imported(folder):
             log.warning(f"{folder} has not finished, and is left out.")
         elif evaluations := list(_finished_below(folder / "evals", 1)):
             yield from evaluations

@@ -108,3 +108,11 @@ def test_a_datasets_file(data, file, bench):
     shutil.copy(scan / f"{id}.txt", folder)
     s3dis_room(Path("s3dis"), 1, "office_1", {"chair_1": CLOUD})
     assert_survives(bench, file, ("data", data, "--root", Path(file).parts[0], "--json"), 30)
+
+
+def test_a_damaged_unfinished_run_does_not_stop_a_comparison(bench):
+    shutil.copytree(RELEASED, "runs/whole")
+    Path("runs/cut").mkdir()
+    Path("runs/cut/task.json").write_text("{")
+    done = bench("compare", "runs")
+    assert (done.status, "runs/cut has not finished" in done.err) == (0, True), done.err
