@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bench.config import BUNDLED
-from bench.datasets.formats.reader import ScanOptions, check_format, read_scan
+from bench.datasets.formats.by_suffix import check_format
+from bench.datasets.formats.reader import ScanOptions, read_scan
 from bench.engine.tiling import detect_whole
 from bench.errors import UserError
 from bench.files import outputs, user_path

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from bench import registry
 from bench.datasets.cache import cached
-from bench.datasets.formats.labelcloud import read_labelcloud
+from bench.datasets.formats.labels import read_any_boxes
 from bench.datasets.formats.raw import extra
 from bench.datasets.formats.reader import ScanOptions, read_scan
 from bench.errors import UserError
-from bench.files import read_json, user_path
+from bench.files import user_path
 from bench.files.names import Names
 from bench.files.outputs import output
 from bench.geometry.coordinates import Coordinates
@@ -35,7 +35,7 @@ def view_scan(
 ) -> View:
     """Loads a scan and its `boxes`: our JSON or CSV or labelCloud's, in the scan's coordinates."""
     path = user_path(scan)
-    file = _read_any_boxes(user_path(boxes), path) if boxes else BoxFile(path, {})
+    file = read_any_boxes(user_path(boxes), path) if boxes else BoxFile(path, {})
     options = ScanOptions(units or file.units, up or file.up)
     scene = read_scan(path, options)
     for note in scene.notes:
@@ -93,13 +93,6 @@ def show(views: list[View], out: Path | str | None = None, min_score: float = MI
             write_views(draft, views[0].name if len(views) == 1 else "Scenes", views, min_score)
     else:
         raise UserError(f"The output {out} must end in .html.")
-
-
-def _read_any_boxes(path: Path, scan: Path) -> BoxFile:
-    content = read_json(path) if path.suffix.lower() == ".json" else None
-    if isinstance(content, dict) and "objects" in content:
-        return BoxFile(path, {scan.stem: read_labelcloud(path)}, up="z")
-    return read_boxes(path)
 
 
 def _from_dataset(folder: RunPaths, scene_id: str, root: Path | str | None) -> Scene:

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from bench.datasets.dataset import Dataset
-from bench.datasets.formats.labelcloud import CLASSES_FILE, read_labelcloud
-from bench.datasets.formats.reader import READERS, ScanOptions, read_scan
+from bench.datasets.formats.by_suffix import READERS
+from bench.datasets.formats.labels import LABEL_FILES, read_labels
+from bench.datasets.formats.reader import ScanOptions, read_scan
 from bench.datasets.label_fit import likelier_reading
 from bench.datasets.splits import split_files
 from bench.digests import derived_seed
@@ -16,13 +17,11 @@ from bench.files.names import Names, folded
 from bench.geometry.boxes import moved, points_in_boxes
 from bench.geometry.coordinates import Coordinates, Units, Up
 from bench.geometry.scene import GroundTruth, Scene
-from bench.metrics.formats.box_files import read_boxes
 from bench.metrics.formats.named_boxes import BoxFile
 from bench.metrics.intervals import room_of
 from bench.settings import setting
 
 _SCAN_FOLDERS = ".", "scans", "pointclouds"
-_LABEL_FILES = "gt.json", "labels.csv", "gt.csv"
 _ONE_IN = 5
 
 
@@ -45,9 +44,9 @@ class Folder(Dataset):
         super().__init__(root, settings)
         files = [path for name in _SCAN_FOLDERS for path in sorted((root / name).glob("[!.]*"))]
         scans = [
-            p for p in files if p.suffix.lower() in READERS and p.name.lower() not in _LABEL_FILES
+            p for p in files if p.suffix.lower() in READERS and p.name.lower() not in LABEL_FILES
         ]
-        labels, self._label_files = _read_labels(root, files, scans)
+        labels, self._label_files = read_labels(root, files, scans)
         self._scans = _scans_of(labels, scans, self._label_files)
         self._names = {path.stem: name for name, path in self._scans.items()}
         self._unlabelled = sorted(path.name for path in set(scans) - set(self._scans.values()))
@@ -125,28 +124,6 @@ class Folder(Dataset):
 
     def _has_list(self, split: str) -> bool:
         return split in split_files(self.root)
-
-
-def _read_labels(
-    root: Path, files: Sequence[Path], scans: Sequence[Path]
-) -> tuple[BoxFile, dict[str, list[Path]]]:
-    """The labels, and for each name in them the files that it depends on."""
-    tables = [path for path in files if path.parent == root and path.name.lower() in _LABEL_FILES]
-    stems = {folded(path.stem) for path in scans}
-    clouds = sorted(path for path in root.glob("labels/[!.]*.json") if path.name != CLASSES_FILE)
-    clouds += [
-        p for p in files if p.suffix == ".json" and folded(p.stem) in stems and p not in tables
-    ]
-    if len(tables) + bool(clouds) > 1:
-        raise UserError(
-            f"Both {' and '.join(map(str, [*tables, *clouds][:2]))} hold labels. Keep one kind."
-        )
-    if tables:
-        labels = read_boxes(tables[0])
-        return labels, dict.fromkeys(labels.scenes, tables)
-    scenes = {path.stem: read_labelcloud(path) for path in clouds}
-    sources = {path.stem: [path, *path.parent.glob(CLASSES_FILE)] for path in clouds}
-    return BoxFile(root, scenes, up="z" if scenes else None), sources
 
 
 def _scans_of(

@@ -1,5 +1,6 @@
 """The scan formats that libraries read. Each reader raises whatever its library does."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,8 @@ import numpy as np
 
 from bench import limits
 from bench.datasets.formats.colors import any_colors, unit_colors
+from bench.datasets.formats.las import read_las
+from bench.datasets.formats.ply import read_ply
 from bench.datasets.formats.raw import (
     RawScan,
     as_integers_if_whole,
@@ -16,6 +19,9 @@ from bench.datasets.formats.raw import (
     joined,
     unnamed_color_columns,
 )
+from bench.datasets.formats.text import read_text_scan
+from bench.errors import UserError, unknown
+from bench.files import reading
 from bench.files.tables import read_numbers
 
 
@@ -148,3 +154,47 @@ def _pcd_text_positions(path: Path) -> np.ndarray | None:
     if len(rows) != announced:
         raise ValueError(f"it announces {announced} points but has {len(rows)}")
     return rows[:, [ends[header["FIELDS"].index(axis)] - 1 for axis in "xyz"]]
+
+
+READERS: dict[str, Callable[[Path], RawScan]] = {
+    ".ply": read_ply,
+    ".pcd": read_pcd,
+    ".las": read_las,
+    ".laz": read_las,
+    ".e57": read_e57,
+    ".obj": read_obj,
+    ".glb": read_glb,
+    ".npy": read_npy,
+    **dict.fromkeys((".xyz", ".pts", ".txt", ".csv", ".asc"), read_text_scan),
+}
+
+
+def check_format(path: Path) -> None:
+    if path.is_dir():
+        raise UserError(f"{path} is a folder. Give the scan files, as in {path / '*.ply'}.")
+    if path.suffix.lower() not in READERS:
+        raise UserError(f"{path}: {unknown('scan format', path.suffix, READERS)}")
+    with reading(path):
+        if not path.stat().st_size:
+            raise ValueError("it is empty")
+
+
+def read_raw(path: Path) -> RawScan:
+    check_format(path)
+    with reading(path):
+        try:
+            raw = READERS[path.suffix.lower()](path)
+        except UserError, OSError, ValueError, MemoryError:
+            raise
+        except Exception as error:
+            # Several libraries, each with exceptions of its own for a damaged file.
+            cause = f"{type(error).__name__}: {error}".splitlines()[0]
+            raise ValueError(
+                f"it is damaged, or not {path.suffix[1:].upper()} ({cause})"
+            ) from error
+        faces, count = raw.faces, len(raw.points)
+        if raw.points.shape[1:] != (3,) or (faces is not None and faces.shape[1:] != (3,)):
+            raise ValueError("a vertex or a face is cut short")
+        if faces is not None and (faces.min(initial=0) < 0 or faces.max(initial=0) >= count):
+            raise ValueError("a face names a vertex that is not there")
+    return raw

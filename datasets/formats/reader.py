@@ -1,34 +1,17 @@
 """Any scan file as a scene in metres with z up."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from bench.datasets.formats import by_suffix as formats
-from bench.datasets.formats.las import read_las
+from bench.datasets.formats.by_suffix import read_raw
 from bench.datasets.formats.plausibility import check_precision, check_units, check_up, strays
-from bench.datasets.formats.ply import read_ply
-from bench.datasets.formats.raw import RawScan
 from bench.datasets.formats.surface import sampled_if_sparse
-from bench.datasets.formats.text import read_text_scan
-from bench.errors import UserError, unknown
+from bench.errors import UserError
 from bench.files import reading
 from bench.geometry.coordinates import METRES, Coordinates
 from bench.geometry.scene import Scene
-
-READERS: dict[str, Callable[[Path], RawScan]] = {
-    ".ply": read_ply,
-    ".pcd": formats.read_pcd,
-    ".las": read_las,
-    ".laz": read_las,
-    ".e57": formats.read_e57,
-    ".obj": formats.read_obj,
-    ".glb": formats.read_glb,
-    ".npy": formats.read_npy,
-    **dict.fromkeys((".xyz", ".pts", ".txt", ".csv", ".asc"), read_text_scan),
-}
 
 
 @dataclass(frozen=True)
@@ -77,34 +60,3 @@ def read_scan(path: Path, options: ScanOptions = ScanOptions(), id: str | None =
     if options.up is None:
         check_up(path, scene.points, coordinates.up, options.how_to_give)
     return scene
-
-
-def check_format(path: Path) -> None:
-    if path.is_dir():
-        raise UserError(f"{path} is a folder. Give the scan files, as in {path / '*.ply'}.")
-    if path.suffix.lower() not in READERS:
-        raise UserError(f"{path}: {unknown('scan format', path.suffix, READERS)}")
-    with reading(path):
-        if not path.stat().st_size:
-            raise ValueError("it is empty")
-
-
-def read_raw(path: Path) -> RawScan:
-    check_format(path)
-    with reading(path):
-        try:
-            raw = READERS[path.suffix.lower()](path)
-        except UserError, OSError, ValueError, MemoryError:
-            raise
-        except Exception as error:
-            # Several libraries, each with exceptions of its own for a damaged file.
-            cause = f"{type(error).__name__}: {error}".splitlines()[0]
-            raise ValueError(
-                f"it is damaged, or not {path.suffix[1:].upper()} ({cause})"
-            ) from error
-        faces, count = raw.faces, len(raw.points)
-        if raw.points.shape[1:] != (3,) or (faces is not None and faces.shape[1:] != (3,)):
-            raise ValueError("a vertex or a face is cut short")
-        if faces is not None and (faces.min(initial=0) < 0 or faces.max(initial=0) >= count):
-            raise ValueError("a face names a vertex that is not there")
-    return raw

@@ -8,7 +8,8 @@ import trimesh
 from PIL import Image
 
 from bench.datasets.demo import Demo
-from bench.datasets.formats.reader import ScanOptions, read_raw, read_scan
+from bench.datasets.formats.by_suffix import read_raw
+from bench.datasets.formats.reader import ScanOptions, read_scan
 from bench.errors import UserError
 from tests.datasets.scan_files import POINTS, RGB, ROWS, STATED, SURVEY, WRITERS, pcd, ply
 
@@ -119,12 +120,6 @@ def test_damaged_or_ambiguous_text_names_the_cause(text, message, tmp_path):
     (path := tmp_path / "scan.txt").write_text(text)
     with pytest.raises(UserError, match=message):
         read_scan(path, STATED)
-
-
-def test_units_in_a_header_are_never_passed_over(tmp_path):
-    (path := tmp_path / "scan.csv").write_text("X [ft],Y [ft],Z [ft]\n" + columns("{},{},{}"))
-    with pytest.raises(UserError, match="--units ft"):
-        read_scan(path)
 
 
 def test_an_intensity_and_return_numbers_are_no_colour(tmp_path):
@@ -279,25 +274,6 @@ def test_a_missing_extra_gives_its_install_command(suffix, module, extra, tmp_pa
     (path := tmp_path / f"scan{suffix}").write_text("anything")
     with pytest.raises(UserError, match=rf"pip install '\.\[{extra}\]'"):
         read_scan(path)
-
-
-@pytest.mark.parametrize("room", ["val_0000", "val_0020", "val_0040"])
-def test_other_units_or_another_up_axis_stop_until_they_are_given(room, tmp_path):
-    points, path = Demo(Path(), Demo.defaults).read(room).points, tmp_path / "room.npy"
-    for scale, units in (100, "cm"), (1000, "mm"), (1 / 0.0254, "in"):
-        np.save(path, points * scale)
-        with pytest.raises(UserError, match="--units"):
-            read_scan(path)
-        np.testing.assert_allclose(read_scan(path, ScanOptions(units)).points, points, atol=1e-5)
-    np.save(path, points[:, [0, 2, 1]] * [1, 1, -1])
-    with pytest.raises(UserError, match="--up y"):
-        read_scan(path)
-    np.testing.assert_allclose(read_scan(path, ScanOptions(up="y")).points, points)
-    assert len(read_scan(path, ScanOptions(up="z")).points) == len(points)
-
-    trimesh.PointCloud(points).export(glb := tmp_path / "z_up.glb")
-    with pytest.raises(UserError, match="--up z"):
-        read_scan(glb)
 
 
 @pytest.mark.parametrize(

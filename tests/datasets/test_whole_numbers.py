@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from bench.datasets.formats.reader import read_raw
+from bench.datasets.formats.by_suffix import read_raw
 from bench.errors import UserError
 
 pytestmark = [pytest.mark.filterwarnings("error::RuntimeWarning"), pytest.mark.usefixtures("bench")]
