@@ -11,6 +11,24 @@ _NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf|i
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 _TENS_OR_HUNDREDS = re.compile(r"-?([2-9]|[1-9]\d)\d")
 _UNITS = re.compile(r" *[(\[]([^)\]]*)[)\]]")
+_METRE = "met(?:er|re)s?"
+_SPELLINGS = {
+    "m": f"m|{_METRE}",
+    "cm": f"cm|centi{_METRE}",
+    "mm": f"mm|milli{_METRE}",
+    "km": f"km|kilo{_METRE}",
+    "µm": f"[uµμ]m|microns?|micro{_METRE}",
+    "in": "in|inch(?:es)?",
+    "ft": r"(?:(?:u\.?s\.?|int(?:l|ernational)?\.?)[ _-]?)?(?:survey[ _-]?)?"
+    r"(?:ft|feet|foot)(?:[ _-]?us)?",
+    "yd": "yd|yards?",
+    "deg": "°|deg|degrees?",
+}
+UNIT_SYMBOLS = frozenset(_SPELLINGS)
+# After a mere space, `m` may be a column of measures, and `in` a word.
+_BARE_UNIT = re.compile(
+    rf"(?<=\w)(?:[_/]| in | (?!(?:m|in)\b))({'|'.join(_SPELLINGS.values())})(?![^\s,;\"])", re.I
+)
 _FORMULA = re.compile(r"'*\s*[-=+@]")
 
 
@@ -95,8 +113,28 @@ def without_units(header: str) -> str:
 
 
 def units_in(header: str) -> list[str]:
-    """The units that a header gives in brackets, in lower case: `X [MM]` gives `mm`."""
-    return [each.strip().lower() for each in _UNITS.findall(header)]
+    """The units that a header gives in brackets, as `unit_symbol` spells them."""
+    return list(map(unit_symbol, _UNITS.findall(header)))
+
+
+def units_by_column(header: str) -> dict[str, str]:
+    """`X [feet], Y (m)` gives `{"X": "ft", "Y": "m"}`."""
+    named = re.findall(rf"\b(\w+){_UNITS.pattern}", header)
+    return {name: unit_symbol(unit) for name, unit in named}
+
+
+def bracketed_units(header: str) -> str:
+    """`x_mm`, `x/mm`, `x mm` and `x in mm` become `x (mm)`."""
+    parts = re.split(r"([(\[][^)\]]*[)\]])", header)
+    parts[::2] = (_BARE_UNIT.sub(r" (\1)", outside) for outside in parts[::2])
+    return "".join(parts)
+
+
+def unit_symbol(words: str) -> str:
+    """`Millimetres` gives `mm`, and `US survey feet` gives `ft`. Other words go to lower case."""
+    words = words.strip().lower()
+    plain = words.removeprefix("in ").removesuffix(".")
+    return next((key for key, known in _SPELLINGS.items() if re.fullmatch(known, plain)), words)
 
 
 def is_number(field: str) -> bool:

@@ -23,3 +23,20 @@ def any_colors(values: np.ndarray) -> np.ndarray:
     if values.dtype.kind == "f" and top <= 1.01:
         return np.minimum(values, 1).astype(np.float32)
     return unit_colors(values) if top <= 255 else (values / 65535).astype(np.float32)
+
+
+def unpacked_colors(packed: np.ndarray) -> np.ndarray | None:
+    """PCL's colours, as 0–1: the four bytes of each number are 0xAARRGGBB, whatever its type."""
+    bits = packed.view(packed.dtype.str[0] + "u4")
+    colors = np.column_stack([(bits >> shift).astype(np.uint8) for shift in (16, 8, 0)])
+    # A cloud has the field whether or not anything fills it.
+    return unit_colors(colors) if colors.any() else None
+
+
+def linear_to_srgb(linear: np.ndarray) -> np.ndarray:
+    linear = linear.clip(0, 1)
+    return np.where(linear <= 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
+
+
+def srgb_to_linear(srgb: np.ndarray) -> np.ndarray:
+    return np.where(srgb <= 0.04045, srgb / 12.92, ((srgb + 0.055) / 1.055) ** 2.4)

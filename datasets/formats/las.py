@@ -6,6 +6,7 @@ import numpy as np
 
 from bench import limits
 from bench.datasets.formats.colors import any_colors
+from bench.datasets.formats.las_units import stated_units
 from bench.datasets.formats.raw import RawScan, extra
 
 _RECORD_COUNT_AT, _RECORD_BYTES = 100, 54
@@ -27,13 +28,17 @@ def read_las(path: Path) -> RawScan:
             if type(error).__name__ != "PanicException":
                 raise
             raise ValueError("its compressed points are damaged") from error
-    if len(cloud) != announced:
-        raise ValueError(f"it announces {announced} points but has {len(cloud)}")
+        if len(cloud) != announced:
+            raise ValueError(f"it announces {announced} points but has {len(cloud)}")
+        # Extended records follow the points, and may hold the coordinate system.
+        if file.header.number_of_evlrs * _RECORD_BYTES <= size - file.header.start_of_first_evlr:
+            file.read_evlrs()
     has_color = "red" in cloud.point_format.dimension_names
     colors = np.column_stack([cloud.red, cloud.green, cloud.blue]) if has_color else None
     points = np.column_stack([cloud.x, cloud.y, cloud.z])
     # Many formats have colour fields whether or not anything fills them.
-    return RawScan(points, any_colors(colors) if colors is not None and colors.any() else None)
+    colors = any_colors(colors) if colors is not None and colors.any() else None
+    return RawScan(points, colors, units=stated_units(file.header, points, path))
 
 
 def _check_chunks(path: Path, points_at: int, size: int) -> None:

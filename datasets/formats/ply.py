@@ -1,13 +1,14 @@
 """PLY files. Libraries round text to its declared type, which ruins survey coordinates."""
 
 import io
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from bench import limits
 from bench.datasets.formats.raw import RawScan, color_columns, from_named, position_columns
+from bench.datasets.formats.splats import are_splats, from_splats
 from bench.files.tables import read_numbers
 from bench.geometry.dispatch import kernel
 from bench.metrics.integers import whole_numbers
@@ -45,8 +46,9 @@ def read_ply(path: Path) -> RawScan:
         columns, faces = _read_text(content, start, elements)
     else:
         columns, faces = _read_binary(content, start, elements, form == "binary_big_endian")
-    scan = from_named(columns, list(vertices.types))
-    return RawScan(scan.points, scan.colors, faces if len(faces) else None)
+    if not len(faces) and are_splats(columns):
+        return from_splats(columns)
+    return replace(from_named(columns, list(vertices.types)), faces=faces if len(faces) else None)
 
 
 def _header(head: bytes) -> tuple[str, list[_Element], int]:

@@ -1,13 +1,13 @@
 """A scan as its file has it, and how a table's columns become one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 
-from bench.datasets.formats.colors import any_colors
+from bench.datasets.formats.colors import any_colors, unpacked_colors
 from bench.errors import UserError
 from bench.metrics.integers import whole_numbers
 
@@ -24,8 +24,7 @@ _COLORS = (
     ("rf", "gf", "bf"),
     ("diffuse_red", "diffuse_green", "diffuse_blue"),
 )
-
-
+PACKED_COLORS = "rgb", "rgba"
 _TELLING_ROWS = 20
 
 
@@ -39,6 +38,8 @@ class RawScan:
     notes: tuple[str, ...] = ()
     units: str | None = None
     """The unit of length, such as `mm`, if the file's header states one."""
+    up: str | None = None
+    """The axis that the format has pointing up, such as `y` or `-y`. Not every file obeys."""
 
 
 def joined(parts: Sequence[RawScan]) -> RawScan:
@@ -59,7 +60,16 @@ def joined(parts: Sequence[RawScan]) -> RawScan:
         np.concatenate([np.zeros((0, 3)), *(part.points for part in parts)]),
         np.concatenate(colors) if any(part.colors is not None for part in parts) else None,
         np.concatenate(faces) if faces else None,
+        tuple(dict.fromkeys(note for part in parts for note in part.notes)),
     )
+
+
+def without_blank_pixels(organised: RawScan) -> RawScan:
+    """Some depth cameras put each pixel that has no reading at the origin."""
+    if (kept := organised.points.any(1)).all():
+        return organised
+    colors = None if organised.colors is None else organised.colors[kept]
+    return replace(organised, points=organised.points[kept], colors=colors)
 
 
 def position_columns(names: Sequence[str]) -> list[int] | None:
@@ -78,7 +88,11 @@ def from_named(columns: Any, names: Sequence[str]) -> RawScan:
         np.column_stack([columns[names[k]] for k in chosen]) if chosen else None
         for chosen in (position, color_columns(names))
     )
-    return RawScan(np.asarray(points), None if colors is None else any_colors(colors))
+    if colors is not None:
+        return RawScan(np.asarray(points), any_colors(colors))
+    packed = (columns[name] for name in names if name.lower() in PACKED_COLORS)
+    fitting = (unpacked_colors(each) for each in packed if (each.itemsize, each.ndim) == (4, 1))
+    return RawScan(np.asarray(points), next(fitting, None))
 
 
 def as_integers_if_whole(colors: np.ndarray) -> np.ndarray:

@@ -9,12 +9,21 @@ import numpy as np
 from bench.datasets.formats import raw
 from bench.datasets.formats.colors import any_colors
 from bench.datasets.formats.raw import RawScan
-from bench.files.dialects import Dialect, check_thousands, is_number, units_in, without_units
+from bench.datasets.formats.units import common_unit
+from bench.files.dialects import (
+    Dialect,
+    bracketed_units,
+    check_thousands,
+    is_number,
+    unit_symbol,
+    units_by_column,
+    without_units,
+)
 from bench.files.tables import read_numbers
-from bench.geometry.coordinates import METRES
 
 _HEAD_CHARACTERS = 2**17
 _MISSING = "", "na", "n/a", "#n/a", "null", "none"
+_UNITS_LINE = re.compile(r"\W*units?(?: *[:=,;\t]| )[\s,;\"]*([^:=,;\t\"]+)[\s,;\"]*", re.I)
 _PTS_COLOR = [4, 5, 6]
 _REMEDY = "Add a first line that names the columns, such as `id x y z intensity r g b`"
 
@@ -119,11 +128,16 @@ def _preamble(lines: list[str], dialect: Dialect) -> _Preamble:
                     f"its header ({', '.join(unknown)}) must name the columns x, y and z"
                 )
             return found
+        elif (stated := _UNITS_LINE.fullmatch(line)) and (
+            unit := common_unit([unit_symbol(stated[1])])
+        ):
+            found.units = unit
         elif fields:
-            unknown = _trimmed(dialect.split(without_units(line.lstrip("#/ "))))
-            if raw.position_columns(unknown):
-                found.names = unknown
-                found.units = next((each for each in units_in(line) if each in METRES), None)
+            header = bracketed_units(line.lstrip("#/ "))
+            unknown = _trimmed(dialect.split(without_units(header)))
+            if position := raw.position_columns(unknown):
+                found.names, units = unknown, units_by_column(header)
+                found.units = common_unit([units.get(unknown[k]) for k in position]) or found.units
     raise ValueError("it has no rows of `x y z`. Save it as UTF-8 text, if it is not")
 
 

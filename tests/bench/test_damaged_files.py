@@ -6,14 +6,28 @@ from pathlib import Path
 import numpy as np
 import pytest
 import trimesh
+from PIL import Image
 
+from bench.datasets.formats.by_suffix import read_raw
+from bench.datasets.formats.depth import Camera
 from bench.datasets.formats.reader import read_scan
 from bench.errors import UserError
 from tests.bench.runs import (
     RELEASED,
 )
 from tests.damage import assert_survives, versions
-from tests.datasets.scan_files import STATED, WRITERS
+from tests.datasets.scan_files import (
+    POINTS,
+    RGB,
+    STATED,
+    WRITERS,
+    Gltf,
+    draco,
+    draco_gltf,
+    las,
+    room_rows,
+    splats,
+)
 from tests.datasets.trees import (
     CLOUD,
     MATRIX,
@@ -28,18 +42,42 @@ SCANS = WRITERS | {
     "mesh.ply": trimesh.creation.box().export,
     "mesh.glb": trimesh.creation.box().export,
     "mesh.obj": trimesh.creation.box().export,
+    "cloud.gltf": Gltf(COLOR_0=np.uint8(RGB)).save,
+    "draco.glb": lambda path: draco_gltf().save(path),
+    "cloud.drc": lambda path: path.write_bytes(draco()),
+    "mesh.drc": lambda path: path.write_bytes(draco(np.array([[0, 1, 2]]), create_metadata=True)),
+    "a.bin": room_rows().tofile,
+    "splats.ply": lambda path: splats(
+        path, opacity=[3, -6, 3, 3], **{f"f_dc_{k}": POINTS[:, k] for k in range(3)}
+    ),
+    "keys.las": lambda path: las(path, keys={1024: 1, 3072: 2263}),
+    "wkt.las": lambda path: las(path, wkt='LOCAL_CS["a",UNIT["foot",0.3048]]', extended=True),
 }
 
 
 @pytest.mark.parametrize("name", SCANS)
-def test_a_scan_is_read_or_named(name, tmp_path, request):
-    if name.endswith(".pcd"):
-        request.getfixturevalue("open3d")
+def test_a_scan_is_read_or_named(name, tmp_path):
     SCANS[name](path := tmp_path / name)
     messages = []
     for _ in versions(path, 40):
         try:
             assert np.isfinite(read_scan(path, STATED).points).all()
+        except UserError as error:
+            messages.append(str(error))
+    assert messages
+    assert all(name in message for message in messages)
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.pgm", "a.tif", "float.tif", "color.jpg"])
+def test_an_image_is_read_or_named(name, tmp_path):
+    depth = np.arange(1000, 1192).reshape(12, 16).astype("f4" if "float" in name else "u2")
+    scan, color = tmp_path / name.replace("jpg", "png"), tmp_path / "color.jpg"
+    Image.fromarray(depth).save(scan)
+    Image.new("RGB", (16, 12), "red").save(color)
+    camera, messages = Camera((10, 10, 8, 6), color, 0.001), []
+    for _ in versions(tmp_path / name, 40):
+        try:
+            assert np.isfinite(read_raw(scan, camera).points).all()
         except UserError as error:
             messages.append(str(error))
     assert messages

@@ -16,8 +16,6 @@ from tests.datasets.scan_files import POINTS, RGB, ROWS, STATED, SURVEY, WRITERS
 
 @pytest.fixture(params=WRITERS)
 def name(request):
-    if request.param.endswith(".pcd"):
-        request.getfixturevalue("open3d")
     return request.param
 
 
@@ -128,7 +126,7 @@ def test_an_intensity_and_return_numbers_are_no_colour(tmp_path):
     assert read_scan(path, STATED).colors is None
 
 
-def test_survey_coordinates_survive_as_text_but_are_refused_as_float32(tmp_path, open3d):
+def test_survey_coordinates_survive_as_text_but_are_refused_as_float32(tmp_path):
     ply(path := tmp_path / "scan.ply", POINTS + SURVEY, form="ascii")
     path.write_text(path.read_text().replace("double", "float").replace("\n", "\r\n"))
     assert_is_the_scan(read_scan(path, STATED), SURVEY)
@@ -267,7 +265,7 @@ def test_polygons_are_sampled_but_a_fine_mesh_keeps_its_vertices(faces, tmp_path
 
 @pytest.mark.parametrize(
     ("suffix", "module", "extra"),
-    [(".las", "laspy", "las"), (".e57", "pye57", "e57"), (".pcd", "open3d", "open3d")],
+    [(".las", "laspy", "las"), (".e57", "pye57", "e57")],
 )
 def test_a_missing_extra_gives_its_install_command(suffix, module, extra, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, module, None)
@@ -285,9 +283,7 @@ def test_a_missing_extra_gives_its_install_command(suffix, module, extra, tmp_pa
         ("room_scan1.pcd", 112_586, False),
     ],
 )
-def test_real_scan_files_load_without_options(file, count, colored, real_data, request):
-    if file.endswith(".pcd"):
-        request.getfixturevalue("open3d")
+def test_real_scan_files_load_without_options(file, count, colored, real_data):
     if file.endswith(".e57"):
         pytest.importorskip("pye57")
     scene = read_scan(real_data / "scans" / file)
