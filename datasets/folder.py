@@ -7,7 +7,8 @@ from typing import Any
 
 from bench.datasets.dataset import Dataset
 from bench.datasets.formats.by_suffix import READERS
-from bench.datasets.formats.labels import LABEL_FILES, read_labels
+from bench.datasets.formats.folder_files import find_files
+from bench.datasets.formats.labels import read_labels
 from bench.datasets.formats.reader import ScanOptions, read_scan
 from bench.datasets.label_fit import likelier_reading
 from bench.datasets.splits import split_files
@@ -21,7 +22,6 @@ from bench.metrics.formats.named_boxes import BoxFile
 from bench.metrics.intervals import room_of
 from bench.settings import setting
 
-_SCAN_FOLDERS = ".", "scans", "pointclouds"
 _ONE_IN = 5
 
 
@@ -32,24 +32,22 @@ class FolderSettings:
 
 
 class Folder(Dataset):
-    """Your own scans, labelled by a gt.json, a labels.csv or labelCloud's files."""
+    """Your own scans, labelled by a gt.json, a labels.csv or an annotation tool's files."""
 
     defaults = FolderSettings()
     how_to_get = (
         "It needs scan files, there or in scans/ or pointclouds/, and their labels in gt.json, "
-        "labels.csv or labelCloud's labels/<scan>.json."
+        "labels.csv or labels/<scan>.json. Or it is a project of labelCloud, SUSTechPOINTS "
+        "(lidar/, label/) or Supervisely (<dataset>/pointcloud/, <dataset>/ann/)."
     )
 
     def __init__(self, root: Path, settings: FolderSettings) -> None:
         super().__init__(root, settings)
-        files = [path for name in _SCAN_FOLDERS for path in sorted((root / name).glob("[!.]*"))]
-        scans = [
-            p for p in files if p.suffix.lower() in READERS and p.name.lower() not in LABEL_FILES
-        ]
-        labels, self._label_files = read_labels(root, files, scans)
-        self._scans = _scans_of(labels, scans, self._label_files)
+        files = find_files(root)
+        labels, self._label_files = read_labels(root, files)
+        self._scans = _scans_of(labels, files.scans, self._label_files)
         self._names = {path.stem: name for name, path in self._scans.items()}
-        self._unlabelled = sorted(path.name for path in set(scans) - set(self._scans.values()))
+        self._unlabelled = sorted(p.name for p in set(files.scans) - set(self._scans.values()))
         stated = labels.units, labels.up
         for name, own, given in zip(
             ("units", "up"), stated, (settings.units, settings.up), strict=True

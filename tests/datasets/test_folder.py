@@ -131,11 +131,9 @@ def test_labelclouds_angles_follow_its_format(form, scale):
     assert labelled() == EXPECTED
 
 
-def test_labelclouds_tilted_boxes_and_other_formats_are_refused(bench):
+def test_labelclouds_tilted_boxes_are_refused(bench):
     write_labelcloud(1, tilt=20)
     assert bench(*DATA).refused("object 1 is tilted")
-    Path("labels/_classes.json").write_text('{"format": "vertices"}')
-    assert bench(*DATA).refused("not vertices")
 
 
 def test_millimetres_with_y_up_become_metres_with_z_up(bench):
