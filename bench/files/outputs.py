@@ -1,7 +1,7 @@
 """The rule for files that the user names: only an unedited output of the same kind is replaced.
 
-An output holds a seal, which is a digest of its kind and its content. A table has no place for
-one, so its seal is kept in the cache.
+An output holds a seal, which is a digest of its kind and its content. Tables, PLY and GLB have
+no place for one at either end, so their seals are kept in the cache.
 """
 
 from collections.abc import Iterable, Iterator
@@ -18,6 +18,7 @@ _SEALED = {
     ".html": "{body}<!-- scanbench {seal} -->\n",
     ".md": "{body}\n<!-- scanbench {seal} -->\n",
     ".tex": "% scanbench {seal} {body}",
+    ".obj": "{body}# scanbench {seal}\n",
     ".png": "{body}scanbench {seal}",
     ".json": '{body}, "made_by": "scanbench {seal}"}\n',
 }
