@@ -17,11 +17,13 @@ from bench.engine.scoring import keep_evaluation, results_of
 from bench.engine.tracking import Tracker
 from bench.methods.blocks.squaring import are_square
 from bench.methods.detector import Detector
+from bench.metrics.thresholds import choose_thresholds
 from bench.reports.wandb_export import require_login
 from bench.results.result import Result
 from bench.store.checkpoint import Checkpoint
 from bench.store.identity import claim
 from bench.store.scored import with_page
+from bench.store.training_data import TrainingData
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +59,7 @@ def run(config: Config, options: RunOptions = RunOptions(), **changes: Any) -> R
             return folder.results.exists()
 
         def keep(evaluation: Evaluation, state: Checkpoint) -> Result:
-            results = results_of(evaluation, config, name, folder.read_training_data(), state)
+            results = results_of(evaluation, config, name, _calibrated(job, evaluation), state)
             return keep_evaluation(folder, results, evaluation)
 
         if ranks.broadcast(begin):
@@ -92,6 +94,16 @@ def _train(job: Job, stages: Collection[str]) -> Checkpoint:
 
     with job.training.sharing_renewals() as training:
         return train(replace(job, training=training, stages=stages))
+
+
+def _calibrated(job: Job, evaluation: Evaluation) -> TrainingData:
+    """Stores the model's thresholds. Classes that it was not scored on keep their initial run's."""
+    data, split = job.folder.read_training_data(), evaluation.split
+    found = evaluation.detections.values()
+    chosen = choose_thresholds(split.dataset.classes, split.truths().values(), found)
+    data = structs.replace(data, thresholds=(data.thresholds or {}) | chosen)
+    job.folder.write_training_data(data)
+    return data
 
 
 def _save_model(job: Job) -> None:

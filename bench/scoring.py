@@ -11,7 +11,7 @@ import numpy as np
 from bench.digests import digest
 from bench.errors import UserError
 from bench.files.names import Names
-from bench.geometry.coordinates import Coordinates
+from bench.geometry.coordinates import Coordinates, degrees_between
 from bench.geometry.scene import Detections, GroundTruth, Scene
 from bench.metrics.box_ap import box_scores
 from bench.metrics.formats import mask_files
@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 
 _FLAT_DETECTIONS = 0.1
 """The share of detections that may have no volume before a warning is given."""
+_ASKEW = 20
+"""In degrees. Boxes that lean further against each other cannot be compared as if upright."""
 
 
 @dataclass(frozen=True)
@@ -40,8 +42,9 @@ class Row:
 def score_boxes(pred: Path | str, gt: Path | str, row: Row | None = None) -> Scores:
     """Box AP of a `pred.json` against a `gt.json`."""
     predictions, labels = read_boxes(Path(pred)), read_boxes(Path(gt))
+    predictions = _levelled_as(predictions, labels.scenes, labels.coordinates_of)
     stated = [(each.units, each.up) for each in (predictions, labels)]
-    if predictions.coordinates != labels.coordinates and any(None in each for each in stated):
+    if _frames(predictions) != _frames(labels) and any(None in each for each in stated):
         raise UserError(
             f"{pred} and {gt} may differ in units or up axis, and only one of them says. Give both "
             'files "units" and "up".'
@@ -81,9 +84,12 @@ def score_boxes_on(
     predictions, [opened] = read_boxes(Path(pred)), open_splits(data, root, split, settings)
     dataset, truths, source = opened.dataset, opened.truths(), None
     if isinstance(dataset, Folder):
-        frames = {id: dataset.coordinates(id) for id in truths}
-        predictions = _as_the_scans(predictions, frames, dataset.classes, truths)
+        if None in (predictions.units, predictions.up):
+            predictions = _as_the_scans(predictions, dataset.coordinates, dataset.classes, truths)
+        predictions = _levelled_as(predictions, truths, dataset.orientation)
         source = Source(f"the ground truth in {dataset.root}", Coordinates(), frame_is_certain=True)
+    else:
+        predictions = _levelled_as(predictions, truths, lambda _: Coordinates())
     return _score_boxes(
         predictions, opened.protocol(), truths, dataset.subsets, source, row, opened.scene
     )
@@ -157,27 +163,22 @@ def _score_boxes(
 
 def _as_the_scans(
     predictions: BoxFile,
-    frames: Mapping[str, Coordinates],
+    frame_of: Callable[[str], Coordinates],
     classes: Sequence[str],
     truths: Mapping[str, GroundTruth],
 ) -> BoxFile:
     """Assumes the scans' units and up axis where the file states none, unless ours fit better."""
     scenes = _by_known_scene(predictions.path, predictions.scenes, truths)
-    own = {
-        id: Coordinates(predictions.units or frames[id].units, predictions.up or frames[id].up)
-        for id in scenes
-    }
-    if set(own.values()) <= {predictions.coordinates}:
+    own = {}
+    for id, scene in scenes.items():
+        scan = frame_of(id)
+        usual = Coordinates(predictions.units or scan.units, predictions.up or scan.up)
+        own[id] = replace(scene, coordinates=scene.coordinates or usual)
+    if all(
+        own[id].coordinates == (scenes[id].coordinates or predictions.coordinates) for id in own
+    ):
         return predictions
-    # One folder can hold scans with either up axis.
-    usual = next(iter(own.values()))
-    alike = {
-        id: replace(scene, boxes=usual.own_boxes(own[id].standard_boxes(scene.boxes)))
-        if own[id] != usual
-        else scene
-        for id, scene in scenes.items()
-    }
-    theirs = replace(predictions, scenes=alike, units=usual.units, up=usual.up)
+    theirs = replace(predictions, scenes=own, units=usual.units, up=usual.up)
     ours = replace(predictions, scenes=scenes)
     if overlap(truths, ours.detections(classes)) <= overlap(truths, theirs.detections(classes)):
         return theirs
@@ -186,6 +187,31 @@ def _as_the_scans(
         'fits the labels better than the scans\' own coordinates. Give it "units" and "up".'
     )
     return ours
+
+
+def _frames(file: BoxFile) -> set[tuple[str | float, str]]:
+    frames = list(map(file.coordinates_of, file.scenes)) or [file.coordinates]
+    return {(each.units, each.up) for each in frames}
+
+
+def _levelled_as(
+    predictions: BoxFile, ids: Collection[str], frame_of: Callable[[str], Coordinates]
+) -> BoxFile:
+    """Where a scan was levelled for the predictions or the labels, takes the labels' way."""
+    names, scenes, askew = Names("scene", ids), dict(predictions.scenes), []
+    for id, scene in predictions.scenes.items():
+        own = predictions.coordinates_of(id)
+        if id in names and ((wanted := frame_of(names[id])).rotation or own.rotation):
+            wanted = replace(wanted, units=own.units)
+            boxes = wanted.own_boxes(own.relevelled(own.standard_boxes(scene.boxes), wanted))
+            scenes[id] = replace(scene, boxes=boxes, coordinates=wanted)
+            askew += [id] * (degrees_between(own.axes[:, 2], wanted.axes[:, 2]) > _ASKEW)
+    if askew:
+        log.warning(
+            f"In {len(askew)} scenes, such as {askew[0]!r}, {predictions.path} has another way up "
+            "than the labels. Give the labels their scan's `up` or `rotation`, or detect with --up."
+        )
+    return replace(predictions, scenes=scenes)
 
 
 def _note_flat_boxes(file: BoxFile, tolerated_share: float) -> None:

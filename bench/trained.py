@@ -28,7 +28,10 @@ def load_detector(run: Path | str, method: str | None = None, device: str = "aut
     """Loads the run's detector, ready to `detect`. `method` is needed for a plugin file."""
     folder = RunFolder.finished(run)
     # The model needs no dataset, and the run's own may not be installed.
-    return load_model(folder, _configured(folder, method, "demo"), device)
+    detector = load_model(folder, _configured(folder, method, "demo"), device)
+    if not detector.task.thresholds and folder.results.is_file() and folder.matches.is_file():
+        detector.task = replace(detector.task, thresholds=Result.read(folder.path).thresholds)
+    return detector
 
 
 def evaluate_run(
@@ -140,6 +143,4 @@ def _configured(folder: RunFolder, method: str | None, data: str | None) -> Conf
 
 
 def load_model(folder: RunFolder, config: Config, device: str) -> Detector:
-    detector = config.method.cls(config.settings.model, folder.read_training_data().task)
-    folder.load_model(detector)
-    return detector.to(machine.choose_device(device)).eval()
+    return folder.detector(config).to(machine.choose_device(device)).eval()

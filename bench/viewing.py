@@ -8,16 +8,18 @@ from bench import registry
 from bench.datasets.cache import cached
 from bench.datasets.formats.labels import read_any_boxes
 from bench.datasets.formats.raw import extra
-from bench.datasets.formats.reader import ScanOptions, read_scan
+from bench.datasets.formats.reader import scene_of
+from bench.datasets.formats.sources import Intrinsics, ScanSource
+from bench.engine.framing import NoFrame, framed
 from bench.errors import UserError
 from bench.files import user_path
 from bench.files.names import Names
 from bench.files.outputs import output
 from bench.geometry.coordinates import Coordinates
 from bench.geometry.scene import Scene
+from bench.geometry.storeys import levels, storey_floors
 from bench.metrics.formats.box_files import read_boxes
-from bench.metrics.formats.named_boxes import BoxFile
-from bench.reports.scene_view import MIN_SCORE, Layer, View, class_layers, write_views
+from bench.reports.scene_view import Layer, View, class_layers, write_views
 from bench.reports.window import show_window
 from bench.results.paths import RunPaths
 from bench.results.result import Result
@@ -30,28 +32,37 @@ log = logging.getLogger(__name__)
 def view_scan(
     scan: Path | str,
     boxes: Path | str | None = None,
-    units: str | None = None,
+    units: str | float | None = None,
     up: str | None = None,
+    intrinsics: Intrinsics | None = None,
+    color: Path | str | None = None,
 ) -> View:
-    """Loads a scan and its `boxes`: our JSON or CSV or labelCloud's, in the scan's coordinates."""
+    """Loads a scan and its `boxes`, which are in the scan's coordinates and may state its frame.
+
+    Without boxes, the frame is found as in `bench detect`.
+    """
     path = user_path(scan)
-    file = read_any_boxes(user_path(boxes), path) if boxes else BoxFile(path, {})
-    options = ScanOptions(units or file.units, up or file.up)
-    scene = read_scan(path, options)
-    for note in scene.notes:
-        log.warning(note)
+    source = ScanSource.of(path, units, up, intrinsics, color)
     if not boxes:
-        return View(path.name, scene, [])
+        return _view(path.name, _levelled(source), [])
+    file = read_any_boxes(user_path(boxes), path)
     names = Names("scan", file.scenes)
     typed = next((key for key in (str(path), path.name) if key in names), path.stem)
     try:
         own = file.scenes[names[typed]]
     except ValueError as error:
         raise UserError(f"{boxes} has no boxes for {path}. {error}") from None
-    scans = options.coordinates(path)
-    stated = Coordinates(file.units or scans.units, file.up or scans.up)
-    own = replace(own, boxes=stated.standard_boxes(own.boxes))
-    return View(path.name, scene, class_layers(own, sorted(set(own.names))))
+    raw = source.read()
+    usual = source.assumed(raw)
+    stated = own.coordinates or replace(usual, units=file.units or usual.units)
+    if file.up and not own.coordinates:
+        stated = Coordinates(stated.units, file.up)
+    # A file of boxes may be in metres with z up, whatever its scan is in.
+    scans = usual if source.up and not stated.rotation else stated
+    scans = replace(scans, units=raw.units or stated.units)
+    own = replace(own, boxes=stated.standard_boxes(own.boxes), coordinates=None)
+    layers = class_layers(own, sorted(set(own.names)), file.thresholds)
+    return _view(path.name, scene_of(raw, scans, source.name), layers)
 
 
 def view_run(
@@ -71,10 +82,10 @@ def view_run(
         ids = [Names("scene of this run", truths.scenes)[scene]] if scene else list(stored)
     except ValueError as error:
         raise UserError(str(error)) from None
-    views = []
+    views, thresholds = [], Result.read(folder.path).thresholds
     for id in ids:
         layers = [Layer("ground truth", truths.scenes[id], None)]
-        layers += class_layers(found.scenes[id], truths.class_names())
+        layers += class_layers(found.scenes[id], truths.class_names(), thresholds)
         if id in stored:
             views.append(View(id, stored[id].scene, layers, stored[id].point_values))
         else:
@@ -82,7 +93,7 @@ def view_run(
     return views
 
 
-def show(views: list[View], out: Path | str | None = None, min_score: float = MIN_SCORE) -> None:
+def show(views: list[View], out: Path | str | None = None, min_score: float | None = None) -> None:
     """Writes the page `out`, or without one opens each view in Open3D's window."""
     if out is None:
         open3d = extra("open3d", "open3d", "Without --out view.html, the window")
@@ -93,6 +104,24 @@ def show(views: list[View], out: Path | str | None = None, min_score: float = MI
             write_views(draft, views[0].name if len(views) == 1 else "Scenes", views, min_score)
     else:
         raise UserError(f"The output {out} must end in .html.")
+
+
+def _levelled(source: ScanSource) -> Scene:
+    raw = source.read()
+    try:
+        return framed(source, raw).scene
+    except NoFrame as error:
+        log.warning(f"{error} It is shown as it lies.")
+        return scene_of(raw, source.assumed(raw), source.name)
+
+
+def _view(name: str, scene: Scene, layers: list[Layer]) -> View:
+    for note in scene.notes:
+        log.warning(note)
+    floors = [
+        each.floor + scene.origin[2] for each in levels(scene.points) if each.floor is not None
+    ]
+    return View(name, scene, layers, floors=storey_floors(floors))
 
 
 def _from_dataset(folder: RunPaths, scene_id: str, root: Path | str | None) -> Scene:

@@ -3,13 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
+
+import numpy as np
 
 from bench.datasets.dataset import Dataset
-from bench.datasets.formats.by_suffix import READERS
+from bench.datasets.formats.by_suffix import READERS, read_raw
 from bench.datasets.formats.folder_files import find_files
 from bench.datasets.formats.labels import read_labels
-from bench.datasets.formats.reader import ScanOptions, read_scan
+from bench.datasets.formats.plausibility import check_units, check_up
+from bench.datasets.formats.reader import ScanOptions, scene_of
 from bench.datasets.label_fit import likelier_reading
 from bench.datasets.splits import split_files
 from bench.digests import derived_seed
@@ -18,6 +21,7 @@ from bench.files.names import Names, folded
 from bench.geometry.boxes import moved, points_in_boxes
 from bench.geometry.coordinates import Coordinates, Units, Up
 from bench.geometry.scene import GroundTruth, Scene
+from bench.geometry.storeys import levels
 from bench.metrics.formats.named_boxes import BoxFile
 from bench.metrics.intervals import room_of
 from bench.settings import setting
@@ -29,12 +33,15 @@ _ONE_IN = 5
 class FolderSettings:
     units: Units | None = setting(None, "Of scans and labels. By default metres, which is checked.")
     up: Up | None = setting(None, "The up axis. By default z (y for GLB), which is checked.")
+    floor: Literal["lowest", "found"] = setting(
+        "lowest", "With found, points that lie under a scan's floor are dropped.", since=3
+    )
 
 
 class Folder(Dataset):
     """Your own scans, labelled by a gt.json, a labels.csv or an annotation tool's files."""
 
-    defaults = FolderSettings()
+    defaults = FolderSettings(floor="found")
     how_to_get = (
         "It needs scan files, there or in scans/ or pointclouds/, and their labels in gt.json, "
         "labels.csv or labels/<scan>.json. Or it is a project of labelCloud, SUSTechPOINTS "
@@ -54,9 +61,8 @@ class Folder(Dataset):
         ):
             if own and given and own != given:
                 raise UserError(f"dataset.{name} is {given}, but the labels in {root} say {own}.")
-        self._options = ScanOptions(
-            settings.units or stated[0], settings.up or stated[1], "--set dataset.{}={}"
-        )
+        self._options = ScanOptions(settings.units or stated[0], settings.up or stated[1])
+        self._frames = {name: each.coordinates for name, each in labels.scenes.items()}
         self.classes = labels.class_names()
         self._truths = labels.truths(self.classes, as_stored=True)
         self.oriented = any(truth.boxes[:, 6].any() for truth in self._truths.values())
@@ -101,14 +107,29 @@ class Folder(Dataset):
 
     def coordinates(self, scene_id: str) -> Coordinates:
         """The units and up axis in which the scan's file and its labels are stored."""
-        return self._options.coordinates(self._scans[self._names[scene_id]])
+        name = self._names[scene_id]
+        if stated := self._frames[name]:
+            return stated
+        units = self._options.units or read_raw(self._scans[name]).units or "m"
+        return replace(self.orientation(scene_id), units=units)
+
+    def orientation(self, scene_id: str) -> Coordinates:
+        """Like `coordinates`, but for the units, and so without reading the scan."""
+        name = self._names[scene_id]
+        usual = "y" if self._scans[name].suffix.lower() in (".glb", ".gltf") else "z"
+        return self._frames[name] or Coordinates(up=self._options.up or usual)
 
     def read(self, scene_id: str) -> Scene:
         name = self._names[scene_id]
         path, truth = self._scans[name], self._truths[name]
-        scene = read_scan(path, self._options, scene_id)
-        coordinates = self.coordinates(scene_id)
+        raw, stated = read_raw(path), self._frames[name]
+        coordinates = stated or self._options.coordinates(raw)
+        scene = scene_of(raw, coordinates, str(path), scene_id)
         boxes = moved(coordinates.standard_boxes(truth.boxes), -scene.origin)
+        if not (stated or self._options.units or raw.units):
+            check_units(path, scene.points)
+        if not (stated or self._options.up):
+            check_up(path, scene.points, boxes, coordinates.up)
         astray = len(boxes) > 0 and not points_in_boxes(scene.points, boxes)[1].any()
         reading = likelier_reading(scene, truth.boxes, coordinates, other_frames=astray)
         hint = f"They would hold far more points if read as having {reading}." if reading else ""
@@ -118,10 +139,30 @@ class Folder(Dataset):
                 f"coordinates and units. {hint}".strip()
             )
         notes = [f"Check the labels of {path}. {hint}"] if hint else []
-        return replace(scene, truth=GroundTruth(boxes, truth.labels), notes=(*scene.notes, *notes))
+        scene = replace(scene, truth=GroundTruth(boxes, truth.labels), notes=(*scene.notes, *notes))
+        return _above_floor(scene, path) if self.settings.floor == "found" else scene
 
     def _has_list(self, split: str) -> bool:
         return split in split_files(self.root)
+
+
+def _above_floor(scene: Scene, path: Path) -> Scene:
+    """Methods take the lowest points for the floor. A labelled object keeps all of its own."""
+    found, kept = levels(scene.points), np.zeros(len(scene.points), bool)
+    for rows in (
+        *(level.rows for level in found),
+        points_in_boxes(scene.points, scene.labelled.boxes)[0],
+    ):
+        kept[rows] = True
+    notes = []
+    if dropped := np.count_nonzero(~kept):
+        notes.append(f"{path}: {dropped:,} points under the floor were dropped.")
+    if len(found) > 1:
+        notes.append(
+            f"{path} has floors at {len(found)} heights, and training measures from the lowest. "
+            "Save each as a scan of its own."
+        )
+    return replace(scene.subset(np.flatnonzero(kept)), notes=(*scene.notes, *notes))
 
 
 def _scans_of(

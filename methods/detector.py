@@ -35,6 +35,10 @@ class Task:
     """(K,) their classes."""
     square: bool = False
     """Known after training: boxes had no yaw and walls followed the axes, as a scan's then must."""
+    thresholds: Mapping[str, float] | None = None
+    """Known after validation: by class, the least score at which a detection is listed."""
+    found_floors: bool = True
+    """False for a model whose training scans kept whatever lay under their floors."""
 
 
 @dataclass(frozen=True)

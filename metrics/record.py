@@ -14,6 +14,7 @@ from bench.geometry.scene import Detections, GroundTruth
 from bench.metrics.box_ap import match_boxes
 from bench.metrics.formats.named_boxes import NamedBoxes
 from bench.metrics.ranking import Ranking, by_class
+from bench.metrics.thresholds import Thresholds, choose_thresholds
 
 _BOXES_KEPT = 100
 _MILLIMETRE = 1e-3
@@ -92,6 +93,17 @@ class Record:
         rows = self.kept_rows[own]
         names = self.classes[self.ranking.labels[rows]].tolist()
         return NamedBoxes(self.kept_boxes[own], names, self.ranking.scores[rows])
+
+    def thresholds(self) -> Thresholds:
+        ranking, rows = self.ranking, self.kept_rows
+        objects = self._objects_by_scene().values()
+        kept = by_class(ranking.scenes[rows], len(self.ids))
+        labels, scores = ranking.labels[rows], ranking.scores[rows]
+        return choose_thresholds(
+            self.classes.tolist(),
+            [GroundTruth(self.object_boxes[own], ranking.object_labels[own]) for own in objects],
+            [Detections(self.kept_boxes[own], labels[own], scores[own]) for own in kept],
+        )
 
     def _objects_by_scene(self) -> dict[str, np.ndarray]:
         return dict(zip(self.ids, by_class(self.ranking.object_scenes, len(self.ids)), strict=True))

@@ -37,7 +37,9 @@ def main() -> None:
 
 def scores(detector: Detector, scenes: Sequence[Scene]) -> Scores:
     """Of what `bench detect --min-score 0` finds."""
-    found = [detect_whole(detector, scene, 0, square=True, tiles=True) for scene in scenes]
+    found = [
+        detect_whole(detector, scene, None, square=True, tiles=True).detections for scene in scenes
+    ]
     return box_scores(detector.task.classes, [scene.labelled for scene in scenes], found)
 
 

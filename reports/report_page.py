@@ -11,7 +11,7 @@ from bench.reports.charts import method_charts
 from bench.reports.comparison import Board
 from bench.reports.leaderboard import Table, preamble, shown, tables
 from bench.reports.pages import write_page
-from bench.reports.scene_view import MIN_SCORE, Layer, View, packed
+from bench.reports.scene_view import Layer, View, packed
 from bench.results.samples import Sample
 
 _MOST_SCENES = 15
@@ -39,7 +39,7 @@ def write_report(
         "boards": charts,
         "recalls": diagnosis.RECALLS.round(2).tolist(),
         "scenes": [packed(view, _POINTS) for view in views],
-        "least_score": MIN_SCORE,
+        "least_score": None,
     }
     names = {entry.name for board in boards for entry in board.entries}
     title = names.pop() if len(names) == 1 else f"{len(names)} detectors compared"
@@ -59,7 +59,7 @@ def telling_views(board: Board, with_title: bool = False) -> list[View]:
         scene = samples[0][1].scene
         layers = [Layer("ground truth", firsts[0][1].record.true_boxes(id), None)]
         for k, (name, run) in enumerate(firsts):
-            layers.append(Layer(name, run.record.found_boxes(id), k))
+            layers.append(Layer.of(name, run.record.found_boxes(id), k, run.thresholds))
         values = {
             f"{name}: {kind}": own
             for name, sample in samples

@@ -12,11 +12,10 @@ import numpy as np
 from bench.geometry.boxes import corners
 from bench.geometry.scene import Scene
 from bench.metrics.formats.named_boxes import NamedBoxes
+from bench.metrics.thresholds import WITHOUT_VALIDATION, Thresholds, distinct
 from bench.reports.pages import PALETTE, write_page
 
 PAGE_POINTS = 120_000
-MIN_SCORE = 0.35
-"""The viewers' score threshold, at which false and missed detections are about equally rare."""
 # Below a usual ceiling, which would hide the room.
 _CUT = 2.2
 _ONE_STOREY = 6.0
@@ -29,6 +28,25 @@ class Layer:
     """The boxes in metres with z up, before the scene's origin is subtracted."""
     colour: int | None
     """An index into the palette, or None for ground truth."""
+    thresholds: Thresholds = field(default_factory=dict)
+    repeats: np.ndarray | None = None
+    """Which boxes lie on an object that a better one has."""
+
+    @classmethod
+    def of(cls, name: str, boxes: NamedBoxes, colour: int | None, thresholds: Thresholds) -> Layer:
+        if boxes.scores is None:
+            return cls(name, boxes, colour)
+        repeats = np.ones(len(boxes.names), bool)
+        repeats[distinct(boxes.boxes, boxes.scores)] = False
+        return cls(name, boxes, colour, thresholds, repeats)
+
+    def shown(self, min_score: float | None = None) -> np.ndarray:
+        """Which boxes `bench detect` would list with this `--min-score`."""
+        names, scores = self.boxes.names, self.boxes.scores
+        if scores is None or self.repeats is None or min_score == 0:
+            return np.ones(len(names), bool)
+        least = [self.thresholds.get(name, -np.inf) for name in names]
+        return ~self.repeats & (scores >= (least if min_score is None else min_score))
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,11 +55,18 @@ class View:
     scene: Scene
     layers: Sequence[Layer]
     point_values: Mapping[str, np.ndarray] = field(default_factory=dict)
+    floors: Sequence[float] = ()
+    """The height of each storey's floor where they were found, with the scene's origin."""
+
+    @property
+    def floor(self) -> float:
+        return self.floors[0] - self.scene.origin[2] if self.floors else self.scene.floor
 
     def cut(self) -> float:
         """The height above the floor up to which points show at first."""
-        height = float(self.scene.points[:, 2].max(initial=self.scene.floor)) - self.scene.floor
-        return _CUT if _CUT < height < _ONE_STOREY else math.ceil(height * 10) / 10
+        height = float(self.scene.points[:, 2].max(initial=self.floor)) - self.floor
+        below = self.floors[-1] - self.floors[0] if self.floors else 0
+        return below + _CUT if _CUT < height - below < _ONE_STOREY else math.ceil(height * 10) / 10
 
 
 def layer_color(layer: Layer) -> list[int]:
@@ -51,16 +76,25 @@ def layer_color(layer: Layer) -> list[int]:
     return list(bytes.fromhex(PALETTE[layer.colour % len(PALETTE)][1:]))
 
 
-def class_layers(boxes: NamedBoxes, classes: Sequence[str]) -> list[Layer]:
-    names = np.array(boxes.names, object)
+def class_layers(
+    boxes: NamedBoxes, classes: Sequence[str], thresholds: Thresholds | None = None
+) -> list[Layer]:
+    """Without `thresholds`, boxes in which no object repeats are a finished list, and all show."""
+    repeats, names = Layer.of("", boxes, 0, {}).repeats, np.array(boxes.names, object)
+    if thresholds is None:
+        raw = repeats is not None and repeats.any()
+        thresholds = dict.fromkeys(classes, WITHOUT_VALIDATION) if raw else {}
+    rows = {name: names == name for name in classes}
     return [
-        Layer(name, boxes[names == name], k)
-        for k, name in enumerate(classes)
-        if name in boxes.names
+        Layer(name, boxes[own], k, thresholds, None if repeats is None else repeats[own])
+        for k, (name, own) in enumerate(rows.items())
+        if own.any()
     ]
 
 
-def write_views(path: Path, title: str, views: Sequence[View], least_score: float = 0) -> None:
+def write_views(
+    path: Path, title: str, views: Sequence[View], least_score: float | None = None
+) -> None:
     scenes = [packed(view, PAGE_POINTS) for view in views]
     write_page(path, "scans.html", title, {"scenes": scenes, "least_score": least_score})
 
@@ -86,8 +120,8 @@ def packed(view: View, most_points: int) -> dict[str, Any]:
         "points": _bytes((scene.points - low) / step, "<u2"),
         "low": low.tolist(),
         "step": step,
-        "floor": scene.floor,
-        "height": math.ceil(10 * (float(points[:, 2].max()) - scene.floor)) / 10 + 0.1,
+        "floor": view.floor,
+        "height": math.ceil(10 * (float(points[:, 2].max()) - view.floor)) / 10 + 0.1,
         "cut": view.cut(),
         "colourings": colourings,
         "layers": [_packed_layer(layer, scene.origin) for layer in view.layers],
@@ -98,13 +132,14 @@ def _packed_layer(layer: Layer, origin: np.ndarray) -> dict[str, Any]:
     boxes = layer.boxes
     scores = [None] * len(boxes.names) if boxes.scores is None else boxes.scores.round(3).tolist()
     outlines = (corners(boxes.boxes) - origin).round(3).tolist()
+    rows = zip(boxes.names, scores, outlines, layer.shown(), layer.shown(-np.inf), strict=True)
     return {
         "name": layer.name,
         "truth": layer.colour is None,
         "colour": layer.colour,
         "boxes": [
-            {"label": name, "score": score, "corners": outline}
-            for name, score, outline in zip(boxes.names, scores, outlines, strict=True)
+            {"label": name, "score": score, "corners": outline, "listed": int(a), "best": int(b)}
+            for name, score, outline, a, b in rows
         ],
     }
 

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rich import box
@@ -17,6 +16,7 @@ from bench.reports.published import published_near
 if TYPE_CHECKING:
     from bench.reports import leaderboard
     from bench.reports.comparison import Board
+    from bench.reports.inventory import Frame, Inventory
     from bench.results.result import Result
 
 console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
@@ -123,13 +123,29 @@ def show_tables(title: str, tables: Iterable[leaderboard.Table], preamble: str =
             console.print(_cell(note), style="dim")
 
 
-def show_findings(names: Mapping[str, Sequence[str]], min_score: float, out: Path) -> None:
+def show_frames(frames: Mapping[str, Frame]) -> None:
     rows = [
-        (id, ", ".join(f"{count} {name}" for name, count in Counter(found).most_common()) or "none")
-        for id, found in names.items()
+        (
+            id,
+            each.axis,
+            f"{each.tilt:.0f}°" + ", levelled" * (each.coordinates.rotation is not None),
+            units if isinstance(units := each.coordinates.units, str) else f"{units:g} m",
+            len(each.floors) or "no floor seen",
+            f"{each.room_height:.1f} m",
+        )
+        for id, each in frames.items()
     ]
-    show_table(("scan", f"objects with a score of at least {min_score:g}"), rows, numeric=range(0))
-    console.print(f"\nThe boxes are in {out}")
+    show_table(("scan", "up", "tilt", "unit", "storeys", "room height"), rows, numeric=range(0))
+
+
+def show_inventory(inventory: Inventory, title: str) -> None:
+    def listed(counts: Counter[str]) -> str:
+        return ", ".join(f"{count} {name}" for name, count in counts.most_common()) or "none"
+
+    rows = [(*place, own.total(), listed(own)) for place, own in inventory.counts.items()]
+    total = [("total", "", inventory.total.total(), listed(inventory.total))] * (len(rows) > 1)
+    console.print()
+    show_table(("scan", "storey", "count", title), rows, total, numeric=range(1, 3))
 
 
 def show_dataset(summaries: Mapping[str, Mapping[str, Any]]) -> None:

@@ -18,7 +18,7 @@ from bench.reports.charts import method_charts
 from bench.reports.comparison import Board
 from bench.reports.leaderboard import numbers
 from bench.reports.report_page import telling_views, write_report
-from bench.reports.scene_view import MIN_SCORE, View, layer_color
+from bench.reports.scene_view import View, layer_color
 
 log = logging.getLogger(__name__)
 
@@ -174,7 +174,7 @@ def _cloud(view: View) -> dict[str, Any]:
         np.full(scene.points.shape, 160) if scene.colors is None else (scene.colors * 255).round()
     )
     for layer in view.layers:
-        own = layer.boxes.scoring_at_least(MIN_SCORE)
+        own = layer.boxes[layer.shown()]
         # Its viewer is dark, so the ground truth is white there.
         color = [255] * 3 if layer.colour is None else layer_color(layer)
         for k, outline in enumerate((corners(own.boxes) - scene.origin).tolist()):

@@ -15,16 +15,16 @@ _EDGES = np.array([(a, b) for a, b in combinations(range(8), 2) if (a ^ b).bit_c
 _MOST_POINTS = 3_000_000
 
 
-def geometries(open3d: Any, view: View, least_score: float) -> list[Any]:
+def geometries(open3d: Any, view: View, least_score: float | None) -> list[Any]:
     """Returns the points below the ceiling, then a line set for each layer's boxes."""
     scene, vectors = view.scene.thinned(_MOST_POINTS), open3d.utility.Vector3dVector
-    shown = scene.points[:, 2] <= scene.floor + view.cut()
+    shown = scene.points[:, 2] <= view.floor + view.cut()
     cloud = open3d.geometry.PointCloud(vectors(scene.points[shown].astype(float)))
     if scene.colors is not None:
         cloud.colors = vectors(scene.colors[shown].astype(float))
     drawn = [cloud]
     for layer in view.layers:
-        outlines = corners(layer.boxes.scoring_at_least(least_score).boxes) - scene.origin
+        outlines = corners(layer.boxes.boxes[layer.shown(least_score)]) - scene.origin
         if len(outlines):
             lines = (_EDGES + 8 * np.arange(len(outlines))[:, None, None]).reshape(-1, 2)
             frame = open3d.geometry.LineSet(
@@ -34,7 +34,7 @@ def geometries(open3d: Any, view: View, least_score: float) -> list[Any]:
     return drawn
 
 
-def show_window(open3d: Any, view: View, least_score: float) -> None:
+def show_window(open3d: Any, view: View, least_score: float | None) -> None:
     viewer = open3d.visualization.Visualizer()
     # Without a display, Open3D opens a window that nobody can see or close.
     headless = sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ)

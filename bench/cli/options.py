@@ -15,10 +15,24 @@ Root = Annotated[
     Path | None, Option(help="The dataset's folder. [default: $BENCH_DATA/NAME or data/NAME]")
 ]
 MethodFile = Annotated[str | None, Option(help="file.py:Class, if the run used one.")]
-Units = Annotated[str | None, Option(help="m, cm, mm, in or ft. [default: m, which is checked]")]
-Up = Annotated[str | None, Option(help="z or y. [default: z, or y for GLB, which is checked]")]
+Units = Annotated[
+    str | None,
+    Option(help="m, cm, mm, in, ft, or the metres in one unit. [default: found in each scan]"),
+]
+Up = Annotated[
+    str | None, Option(help="auto, or the nearest axis: x, y, z, -x, -y or -z. [default: auto]")
+]
+Intrinsics = Annotated[
+    str | None, Option(metavar="FX,FY,CX,CY", help="A depth image's camera, in pixels.")
+]
 MinScore = Annotated[
-    float | None, Option(min=0, max=1, help="Leave out weaker detections. [default: 0.35]")
+    float | None,
+    Option(
+        min=0,
+        max=1,
+        help="Leave out weaker detections. 0 keeps every class of every box, for scoring. "
+        "[default: the run's threshold for each class]",
+    ),
 ]
 Wandb = Annotated[str | None, Option(metavar="PROJECT", help="Send it to Weights & Biases too.")]
 Device = Annotated[str, Option(help="auto, cpu or cuda.")]

@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 from bench.cli.options import (
     Device,
+    Intrinsics,
     Json,
     MethodFile,
     MinScore,
@@ -21,17 +22,29 @@ from bench.cli.options import (
     stdout_kept_clear,
 )
 from bench.errors import UserError
+from bench.files import user_path
+from bench.files.outputs import spare_inputs
 
 
 def detect(
     scans: Annotated[
-        list[Path] | None, Argument(help="PLY, PCD, LAS, LAZ, E57, OBJ, GLB, NPY or text.")
+        list[Path] | None,
+        Argument(
+            help="PLY, PCD, LAS, LAZ, E57, OBJ, glTF, Draco, NPY, BIN, text or a depth image."
+        ),
     ] = None,
     model: Annotated[
         Path | None, Option(help="A run's folder. [default: the bundled model]")
     ] = None,
     out: Annotated[
-        Path | None, Option(help="A .json, .csv or .html file. [default: boxes.json]")
+        Path | None,
+        Option(help="A .json, .csv, .html, .glb, .obj or .ply file. [default: boxes.json]"),
+    ] = None,
+    inventory: Annotated[
+        Path | None, Option(help="Save the counts by scan and storey in this .csv file.")
+    ] = None,
+    labelcloud: Annotated[
+        Path | None, Option(help="Add the scans and boxes to this labelCloud project, to correct.")
     ] = None,
     sample: Annotated[
         bool, Option("--sample", help="Detect in a generated room, and open the result.")
@@ -43,6 +56,10 @@ def detect(
     tiles: Annotated[bool, Option(help="Detect a scan of over 16 m in overlapping pieces.")] = True,
     units: Units = None,
     up: Up = None,
+    intrinsics: Intrinsics = None,
+    color: Annotated[
+        list[Path] | None, Option(help="A depth image's colour image. Give one for each scan.")
+    ] = None,
     min_score: MinScore = None,
     method: MethodFile = None,
     device: Device = "auto",
@@ -52,46 +69,70 @@ def detect(
         raise UserError("Give either scan files, or --sample to try a generated room.")
     with quick_imports():
         from bench import detecting
+        from bench.datasets.formats.labelcloud_project import check_project
+        from bench.datasets.formats.sources import named_sources
+        from bench.reports import inventory as counting
         from bench.reports import terminal
 
-    out = detecting.checked_output(out or ("sample.html" if sample else "boxes.json"))
-    least = detecting.MIN_SCORE if min_score is None else min_score
     with TemporaryDirectory() as folder:
         if not scans:
             from bench.cli.sample import write_sample
 
             scans, units, up = [write_sample(Path(folder, "sample.npy"))], "m", "z"
-        findings = detecting.detect_scans(
-            scans, model, units, up, least, method, device, square, tiles
-        )
-    findings.write(out)
-    terminal.show_findings({id: each.names for id, each in findings.scans.items()}, least, out)
+        names = named_sources(scans)
+        out = out or Path("sample.html" if sample else "boxes.json")
+        out = detecting.checked_output(out, len(names))
+        spare_inputs(out, scans)
+        if inventory and detecting.checked_inventory(inventory).resolve() == out.resolve():
+            raise UserError("--inventory and --out need different files.")
+        if labelcloud:
+            check_project(user_path(labelcloud), names)
+        options = model, units, up, min_score, method, device, square, tiles
+        findings = detecting.detect_scans(scans, *options, intrinsics=intrinsics, color=color or ())
+        findings.write(out)
+        if inventory:
+            findings.write_inventory(inventory)
+        if labelcloud:
+            findings.write_labelcloud(labelcloud)
+    title = "objects" if min_score is None else f"boxes with a score of at least {min_score:g}"
+    terminal.show_frames(findings.frames)
+    terminal.show_inventory(counting.inventory(findings.scans, findings.frames), title)
+    written = {"boxes are": out, "inventory is": inventory, "labelCloud project is": labelcloud}
+    print("", *(f"The {what} in {path}" for what, path in written.items() if path), sep="\n")
+    if failures := findings.failures.values():
+        count = f"{len(failures)} of {len(names)} scans failed."
+        raise UserError("\n".join([count, *map(str, failures)]))
     if sample and out.suffix.lower() == ".html":
         webbrowser.open(out.resolve().as_uri())
 
 
 def view(
     source: Annotated[Path, Argument(metavar="SCAN_OR_RUN", help="A scan file or a run's folder.")],
-    boxes: Annotated[Path | None, Option(help="A scan's boxes: JSON, CSV or labelCloud's.")] = None,
+    boxes: Annotated[
+        Path | None, Option(help="A scan's boxes: ours, or a labelling tool's.")
+    ] = None,
     scene: Annotated[str | None, Option(help="A run's scene. [default: its three stored]")] = None,
     root: Root = None,
     out: Annotated[Path | None, Option(help="An .html file. [default: Open3D's window]")] = None,
     units: Units = None,
     up: Up = None,
+    intrinsics: Intrinsics = None,
+    color: Annotated[Path | None, Option(help="A depth image's colour image.")] = None,
     min_score: MinScore = None,
 ) -> None:
     """Show a scan with boxes, or a run's scenes with its detections."""
     from bench import viewing
 
-    if any((boxes, units, up) if source.is_dir() else (scene, root)):
+    if any((boxes, units, up, intrinsics, color) if source.is_dir() else (scene, root)):
         raise UserError(
-            "--boxes, --units and --up are for a scan, and --scene and --root for a run."
+            "--boxes, --units, --up, --intrinsics and --color are for a scan, and --scene and "
+            "--root for a run."
         )
     if source.is_dir():
         views = viewing.view_run(source, scene, root)
     else:
-        views = [viewing.view_scan(source, boxes, units, up)]
-    viewing.show(views, out, viewing.MIN_SCORE if min_score is None else min_score)
+        views = [viewing.view_scan(source, boxes, units, up, intrinsics, color)]
+    viewing.show(views, out, min_score)
     if out:
         print(f"The page is {out}")
 

@@ -60,6 +60,7 @@ def results_of(
         scenes_trained_on=seen,
         box=evaluation.box,
         mask=evaluation.mask,
+        thresholds=data.thresholds,
         stages=stages,
         parameters=sum(parameter.numel() for parameter in detector.parameters()),
         timing=Timing(evaluation.latency_ms, memory, seconds),

@@ -55,6 +55,7 @@ class Results(Struct, kw_only=True):
     unknown_classes: list[str] = []
     box: Scores
     mask: Scores | None = None
+    thresholds: dict[str, float] | None = None
     stages: dict[str, dict[str, float | None]] = {}
     parameters: int | None = None
     timing: Timing = Timing()

@@ -8,6 +8,7 @@ from typing import Any
 
 from bench.files import read_text, reading
 from bench.metrics.record import Record
+from bench.metrics.thresholds import Thresholds
 from bench.results.content import Results, read_versioned
 from bench.results.paths import RunPaths
 from bench.results.samples import Sample, read_samples
@@ -35,6 +36,11 @@ class Result:
     @cached_property
     def record(self) -> Record:
         return Record.load(self.paths.matches)
+
+    @cached_property
+    def thresholds(self) -> Thresholds:
+        """Its model's. Where none are stored, they are chosen on the best boxes that it keeps."""
+        return self.content.thresholds or self.record.thresholds()
 
     @cached_property
     def samples(self) -> list[Sample]:

@@ -12,7 +12,7 @@ from msgspec import to_builtins
 from torch import Tensor
 
 from bench import limits
-from bench.config import BUNDLED, model_folder, read_config
+from bench.config import BUNDLED, Config, model_folder, read_config
 from bench.errors import UserError
 from bench.files import reading, remove_partial_files, replacing, write_json, writing
 from bench.methods.detector import Detector
@@ -80,6 +80,12 @@ class RunFolder(RunPaths):
 
     def load_model(self, detector: Detector) -> None:
         load_weights(detector, self.read_weights(), self.model)
+
+    def detector(self, config: Config) -> Detector:
+        """The trained detector, on the CPU."""
+        detector = config.method.cls(config.settings.model, self.read_training_data().task)
+        self.load_model(detector)
+        return detector
 
     def save_model(self, detector: Detector) -> None:
         # Copies, because safetensors refuses tensors that share memory.

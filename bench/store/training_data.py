@@ -21,6 +21,7 @@ class TrainingData(Struct, frozen=True, kw_only=True):
     classes: tuple[str, ...]
     oriented: bool | int
     square: bool | None = None
+    thresholds: dict[str, float] | None = None
     protocol: dict[str, Any]
     """The protocol of the scored split."""
     digest: str
@@ -84,7 +85,10 @@ class TrainingData(Struct, frozen=True, kw_only=True):
         known = aligned or self.seen().keys() & {"demo", "synthetic"}
         square = bool(known and not self.oriented) if self.square is None else self.square
         sizes, labels = np.reshape(self.sizes, (-1, 3)), np.array(self.labels, int)
-        return Task(self.classes, bool(self.oriented), sizes, labels, square)
+        floor = (self.config or {}).get("dataset", {}).get("floor")
+        found_floors = self.protocol["dataset"] != "folder" or floor == "found"
+        known_after = square, self.thresholds, found_floors
+        return Task(self.classes, bool(self.oriented), sizes, labels, *known_after)
 
     def seen_among(self, split: Split) -> list[str]:
         """Returns the scenes of `split` that the weights were trained on, or whose rooms were.

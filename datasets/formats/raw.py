@@ -36,7 +36,7 @@ class RawScan:
     """(N, 3) red, green and blue from 0 to 1."""
     faces: np.ndarray | None = None
     notes: tuple[str, ...] = ()
-    units: str | None = None
+    units: str | float | None = None
     """The unit of length, such as `mm`, if the file's header states one."""
     up: str | None = None
     """The axis that the format has pointing up, such as `y` or `-y`. Not every file obeys."""

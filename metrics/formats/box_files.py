@@ -13,6 +13,7 @@ import numpy as np
 from bench.digests import digest
 from bench.errors import UserError
 from bench.files import read_json, reading, write_json
+from bench.geometry.coordinates import Coordinates, parse_rotation
 from bench.geometry.scene import Detections, GroundTruth
 from bench.metrics.formats.box_tables import read_table, write_table
 from bench.metrics.formats.named_boxes import CENTRE_AND_SIZES, BoxFile, NamedBoxes
@@ -35,21 +36,22 @@ class _JsonScene(msgspec.Struct):
     labels: list[Any]
     scores: list[float] | None = None
     uncertainty: dict[str, list[float]] = {}
+    units: str | float | None = None
+    up: str | None = None
+    rotation: list[list[float]] | None = None
 
 
 class _JsonFile(msgspec.Struct):
     scenes: dict[str, Any]
     """Converted one by one, because msgspec's messages leave out a dictionary's keys."""
     classes: list[str] | None = None
-    units: str | None = None
+    units: str | float | None = None
     up: str | None = None
+    thresholds: dict[str, float] | None = None
 
 
 def read_boxes(path: Path) -> BoxFile:
-    file = read_table(path) if path.suffix.lower() in _TABLES else _read_json(path)
-    with reading(path):
-        _ = file.coordinates
-    return file
+    return read_table(path) if path.suffix.lower() in _TABLES else _read_json(path)
 
 
 def write_boxes(file: BoxFile) -> None:
@@ -57,9 +59,10 @@ def write_boxes(file: BoxFile) -> None:
         write_table(file)
         return
     head = {"classes": file.classes, "units": file.units, "up": file.up, **file.about}
+    head["thresholds"] = file.thresholds
     if any(len(_like_degrees(scene)) for scene in file.scenes.values()):
         head["angles"] = "radians"
-    scenes = {id: _as_json(scene) for id, scene in file.scenes.items()}
+    scenes = {id: _as_json(scene, file.coordinates) for id, scene in file.scenes.items()}
     stated = {key: value for key, value in head.items() if value is not None}
     write_json(file.path, stated | {"scenes": scenes})
 
@@ -78,7 +81,7 @@ def write_truths(
 def _seal(file: BoxFile) -> str:
     """Changes with any edit, after which the file no longer has the protocol that it states."""
     about = [file.about.get(key) for key in ("protocol", "subsets")]
-    scenes = {id: _as_json(scene) for id, scene in file.scenes.items()}
+    scenes = {id: _as_json(scene, file.coordinates) for id, scene in file.scenes.items()}
     return digest(json.dumps([about, file.classes, file.units, file.up, scenes]))
 
 
@@ -87,12 +90,21 @@ def write_detections(path: Path, classes: Sequence[str], found: Mapping[str, Det
     write_boxes(BoxFile(path, scenes, None, "m", "z"))
 
 
-def _as_json(scene: NamedBoxes) -> dict[str, Any]:
+def _as_json(scene: NamedBoxes, usual: Coordinates) -> dict[str, Any]:
     content: dict[str, Any] = {"boxes": scene.boxes.tolist(), "labels": list(scene.names)}
     if scene.scores is not None:
         content["scores"] = scene.scores.tolist()
     if scene.uncertainty:
         content["uncertainty"] = {name: each.tolist() for name, each in scene.uncertainty.items()}
+    if scene.storeys is not None:
+        content["storeys"] = scene.storeys.tolist()
+    own = scene.coordinates or usual
+    if own.units != usual.units:
+        content["units"] = own.units
+    if own.rotation:
+        content["rotation"] = own.rotation
+    elif own.up != usual.up:
+        content["up"] = own.up
     return content
 
 
@@ -107,11 +119,13 @@ def _read_json(path: Path) -> BoxFile:
     scenes = {}
     for id, scene in head.scenes.items():
         try:
-            scenes[id] = _from_json(msgspec.convert(scene, _JsonScene, strict=False))
+            scenes[id] = _from_json(msgspec.convert(scene, _JsonScene, strict=False), head)
         except (msgspec.ValidationError, ValueError) as error:
             hint = _BOX_LAYOUT if "$.boxes" in str(error) else ""
             raise UserError(f"{path}, scene {id!r}: {str(error).rstrip('.')}.{hint}") from error
-    file = BoxFile(path, scenes, head.classes, head.units, head.up)
+    file = BoxFile(path, scenes, head.classes, head.units, head.up, thresholds=head.thresholds)
+    with reading(path):
+        _ = file.coordinates
     sealed = replace(file, about={key: content.get(key) for key in ("protocol", "subsets")})
     if "digest" in content and content["digest"] == _seal(sealed):
         return sealed
@@ -143,11 +157,16 @@ def _like_degrees(scene: NamedBoxes) -> np.ndarray:
     return beyond[(np.abs(beyond) > 4 * np.pi) | (beyond % 0.5 == 0)]
 
 
-def _from_json(scene: _JsonScene) -> NamedBoxes:
+def _from_json(scene: _JsonScene, head: _JsonFile) -> NamedBoxes:
     numbers = chain.from_iterable(map(msgspec.structs.astuple, scene.boxes))
     boxes = np.fromiter(numbers, np.float64).reshape(-1, 7)
     if (negative := (boxes[:, 3:6] < 0).any(1)).any():
         raise ValueError(f"boxes[{negative.argmax()}] has a negative size. {CENTRE_AND_SIZES}")
     scores = None if scene.scores is None else np.array(scene.scores)
     uncertainty = {name: np.array(values) for name, values in scene.uncertainty.items()}
-    return NamedBoxes(boxes, scene.labels, scores, uncertainty)
+    own = None
+    if scene.units is not None or scene.up or scene.rotation is not None:
+        rotation = None if scene.rotation is None else parse_rotation(scene.rotation)
+        units = next(each for each in (scene.units, head.units, "m") if each is not None)
+        own = Coordinates(units, scene.up or head.up or "z", rotation)
+    return NamedBoxes(boxes, scene.labels, scores, uncertainty, own)

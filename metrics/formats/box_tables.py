@@ -2,9 +2,10 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice, product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from bench.files.dialects import (
     without_units,
 )
 from bench.files.names import folded
-from bench.geometry.coordinates import METRES
+from bench.geometry.coordinates import METRES, Coordinates, parse_units
 from bench.metrics.formats.named_boxes import CENTRE_AND_SIZES, BoxFile, NamedBoxes
 
 _BOX = "cx", "cy", "cz", "dx", "dy", "dz"
@@ -36,7 +37,9 @@ _ALIASES = {
     **{f"size_{axis}": f"d{axis}" for axis in "xyz"},
     "confidence": "score",
 }
-_KNOWN = {*_IN_ORDER, "degrees", "units", "up"}
+_MATRIX = [f"rotation_{row}{column}" for row in "123" for column in "123"]
+_KNOWN = {*_IN_ORDER, "degrees", "units", "up", *_MATRIX}
+_WHOLE = {"units": "m", "up": "z"}
 _TURNS = re.compile("yaw|rot|angle|head|orient|theta|azim|bearing|^(r[xyz]|q[wxyz]|phi|psi)$")
 _NO_NAME = re.compile(r"# .*|[-=`]{3,}")
 _UNCERTAINTY = "_uncertainty"
@@ -49,16 +52,22 @@ def write_table(file: BoxFile) -> None:
     scored = any(scene.scores is not None for scene in file.scenes.values())
     kinds = dict.fromkeys(name for scene in file.scenes.values() for name in scene.uncertainty)
     header = [*_IN_ORDER[: 9 + scored], *(name + _UNCERTAINTY for name in kinds), "units", "up"]
-    frame = [file.coordinates.units, file.coordinates.up]
-    rows: list[Sequence[object]] = [header]
+    storeyed = any(scene.storeys is not None for scene in file.scenes.values())
+    turned = any(file.coordinates_of(id).rotation for id in file.scenes)
+    rows: list[Sequence[object]] = [header + ["storey"] * storeyed + _MATRIX * turned]
     for id, scene in file.scenes.items():
+        own = file.coordinates_of(id)
+        matrix = np.ravel(own.rotation).tolist() if own.rotation else [""] * len(_MATRIX) * turned
         extras = [scene.scores] * scored + [scene.uncertainty.get(name) for name in kinds]
         for k, (name, box) in enumerate(zip(scene.names, scene.boxes.tolist(), strict=True)):
             more = ["" if values is None else float(values[k]) for values in extras]
             yaw = box[6] if abs(box[6]) <= _FULL_TURN else box[6] % math.tau
-            rows.append([id, name, *box[:6], yaw, *more, *frame])
+            storey = [1 if scene.storeys is None else int(scene.storeys[k])] * storeyed
+            rows.append([id, name, *box[:6], yaw, *more, own.units, own.up, *storey, *matrix])
         if not scene.names:
-            rows.append([id, *[""] * (len(header) - 3), *frame])
+            rows.append(
+                [id, *[""] * (len(header) - 3), own.units, own.up, *[""] * storeyed, *matrix]
+            )
     write_text(file.path, csv_text(rows))
 
 
@@ -73,11 +82,12 @@ def read_table(path: Path) -> BoxFile:
     columns, start = _columns(path, [fields for _, fields in rows])
     scenes: dict[str, tuple[list[str], list[list[float]]]] = {}
     spellings: dict[str, str] = {}
-    stated: dict[str, set[str]] = {"units": set(), "up": set()}
+    stated: dict[str, dict[str, set[Any]]] = {}
+    titled: set[str] = set()
     places = [columns.index(name) for name in _BOX]
     if start:
         titles = "".join(rows[start - 1][1][k] for k in places if k < len(rows[start - 1][1]))
-        stated["units"] = set(units_in(titles)) & set(METRES)
+        titled = set(units_in(titles)) & set(METRES)
     with reading(path):
         check_thousands([row[k] for _, row in rows[start:] for k in places if k < len(row)])
     for number, fields in rows[start:]:
@@ -87,22 +97,57 @@ def read_table(path: Path) -> BoxFile:
                 raise ValueError(f"it has {len(fields)} columns, not {len(columns)}")
             if not (scan := from_text(row["scan"])):
                 raise ValueError("it names no scan")
-            names, values = scenes.setdefault(spellings.setdefault(folded(scan), scan), ([], []))
+            scan = spellings.setdefault(folded(scan), scan)
+            names, values = scenes.setdefault(scan, ([], []))
+            for key, value in _frame(row, dialect).items():
+                stated.setdefault(scan, {}).setdefault(key, set()).add(value)
             if any(row[name] for name in _REQUIRED[1:]):
                 values.append(_numbers(row, dialect))
                 names.append(from_text(row["label"]))
         except ValueError as error:
             raise UserError(f"{path}, line {number}: {error}.") from None
-        for key, seen in stated.items():
-            seen.update([row[key].lower()] if row.get(key) else [])
-    if mixed := [key for key, seen in stated.items() if len(seen) > 1]:
-        raise UserError(f"{path} gives several values for `{mixed[0]}`. Use one in each file.")
+    usual, frames = _frames(path, stated, titled, scenes)
     named = {}
     for id, (names, values) in scenes.items():
         numbers = np.array(values).reshape(-1, 8)
-        named[id] = NamedBoxes(numbers[:, :7], names, numbers[:, 7] if "score" in columns else None)
-    units, up = (next(iter(seen), None) for seen in stated.values())
-    return BoxFile(path, named, None, units, up)
+        scores = numbers[:, 7] if "score" in columns else None
+        named[id] = NamedBoxes(numbers[:, :7], names, scores, coordinates=frames.get(id))
+    return BoxFile(path, named, None, usual.get("units"), usual.get("up"))
+
+
+def _frame(row: dict[str, str], dialect: Dialect) -> dict[str, Any]:
+    """The fields of `Coordinates` that a row states."""
+    frame: dict[str, Any] = {}
+    if units := row.get("units"):
+        frame["units"] = parse_units(dialect.number(units) if is_number(units) else units)
+    if up := row.get("up"):
+        frame["up"] = Coordinates(up=up.lower()).up
+    if any(map(row.get, _MATRIX)):
+        frame["rotation"] = tuple(dialect.number(row.get(name) or "nan") for name in _MATRIX)
+    return frame
+
+
+def _frames(
+    path: Path, stated: dict[str, dict[str, set[Any]]], titled: set[str], ids: Iterable[str]
+) -> tuple[dict[str, Any], dict[str, Coordinates]]:
+    """What the whole file states, and the frame of each scan that departs from that."""
+    seen = {key: set().union(*(own.get(key, ()) for own in stated.values())) for key in _WHOLE}
+    seen["units"] |= titled
+    if titled and len(seen["units"]) > 1:
+        raise UserError(f"{path} gives several values for `units`. Use one in each file.")
+    usual = {key: values.copy().pop() for key, values in seen.items() if len(values) == 1}
+    mixed = [key for key, values in seen.items() if len(values) > 1]
+    frames = {}
+    for id in ids:
+        own = stated.get(id, {})
+        if unclear := [k for k in (*mixed, *own) if len(own.get(k, ())) != 1]:
+            raise UserError(
+                f"{path} gives several values for `{unclear[0]}`, and {id!r} needs just one."
+            )
+        if mixed or "rotation" in own:
+            with reading(path):
+                frames[id] = Coordinates(**usual | {key: own[key].pop() for key in own})
+    return {key: _WHOLE[key] for key in mixed} | usual, frames
 
 
 def _is_row(fields: Sequence[str]) -> bool:

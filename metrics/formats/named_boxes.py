@@ -23,6 +23,10 @@ class NamedBoxes:
     names: Sequence[str]
     scores: np.ndarray | None = None
     uncertainty: Mapping[str, np.ndarray] = field(default_factory=dict)
+    coordinates: Coordinates | None = None
+    """Its scan's frame, where that may not be the one that its file states for all."""
+    storeys: np.ndarray | None = None
+    """Each box's storey, from 1 for the lowest, if the scan has several."""
 
     def __post_init__(self) -> None:
         if set(map(type, self.names)) - {str} or "" in self.names:
@@ -36,11 +40,8 @@ class NamedBoxes:
     def __getitem__(self, selection: np.ndarray) -> NamedBoxes:
         rows = np.arange(len(self.names))[selection]
         scores = None if self.scores is None else self.scores[rows]
-        return NamedBoxes(self.boxes[rows], [self.names[row] for row in rows], scores)
-
-    def scoring_at_least(self, score: float) -> NamedBoxes:
-        """Leaves out weaker detections. Boxes without scores all stay."""
-        return self if self.scores is None else self[self.scores >= score]
+        names = [self.names[row] for row in rows]
+        return NamedBoxes(self.boxes[rows], names, scores, coordinates=self.coordinates)
 
     @classmethod
     def of(cls, objects: GroundTruth | Detections, classes: Sequence[str]) -> NamedBoxes:
@@ -55,15 +56,20 @@ class BoxFile:
     path: Path
     scenes: Mapping[str, NamedBoxes]
     classes: Sequence[str] | None = None
-    units: str | None = None
+    units: str | float | None = None
     """None where the file does not say, which is taken for metres."""
     up: str | None = None
     about: Mapping[str, Any] = field(default_factory=dict)
     """The `protocol` and the `subsets` of the split that a run's `gt.json` was written from."""
+    thresholds: Mapping[str, float] | None = None
+    """By class, the least score at which the model that made the file lists a detection."""
 
     @property
     def coordinates(self) -> Coordinates:
         return Coordinates(self.units or "m", self.up or "z")
+
+    def coordinates_of(self, scene_id: str) -> Coordinates:
+        return self.scenes[scene_id].coordinates or self.coordinates
 
     def class_names(self) -> list[str]:
         """The classes that the file lists, or else the labels in their commonest spellings."""
@@ -76,7 +82,6 @@ class BoxFile:
 
     def truths(self, classes: Sequence[str], as_stored: bool = False) -> dict[str, GroundTruth]:
         """The ground truth by scene id, converted to metres with z up unless `as_stored`."""
-        coordinates = Coordinates() if as_stored else self.coordinates
         known, indices = Names("class name", classes), {name: k for k, name in enumerate(classes)}
         truths = {}
         for id, scene in self.scenes.items():
@@ -85,6 +90,7 @@ class BoxFile:
             except ValueError as error:
                 raise UserError(f"{self.path}, scene {id!r}: {error}") from None
             numbers = np.fromiter(map(labels.__getitem__, scene.names), np.int64)
+            coordinates = Coordinates() if as_stored else self.coordinates_of(id)
             truths[id] = GroundTruth(coordinates.standard_boxes(scene.boxes), numbers)
         return truths
 

@@ -38,10 +38,15 @@ function pointTrace(scene, colouring, ceiling) {
   return {type: "scatter3d", mode: "markers", x, y, z, marker, hoverinfo: "skip", showlegend: false};
 }
 
+function isShown(box, leastScore) {
+  if (leastScore === null) return box.listed;
+  return box.score === null || leastScore === 0 || (box.best && box.score >= leastScore);
+}
+
 function boxTrace(layer, leastScore) {
   const trace = {x: [], y: [], z: [], text: []};
   let shown = 0;
-  for (const box of layer.boxes.filter((box) => box.score === null || box.score >= leastScore)) {
+  for (const box of layer.boxes.filter((box) => isShown(box, leastScore))) {
     const label = asText(box.label) + (box.score === null ? "" : ` ${box.score.toFixed(2)}`);
     for (const corner of EDGES.flatMap(([a, b]) => [box.corners[a], box.corners[b], [null, null, null]])) {
       ["x", "y", "z"].forEach((axis, k) => trace[axis].push(corner[k]));
@@ -56,9 +61,10 @@ function boxTrace(layer, leastScore) {
 function showScenes(scenes) {
   const current = () => scenes[byId("scene").value];
   function draw() {
-    const scene = current(), height = Number(byId("height").value), score = Number(byId("score").value);
+    const scene = current(), height = Number(byId("height").value);
+    const score = byId("by-class").checked ? null : Number(byId("score").value);
     byId("height-shown").value = `${height.toFixed(1)} m`;
-    byId("score-shown").value = score.toFixed(2);
+    byId("score-shown").value = score?.toFixed(2) ?? "";
     const traces = [
       pointTrace(scene, scene.colourings[byId("colouring").value], scene.floor + height),
       ...scene.layers.map((layer) => boxTrace(layer, score)),
@@ -77,8 +83,10 @@ function showScenes(scenes) {
     draw();
   }
   fillSelect(byId("scene"), scenes.map((scene) => scene.name));
-  byId("score").value = DATA.least_score;
+  byId("score").value = DATA.least_score ?? 0.35;
+  byId("by-class").checked = DATA.least_score === null;
+  byId("score").oninput = () => (byId("by-class").checked = false);
   byId("scene").onchange = open;
-  for (const id of ["colouring", "height", "score"]) byId(id).onchange = draw;
+  for (const id of ["colouring", "height", "score", "by-class"]) byId(id).onchange = draw;
   open();
 }

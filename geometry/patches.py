@@ -1,0 +1,98 @@
+"""A cloud as small patches of surface, each with a normal, and the directions that they share."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+_FEWEST_POINTS = 5
+_FLAT = 0.12
+"""A flat patch varies less along its normal than this share of its next smallest variance."""
+_PARALLEL, _SQUARE, _APART = np.cos(np.radians(10)), np.sin(np.radians(8)), np.cos(np.radians(25))
+_TRIALS, _MOST_AXES, _FAINT = 300, 4, 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Patches:
+    """One for each cell that holds a few points, so that counts are areas at any density."""
+
+    size: float
+    centres: np.ndarray
+    normals: np.ndarray
+    """Of either sign, and 0 where the points are not flat."""
+
+    @classmethod
+    def of(cls, points: np.ndarray, size: float) -> Patches:
+        _, cells, counts = np.unique(
+            cell_keys(points, size), return_inverse=True, return_counts=True
+        )
+        full, axes = counts >= _FEWEST_POINTS, points.T.astype(np.float64)
+
+        def mean(values: np.ndarray) -> np.ndarray:
+            return (np.bincount(cells, values) / counts)[full]
+
+        centres = np.column_stack([mean(axis) for axis in axes])
+        covariances = -centres[:, :, None] * centres[:, None]
+        for i, j in zip(*np.tril_indices(3), strict=True):
+            covariances[:, i, j] += mean(axes[i] * axes[j])
+        variances, directions = np.linalg.eigh(covariances)
+        # A strip, such as one line of a laser, has no normal either.
+        flat = (variances[:, 0] < _FLAT * variances[:, 1]) & (variances[:, 1] > (size / 12) ** 2)
+        return cls(size, centres, directions[:, :, 0] * flat[:, None])
+
+    def __len__(self) -> int:
+        return len(self.centres)
+
+    @property
+    def flat(self) -> np.ndarray:
+        return self.normals.any(1)
+
+    def facing(self, axis: np.ndarray) -> np.ndarray:
+        """Which are horizontal if `axis` is up."""
+        return np.abs(self.normals @ axis) > _PARALLEL
+
+    def along(self, axis: np.ndarray) -> np.ndarray:
+        """Which are vertical if `axis` is up."""
+        return (np.abs(self.normals @ axis) < _SQUARE) & self.flat
+
+    @cached_property
+    def axes(self) -> list[np.ndarray]:
+        """The directions that most surface faces, and the line in which the first two meet."""
+        normals = self.normals[self.flat]
+        trials = normals[:: len(normals) // _TRIALS + 1]
+        support = (np.abs(trials @ normals.T) > _PARALLEL).sum(1)
+        axes: list[np.ndarray] = []
+        least = _FAINT * support.max(initial=0)
+        while len(axes) < _MOST_AXES and support.max(initial=0) > least:
+            axes.append(best := trials[support.argmax()])
+            support[np.abs(trials @ best) > _APART] = 0
+        if len(axes) > 1:
+            axes.insert(2, (line := np.cross(*axes[:2])) / np.linalg.norm(line))
+        distinct: list[np.ndarray] = []
+        for axis in map(self.fitted, axes):
+            distinct += [axis] * all(abs(axis @ other) < _APART for other in distinct)
+        return distinct
+
+    def nearest_axis(self, direction: np.ndarray, degrees: float) -> np.ndarray:
+        """The first of the `axes` within so many degrees of `direction`, or else that itself."""
+        near = (each for each in self.axes if abs(each @ direction) > np.cos(np.radians(degrees)))
+        axis = next(near, direction)
+        return axis if axis @ direction > 0 else -axis
+
+    def fitted(self, axis: np.ndarray) -> np.ndarray:
+        """The direction near `axis` that makes floors most level and walls most upright."""
+        for _ in range(4):
+            level, upright = self.normals[self.facing(axis)], self.normals[self.along(axis)]
+            # The last term holds the axis in place where one wall alone would let it swing.
+            spread = upright.T @ upright - level.T @ level - np.outer(axis, axis)
+            best = np.linalg.eigh(spread)[1][:, 0]
+            axis = best if best @ axis > 0 else -best
+        return axis
+
+
+def cell_keys(points: np.ndarray, size: float) -> np.ndarray:
+    """A number for each of the (N, 2) or (N, 3) points, equal for those in one cell of a grid."""
+    keys = np.zeros(len(points), np.int64)
+    for axis in points.T:
+        keys = (keys << 20) + np.floor(axis / size).clip(-(2**19), 2**19).astype(np.int64)
+    return keys

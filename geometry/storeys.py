@@ -1,0 +1,194 @@
+"""The floors of a level scan, and the points that stand on each."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from bench.geometry.patches import Patches, cell_keys
+
+# In metres.
+_PATCH = 0.2
+_UNEVEN = 0.15
+"""How far a floor's own points may lie under its plane."""
+_HEADROOM, _LOWEST_STOREY = 1.2, 1.9
+_REACH = 0.4
+_JUST_ON, _JUST_UNDER = (0.04, 0.44), (-0.48, -0.08)
+# In m².
+_LEAST_FLOOR, _LEAST_STANDING = 0.4, 1.0
+_HARMLESS = 0.005
+"""So small a share of points under the floor does not move a method's `Scene.floor`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Level:
+    """A storey, or a part of one that lies some steps lower."""
+
+    floor: float | None
+    """The floor's z, if one shows."""
+    rows: np.ndarray
+    """The indices of its points."""
+
+
+def levels(points: np.ndarray) -> list[Level]:
+    """Parts (N, 3) points in metres, z up, by the floor that they stand on, lowest storey first.
+
+    What stands on no floor is left out: the street below, or a reflection in the floor.
+    """
+    surfaces = _Surfaces.of(points)
+    storeys = list(surfaces.storeys())
+    if not storeys:
+        return [Level(None, np.arange(len(points)))]
+    heights, found = _heights(points, surfaces.up), []
+    tops = [min(slab.height for slab in storey) - _UNEVEN for storey in storeys[1:]]
+    for (main, *lower), top in zip(storeys, [*tops, np.inf], strict=True):
+        free = heights < top
+        for slab in lower:
+            own = free & slab.near(points) & ~main.over(points) & (heights > slab.height - _UNEVEN)
+            found.append(Level(slab.z, np.flatnonzero(own)))
+            free &= ~own
+        found.append(Level(main.z, np.flatnonzero(free & (heights > main.height - _UNEVEN))))
+    if (left_out := heights < min(slab.height for slab in storeys[0]) - _HEADROOM).mean() > 0.2:
+        # So much is a storey, although its floor does not show.
+        found.insert(0, Level(None, np.flatnonzero(left_out)))
+    if len(found) == 1 and len(found[0].rows) >= (1 - _HARMLESS) * len(points):
+        return [Level(found[0].floor, np.arange(len(points)))]
+    return [level for level in found if len(level.rows)]
+
+
+def storey_floors(floors: list[float]) -> list[float]:
+    """The floor of each storey, from those of all levels of a scan."""
+    lowest: list[float] = []
+    for floor in sorted(floors):
+        if not lowest or floor - lowest[-1] >= _LOWEST_STOREY:
+            lowest.append(float(floor))
+    return lowest
+
+
+def storeys_of(heights: np.ndarray, floors: list[float]) -> np.ndarray:
+    """The storey, from 1, of objects whose centres have these heights."""
+    return np.searchsorted(floors, heights + _UNEVEN).clip(1)
+
+
+def room_height(points: np.ndarray, floors: list[float]) -> float:
+    """From the floor to the top of what was scanned, in the median storey."""
+    heights = points[:: len(points) // 20_000 + 1, 2]
+    floors = floors or [float(np.quantile(heights, 0.01))]
+    tops = np.append(floors[1:], np.inf) - _UNEVEN
+    own = (heights[heights < top] - floor for floor, top in zip(floors, tops, strict=True))
+    return float(np.median([np.quantile(np.append(each, 0), 0.995) for each in own]))
+
+
+@dataclass(frozen=True, eq=False)
+class _Slab:
+    """The horizontal patches at one height."""
+
+    height: float
+    centres: np.ndarray
+
+    @property
+    def z(self) -> float:
+        return float(np.median(self.centres[:, 2]))
+
+    @property
+    def area(self) -> float:
+        return len(np.unique(cell_keys(self.centres[:, :2], _PATCH))) * _PATCH**2
+
+    def over(self, points: np.ndarray) -> np.ndarray:
+        return np.isin(cell_keys(points[:, :2], _REACH), cell_keys(self.centres[:, :2], _REACH))
+
+    def near(self, points: np.ndarray) -> np.ndarray:
+        """Which of the points are over it, or about `_REACH` beside it."""
+        steps = _REACH * np.array(list(product((-1, 0, 1), repeat=2)))
+        around = (self.centres[:, None, :2] + steps).reshape(-1, 2)
+        return np.isin(cell_keys(points[:, :2], _REACH), cell_keys(around, _REACH))
+
+
+@dataclass(frozen=True, eq=False)
+class _Surfaces:
+    up: np.ndarray
+    """The floor's own normal, since a scan may be a few degrees off."""
+    horizontal: np.ndarray
+    others: np.ndarray
+    """The centres of the patches of walls and objects."""
+
+    @classmethod
+    def of(cls, points: np.ndarray) -> _Surfaces:
+        volume = np.ptp(points[:: len(points) // 1000 + 1], axis=0).prod() if len(points) else 0
+        count = int(min(len(points), 40_000 + 150 * volume))
+        sample = points[np.random.default_rng(0).choice(len(points), count, False, shuffle=False)]
+        patches = Patches.of(sample, _PATCH)
+        up = patches.nearest_axis(np.array([0, 0, 1.0]), 25)
+        facing = patches.facing(up)
+        return cls(up, patches.centres[facing], patches.centres[~facing])
+
+    def storeys(self) -> Iterator[list[_Slab]]:
+        """For each storey its main floor, then any lower ones beside it."""
+        slabs = [each for each in self._slabs() if _enough(each.near(self._on(each)))]
+        below = None
+        while floors := [each for each in slabs if self._starts_storey(each, below)]:
+            rivals = [each for each in floors if each.height < floors[0].height + _LOWEST_STOREY]
+            main = max(rivals, key=lambda slab: self._onset(slab, 3))
+            sunken = (each for each in rivals[: rivals.index(main)] if below is None)
+            yield [main, *(each for each in sunken if self._is_furnished(each, main))]
+            below = main
+
+    def _starts_storey(self, slab: _Slab, below: _Slab | None) -> bool:
+        if below is None:
+            return self._onset(slab, 3) > 0
+        # The top of a wardrobe is near little of what is at its height, a lowered ceiling has
+        # no headroom, and as much stands under a rack's shelf as on it.
+        return (
+            slab.height - below.height >= _LOWEST_STOREY
+            and slab.near(self._on(slab)).mean() > 0.35
+            and _enough(slab.near(self._between(slab.height + 1, slab.height + _LOWEST_STOREY)))
+            and (self._onset(slab, 1.2) > 0 or slab.area > below.area / 2)
+        )
+
+    def _onset(self, slab: _Slab, weight: float) -> float:
+        """High where walls and objects begin at the slab, as they do not at a bed or a desk."""
+        above, below = (
+            len(self._between(*slab.height + np.array(band))) for band in (_JUST_ON, _JUST_UNDER)
+        )
+        return above - weight * below
+
+    def _is_furnished(self, slab: _Slab, main: _Slab) -> bool:
+        above = self._on(slab)
+        return _enough(slab.over(above) & ~main.near(above))
+
+    def _slabs(self) -> list[_Slab]:
+        """Those that one could stand on, lowest first. A ceiling has the next floor close above."""
+        heights = _heights(self.horizontal, self.up)
+        columns = cell_keys(self.horizontal[:, :2], _PATCH)
+        order = np.lexsort((heights, columns))
+        gaps = np.where(np.diff(columns[order]) == 0, np.diff(heights[order]), np.inf)
+        covered = np.zeros(len(heights), bool)
+        covered[order[:-1]] = (gaps > _UNEVEN / 2) & (gaps < _HEADROOM)
+        slabs, left = [], np.sort(heights)
+        while len(left):
+            starts, ends = (np.searchsorted(left, left + side * _UNEVEN / 2) for side in (-1, 1))
+            best = (ends - starts).argmax()
+            if (ends[best] - starts[best]) * _PATCH**2 < _LEAST_FLOOR:
+                break
+            height = float(np.median(left[starts[best] : ends[best]]))
+            own = np.abs(heights - height) < _UNEVEN * 2 / 3
+            if covered[own].mean() < 0.6:
+                slabs.append(_Slab(height, self.horizontal[own]))
+            left = left[np.abs(left - height) > _UNEVEN]
+        return sorted(slabs, key=lambda slab: slab.height)
+
+    def _on(self, slab: _Slab) -> np.ndarray:
+        return self._between(slab.height + _UNEVEN, slab.height + _HEADROOM)
+
+    def _between(self, low: float, high: float) -> np.ndarray:
+        heights = _heights(self.others, self.up)
+        return self.others[(heights > low) & (heights < high)]
+
+
+def _enough(patches: np.ndarray) -> bool:
+    return int(patches.sum()) * _PATCH**2 >= _LEAST_STANDING
+
+
+def _heights(points: np.ndarray, up: np.ndarray) -> np.ndarray:
+    return np.einsum("ni,i", points, up.astype(points.dtype))

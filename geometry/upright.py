@@ -1,0 +1,102 @@
+"""Which way may be up in a scan, and which units it may have, judged by its shape alone."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bench.geometry.coordinates import AXES, METRES, degrees_between, levelling, nearest_axis_name
+from bench.geometry.patches import Patches, cell_keys
+
+_MOST_POINTS, _MOST_PATCHES, _POINTS_PER_PATCH = 40_000, 3_000, 12
+_TALLEST, _SMALLEST, _LARGEST = 60, 0.5, 2000
+"""In metres."""
+_VIEWS = {"z": "-y", "-z": "y"}
+"""A camera's up by its direction of view, as in OpenCV and in OpenGL. Any other has z up."""
+_WIDEST_VIEW, _NARROWEST_VIEW, _PIXEL = 60, 15, 0.03
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    up: np.ndarray
+    evidence: float
+    """About the log-odds that this is up, against the scan's other candidates."""
+    height: float
+    """The scan's extent along it, without stray points."""
+    axes: np.ndarray
+    """(3, 3) columns of a level frame whose x follows a wall."""
+
+
+def survey(points: np.ndarray) -> Patches:
+    """The cloud as a few thousand patches, whatever its scale."""
+    count = min(len(points), _MOST_POINTS)
+    sample = points[np.random.default_rng(0).choice(len(points), count, False, shuffle=False)]
+    size = max(float(extents(sample).max()) / 25, 1e-6)
+    wanted = np.clip(count / _POINTS_PER_PATCH, 1, _MOST_PATCHES)
+    for _ in range(3):
+        size *= np.sqrt(len(np.unique(cell_keys(sample, size))) / wanted)
+    return Patches.of(sample, size)
+
+
+def extents(points: np.ndarray) -> np.ndarray:
+    """The sides of the cloud's bounds, without stray points."""
+    sample = points[:: len(points) // 5_000 + 1]
+    return np.ptp(np.quantile(sample, [0.005, 0.995], axis=0), axis=0)
+
+
+def indoor_units(height: float, length: float) -> list[str]:
+    """The units in which a scan with these least and greatest extents can be a room or building."""
+    return [
+        name
+        for name, metres in METRES.items()
+        if height * metres <= _TALLEST and _SMALLEST <= length * metres <= _LARGEST
+    ]
+
+
+def candidates(patches: Patches) -> list[Candidate]:
+    """Both senses of each direction that much surface faces."""
+    return [candidate(patches, sign * axis) for axis in patches.axes for sign in (1, -1)]
+
+
+def candidate(patches: Patches, up: np.ndarray) -> Candidate:
+    axes = np.array(levelling(up))
+    if walls := [each for each in patches.axes if abs(each @ up) < 0.2]:
+        across = np.cross(up, walls[0]) / np.linalg.norm(np.cross(up, walls[0]))
+        axes = np.column_stack([np.cross(across, up), across, up])
+    if len(patches) < 2:
+        return Candidate(up, 0, patches.size, axes)
+    *plan, heights = (patches.centres @ axes).T
+    low, high = np.quantile(heights, [0.02, 0.98])
+    height = max(high - low, patches.size)
+    shares, facing = (heights - low) / height, patches.facing(up)
+    bottom, top = facing & (shares < 0.1), facing & (shares > 0.9)
+    inner = facing & ~bottom & ~top
+    length = max(3.2 * np.linalg.eigvalsh(np.cov(plan))[-1] ** 0.5, patches.size)
+    # The weights are rounded from a logistic fit to generated rooms and single views.
+    evidence = (
+        8 * np.sqrt(bottom.mean())
+        + 5 * np.sqrt((inner & (shares < 0.55)).mean())
+        - 8 * np.sqrt((inner & (shares >= 0.55)).mean())
+        + 14 * np.sqrt(patches.along(up).mean())
+        + 6 * (shares[~bottom & ~top].clip(0, 1) - 0.5).sum() / max(1, (~bottom & ~top).sum())
+        - 4 * np.log(height / length)
+    )
+    return Candidate(up, float(evidence), float(height), axes)
+
+
+def camera_up(points: np.ndarray) -> np.ndarray | None:
+    """The usual up of a camera's axes, if this sample of points is one view from the origin."""
+    ranges = np.linalg.norm(points, axis=1)
+    rays, ranges = points[ranges > 0] / ranges[ranges > 0, None], ranges[ranges > 0]
+    if not len(rays) or (length := np.linalg.norm(view := rays.mean(0))) < 0.5:
+        return None
+    view = view / length
+    edge = rays[np.argsort(rays @ view)[len(rays) // 50]]
+    if not _NARROWEST_VIEW < degrees_between(view, edge) < _WIDEST_VIEW:
+        return None
+    # A room that lies off the origin fills a cone too, but has surfaces behind others.
+    pixels = np.unique(cell_keys(rays, _PIXEL), return_inverse=True)[1]
+    nearest = np.full(pixels.max() + 1, np.inf)
+    np.minimum.at(nearest, pixels, ranges)
+    if (ranges > 1.15 * nearest[pixels]).mean() > 0.12:
+        return None
+    return AXES[_VIEWS.get(nearest_axis_name(view), "z")]
