@@ -20,12 +20,14 @@ class Patches:
     centres: np.ndarray
     normals: np.ndarray
     """Of either sign, and 0 where the points are not flat."""
+    of_points: np.ndarray
+    """The patch of each point, or −1."""
 
     @classmethod
-    def of(cls, points: np.ndarray, size: float) -> Patches:
-        _, cells, counts = np.unique(
-            cell_keys(points, size), return_inverse=True, return_counts=True
-        )
+    def of(cls, points: np.ndarray, size: float, layers: int = 1) -> Patches:
+        """Each cube of `size` is cut into so many `layers` along z."""
+        keys = cell_keys(points * [1, 1, layers], size)
+        _, cells, counts = np.unique(keys, return_inverse=True, return_counts=True)
         full, axes = counts >= _FEWEST_POINTS, points.T.astype(np.float64)
 
         def mean(values: np.ndarray) -> np.ndarray:
@@ -38,7 +40,8 @@ class Patches:
         variances, directions = np.linalg.eigh(covariances)
         # A strip, such as one line of a laser, has no normal either.
         flat = (variances[:, 0] < _FLAT * variances[:, 1]) & (variances[:, 1] > (size / 12) ** 2)
-        return cls(size, centres, directions[:, :, 0] * flat[:, None])
+        of_points = np.where(full, full.cumsum() - 1, -1)[cells]
+        return cls(size, centres, directions[:, :, 0] * flat[:, None], of_points)
 
     def __len__(self) -> int:
         return len(self.centres)
@@ -67,7 +70,7 @@ class Patches:
             axes.append(best := trials[support.argmax()])
             support[np.abs(trials @ best) > _APART] = 0
         if len(axes) > 1:
-            axes.insert(2, (line := np.cross(*axes[:2])) / np.linalg.norm(line))
+            axes.insert(2, (line := np.cross(axes[0], axes[1])) / np.linalg.norm(line))
         distinct: list[np.ndarray] = []
         for axis in map(self.fitted, axes):
             distinct += [axis] * all(abs(axis @ other) < _APART for other in distinct)

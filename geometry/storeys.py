@@ -6,12 +6,13 @@ from itertools import product
 
 import numpy as np
 
+from bench.geometry.coordinates import AXES
 from bench.geometry.patches import Patches, cell_keys
 
 # In metres.
 _PATCH = 0.2
-_UNEVEN = 0.15
-"""How far a floor's own points may lie under its plane."""
+_NOISE, _UNEVEN = 0.07, 0.15
+"""How far a floor's own points may lie under its plane, if it is flat and at most."""
 _HEADROOM, _LOWEST_STOREY = 1.2, 1.9
 _REACH = 0.4
 _JUST_ON, _JUST_UNDER = (0.04, 0.44), (-0.48, -0.08)
@@ -41,14 +42,14 @@ def levels(points: np.ndarray) -> list[Level]:
     if not storeys:
         return [Level(None, np.arange(len(points)))]
     heights, found = _heights(points, surfaces.up), []
-    tops = [min(slab.height for slab in storey) - _UNEVEN for storey in storeys[1:]]
+    tops = [min(slab.bottom for slab in storey) for storey in storeys[1:]]
     for (main, *lower), top in zip(storeys, [*tops, np.inf], strict=True):
         free = heights < top
         for slab in lower:
-            own = free & slab.near(points) & ~main.over(points) & (heights > slab.height - _UNEVEN)
+            own = free & slab.near(points) & ~main.over(points) & (heights > slab.bottom)
             found.append(Level(slab.z, np.flatnonzero(own)))
             free &= ~own
-        found.append(Level(main.z, np.flatnonzero(free & (heights > main.height - _UNEVEN))))
+        found.append(Level(main.z, np.flatnonzero(free & (heights > main.bottom))))
     if (left_out := heights < min(slab.height for slab in storeys[0]) - _HEADROOM).mean() > 0.2:
         # So much is a storey, although its floor does not show.
         found.insert(0, Level(None, np.flatnonzero(left_out)))
@@ -85,6 +86,8 @@ class _Slab:
     """The horizontal patches at one height."""
 
     height: float
+    bottom: float
+    """The height under which no point is the slab's own."""
     centres: np.ndarray
 
     @property
@@ -118,10 +121,11 @@ class _Surfaces:
         volume = np.ptp(points[:: len(points) // 1000 + 1], axis=0).prod() if len(points) else 0
         count = int(min(len(points), 40_000 + 150 * volume))
         sample = points[np.random.default_rng(0).choice(len(points), count, False, shuffle=False)]
-        patches = Patches.of(sample, _PATCH)
-        up = patches.nearest_axis(np.array([0, 0, 1.0]), 25)
-        facing = patches.facing(up)
-        return cls(up, patches.centres[facing], patches.centres[~facing])
+        # Thin cells keep apart the two faces of a modelled floor.
+        thin = Patches.of(sample, _PATCH, layers=2)
+        facing = thin.facing(up := thin.nearest_axis(AXES["z"], 25))
+        rest = Patches.of(sample[~np.append(facing, False)[thin.of_points]], _PATCH)
+        return cls(up, thin.centres[facing], rest.centres[~rest.facing(up)])
 
     def storeys(self) -> Iterator[list[_Slab]]:
         """For each storey its main floor, then any lower ones beside it."""
@@ -165,16 +169,17 @@ class _Surfaces:
         gaps = np.where(np.diff(columns[order]) == 0, np.diff(heights[order]), np.inf)
         covered = np.zeros(len(heights), bool)
         covered[order[:-1]] = (gaps > _UNEVEN / 2) & (gaps < _HEADROOM)
-        slabs, left = [], np.sort(heights)
+        slabs, left = [], np.sort(heights[~covered])
         while len(left):
             starts, ends = (np.searchsorted(left, left + side * _UNEVEN / 2) for side in (-1, 1))
             best = (ends - starts).argmax()
             if (ends[best] - starts[best]) * _PATCH**2 < _LEAST_FLOOR:
                 break
             height = float(np.median(left[starts[best] : ends[best]]))
-            own = np.abs(heights - height) < _UNEVEN * 2 / 3
+            own = np.abs(heights - height) < _UNEVEN / 2
             if covered[own].mean() < 0.6:
-                slabs.append(_Slab(height, self.horizontal[own]))
+                depth = min(_UNEVEN, _NOISE + 4 * float(heights[own & ~covered].std()))
+                slabs.append(_Slab(height, height - depth, self.horizontal[own]))
             left = left[np.abs(left - height) > _UNEVEN]
         return sorted(slabs, key=lambda slab: slab.height)
 

@@ -29,7 +29,7 @@ def choose_thresholds(
 ) -> dict[str, float]:
     """For each class, the middle of the thresholds that give nearly its best F1 on these scenes.
 
-    A class that was never found gets the others' median, or more if false boxes reach that.
+    A class that was never found gets the others' median.
     """
     listed = (each[distinct(each.boxes, each.scores)] for each in found)
     ranking = Ranking.of(list(map(match_boxes, truths, listed, strict=True)))
@@ -41,10 +41,7 @@ def choose_thresholds(
         if hits[own].any()
     }
     usual = float(np.median(list(chosen.values()))) if chosen else WITHOUT_VALIDATION
-    return {
-        name: chosen.get(name, max(usual, float(ranking.scores[own].max(initial=-np.inf)) * 1.01))
-        for name, own in zip(classes, rows, strict=True)
-    }
+    return {name: chosen.get(name, usual) for name in classes}
 
 
 def _best_for_f1(scores: np.ndarray, hits: np.ndarray, objects: int) -> float:

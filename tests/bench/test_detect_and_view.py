@@ -57,8 +57,6 @@ def test_survey_coordinates_keep_their_millimetres(bench):
 @pytest.mark.parametrize("out", ["boxes.json", "boxes.csv"])
 def test_boxes_are_in_the_scans_own_units_and_frame(out, bench):
     np.save("turned.npy", POINTS[:, [0, 2, 1]] * [1000, 1000, -1000])
-    assert bench(*DETECT, "turned.npy").refused("--units")
-    assert bench(*DETECT, "turned.npy", "--units", "mm").refused("--up y")
     bench(*DETECT, "turned.npy", "--units", "mm", "--up", "y", "--out", out)
     if out == "boxes.json":
         x, y, z = CENTRE * 1000
@@ -100,12 +98,18 @@ def test_a_scan_or_labels_are_never_overwritten(bench):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ((*DETECT, "room.npy", "lost.ply"), "lost.ply"),
+        ((*DETECT, "lost.ply"), "lost.ply"),
         ((*DETECT, "runs"), "is a folder"),
         ((*DETECT, "room.stl"), "Unknown scan format"),
         ((*DETECT, "room.npy", "--units", "yards"), "Unknown units"),
-        ((*DETECT, "room.npy", "--up", "x"), "Unknown up axis"),
-        ((*DETECT, "room.npy", "--out", "boxes.xlsx"), ".json, .csv or .html"),
+        ((*DETECT, "room.npy", "--up", "w"), "Unknown up axis"),
+        ((*DETECT, "room.npy", "--out", "boxes.xlsx"), ".json, .csv, .html, .glb"),
+        ((*DETECT, "room.npy", "b.npy", "--out", "boxes.glb"), "the boxes of one scan"),
+        ((*DETECT, "room.npy", "--units", "0"), "must be from"),
+        ((*DETECT, "room.npy", "--color", "a.png"), "needs --intrinsics"),
+        ((*DETECT, "room.npy", "--inventory", "a.xlsx"), "must end in .csv"),
+        ((*DETECT, "room.npy", "--inventory", "a.csv", "--out", "a.csv"), "different files"),
+        ((*DETECT, "room.npy", "--labelcloud", "room.npy"), "needs a folder"),
         (("view", "runs", "--out", "a.html"), "not a finished run"),
         (("view", RUN, "--scene", "val_9", "--out", "a.html"), "Unknown scene"),
         (("view", RUN, "--boxes", "a.json"), "are for a scan"),

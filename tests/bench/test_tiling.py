@@ -30,6 +30,10 @@ class Lumps(Detector):
         ]
 
 
+def whole(detector, scene, least=None, square=False, tiles=True):
+    return detect_whole(detector, scene, least, square, tiles).detections
+
+
 def lumps(centres, origin=(0, 0, 0)):
     block = np.mgrid[-1:1:6j, -0.4:0.4:3j, 0:0.4:2j].reshape(3, -1).T
     return Scene("floor", np.concatenate([block + each for each in centres]), origin=origin)
@@ -39,7 +43,7 @@ def lumps(centres, origin=(0, 0, 0)):
 def test_each_object_is_found_once_and_whole_wherever_the_seams_are(origin):
     centres = np.mgrid[-15:26:2.5, -5.5:16:2, 0:1].reshape(3, -1).T
     detector = Lumps()
-    found = detect_whole(detector, lumps(centres, origin), 0, square=False, tiles=True)
+    found = whole(detector, lumps(centres, origin))
     distances, nearest = KDTree(centres[:, :2] + origin[:2]).query(found.boxes[:, :2])
     assert (sorted(nearest), distances.max() < 0.08) == (list(range(len(centres))), True)
     np.testing.assert_allclose(found.boxes[:, 3:5], [[2, 0.8]] * len(centres), atol=1e-4)
@@ -52,16 +56,16 @@ def test_each_object_is_found_once_and_whole_wherever_the_seams_are(origin):
 )
 def test_only_long_scans_are_tiled_and_empty_space_costs_nothing(far, tiles, pieces):
     detector = Lumps()
-    assert len(detect_whole(detector, lumps([[0, 0, 0], [far, 0, 0]]), 0, False, tiles)) == 2
+    assert len(whole(detector, lumps([[0, 0, 0], [far, 0, 0]]), tiles=tiles)) == 2
     assert len(detector.widths) == pieces
 
 
 def test_points_that_lie_very_far_away_change_nothing():
     room = lumps([[0, 0, 0], [3, 0, 0]])
     strays = np.array([[-500_000, -5_000_000, 0]] * 30 + [[20_000, 0, 30_000]])
-    found = detect_whole(Lumps(), Scene("odd", np.vstack([room.points, strays])), 0, True, True)
+    found = whole(Lumps(), Scene("odd", np.vstack([room.points, strays])), square=True)
     assert sorted(found.boxes[found.boxes[:, 3] > 0, 0].round()) == [0, 3]
 
 
 def test_a_floor_without_a_confident_box_gives_none():
-    assert len(detect_whole(Lumps(), lumps([[0, 0, 0], [40, 0, 0]]), 2, False, True)) == 0
+    assert len(whole(Lumps(), lumps([[0, 0, 0], [40, 0, 0]]), np.array([2]))) == 0
