@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -125,7 +126,8 @@ def units_by_column(header: str) -> dict[str, str]:
 
 def bracketed_units(header: str) -> str:
     """`x_mm`, `x/mm`, `x mm` and `x in mm` become `x (mm)`."""
-    parts = re.split(r"([(\[][^)\]]*[)\]])", header)
+    # This gives plain brackets for the full-width ones of East Asian keyboards.
+    parts = re.split(r"([(\[][^)\]]*[)\]])", unicodedata.normalize("NFKC", header))
     parts[::2] = (_BARE_UNIT.sub(r" (\1)", outside) for outside in parts[::2])
     return "".join(parts)
 

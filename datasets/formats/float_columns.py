@@ -1,5 +1,6 @@
 """`.bin` files as MMDetection3D and KITTI have them: rows of float32, with no header."""
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,8 @@ def read_bin(path: Path) -> RawScan:
     with path.open("rb") as file:
         if file.read(3) == b"CCB":
             raise ValueError("it is CloudCompare's own format. Export it as PLY, E57 or LAS")
-    if (scene := path.with_suffix(".gltf")).exists():
+    scene = path.with_suffix(".gltf")
+    if scene.is_file() and os.fsencode(path.name) in scene.read_bytes():
         raise ValueError(f"it is the buffer of {scene.name}. Give that file")
     if path.stat().st_size % 4:
         raise ValueError("it is cut short, or not rows of float32")

@@ -55,17 +55,21 @@ SCANS = WRITERS | {
 }
 
 
-@pytest.mark.parametrize("name", SCANS)
-def test_a_scan_is_read_or_named(name, tmp_path):
-    SCANS[name](path := tmp_path / name)
+def assert_is_read_or_named(path, read):
     messages = []
     for _ in versions(path, 40):
         try:
-            assert np.isfinite(read_scan(path, STATED).points).all()
+            assert np.isfinite(read().points).all()
         except UserError as error:
             messages.append(str(error))
     assert messages
-    assert all(name in message for message in messages)
+    assert all(path.name in message for message in messages)
+
+
+@pytest.mark.parametrize("name", SCANS)
+def test_a_scan_is_read_or_named(name, tmp_path):
+    SCANS[name](path := tmp_path / name)
+    assert_is_read_or_named(path, lambda: read_scan(path, STATED))
 
 
 @pytest.mark.parametrize("name", ["a.png", "a.pgm", "a.tif", "float.tif", "color.jpg"])
@@ -74,14 +78,8 @@ def test_an_image_is_read_or_named(name, tmp_path):
     scan, color = tmp_path / name.replace("jpg", "png"), tmp_path / "color.jpg"
     Image.fromarray(depth).save(scan)
     Image.new("RGB", (16, 12), "red").save(color)
-    camera, messages = Camera((10, 10, 8, 6), color, 0.001), []
-    for _ in versions(tmp_path / name, 40):
-        try:
-            assert np.isfinite(read_raw(scan, camera).points).all()
-        except UserError as error:
-            messages.append(str(error))
-    assert messages
-    assert all(name in message for message in messages)
+    camera = Camera((10, 10, 8, 6), color, 0.001)
+    assert_is_read_or_named(tmp_path / name, lambda: read_raw(scan, camera))
 
 
 @pytest.mark.parametrize("file", ["pred.json", "gt.json", "gt.csv"])

@@ -9,7 +9,7 @@ from PIL import Image
 from bench.datasets.formats.by_suffix import read_raw
 from bench.datasets.formats.colors import srgb_to_linear
 from bench.errors import UserError
-from tests.datasets.scan_files import POINTS, RGB, Gltf, draco, draco_gltf
+from tests.datasets.scan_files import POINTS, RGB, Gltf, draco, draco_gltf, room_rows
 
 LINEAR = srgb_to_linear(RGB / 255)
 CORNERS = np.float32([[0.25, 0.25], [0.75, 0.25], [0.25, 0.75], [0.75, 0.75]])
@@ -108,6 +108,12 @@ def test_buffers_and_textures_beside_the_file(tmp_path):
     np.testing.assert_allclose(scan.colors, RGB / 255, atol=1e-5)
     with pytest.raises(UserError, match=r"the buffer of a\.gltf"):
         read_raw(tmp_path / "a.bin")
+
+
+def test_points_may_share_their_name_with_a_gltf(tmp_path):
+    Gltf().save(tmp_path / "a.gltf")
+    room_rows().tofile(tmp_path / "a.bin")
+    assert len(read_raw(tmp_path / "a.bin").points) == 600
 
 
 @pytest.mark.parametrize("uri", ["../b", "%2E%2E/b", "..\\b", "link", "{}/b", "file://{}/b"])

@@ -10,7 +10,7 @@ from tests.datasets.scan_files import POINTS, RGB, e57, las
 
 def table(path, header):
     separator = "," if "," in header else " "
-    np.savetxt(path, np.c_[POINTS, np.ones(4)], "%g", separator, header=header, comments="")
+    np.savetxt(path, np.c_[POINTS, np.ones(4)], "%g", separator, header=header, comments="", encoding="utf-8")
     return path
 
 
@@ -24,6 +24,7 @@ def table(path, header):
         ("X in inches,Y in inches,Z (in),i", "in"),
         ('"x/cm","y/cm","z centimeters","i"', "cm"),
         ("# Units: millimeters\nx y z i", "mm"),
+        ("x\uff08mm\uff09,y,z,i", "mm"),
         ("x,y,z,range (mm)", None),
         ("X Y Z M", None),
     ],
