@@ -10,7 +10,15 @@ from tests.datasets.scan_files import POINTS, RGB, e57, las
 
 def table(path, header):
     separator = "," if "," in header else " "
-    np.savetxt(path, np.c_[POINTS, np.ones(4)], "%g", separator, header=header, comments="", encoding="utf-8")
+    np.savetxt(
+        path,
+        np.c_[POINTS, np.ones(4)],
+        "%g",
+        separator,
+        header=header,
+        comments="",
+        encoding="utf-8",
+    )
     return path
 
 
