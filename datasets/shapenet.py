@@ -10,7 +10,7 @@ import numpy as np
 
 from bench.datasets.augmentation import SINGLE_OBJECTS
 from bench.datasets.dataset import Dataset
-from bench.datasets.formats.by_suffix import read_obj
+from bench.datasets.formats.obj import read_obj
 from bench.datasets.formats.raw import extra
 from bench.datasets.instances import single_object
 from bench.digests import derived_seed

@@ -46,6 +46,9 @@ class Patches:
     def __len__(self) -> int:
         return len(self.centres)
 
+    def subset(self, kept: np.ndarray) -> Patches:
+        return Patches(self.size, self.centres[kept], self.normals[kept], self.of_points[:0])
+
     @property
     def flat(self) -> np.ndarray:
         return self.normals.any(1)

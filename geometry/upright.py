@@ -1,11 +1,12 @@
 """Which way may be up in a scan, and which units it may have, judged by its shape alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bench.geometry.coordinates import AXES, METRES, degrees_between, levelling, nearest_axis_name
 from bench.geometry.patches import Patches, cell_keys
+from bench.geometry.storeys import levels, storey_floors, storeys_of
 
 _MOST_POINTS, _MOST_PATCHES, _POINTS_PER_PATCH = 40_000, 3_000, 12
 _TALLEST, _SMALLEST, _LARGEST = 60, 0.5, 2000
@@ -81,6 +82,27 @@ def candidate(patches: Patches, up: np.ndarray) -> Candidate:
         - 4 * np.log(height / length)
     )
     return Candidate(up, float(evidence), float(height), axes)
+
+
+def by_storey(found: Candidate, patches: Patches, points: np.ndarray) -> Candidate:
+    """Judges each storey as a room, if the `points`, in metres, have several that way up."""
+    heights = patches.centres @ found.up
+    inner = heights[patches.facing(found.up)]
+    inner = inner[(inner > heights.min() + 2) & (inner < heights.max() - 1)]
+    layers = np.unique(inner // 0.3, return_counts=True)[1]
+    # Most rooms have no large surface at a floor's height, and need no closer look.
+    if layers.max(initial=0) < 0.015 * len(patches):
+        return found
+    sample = points[:: len(points) // 200_000 + 1]
+    own = levels(np.einsum("ni,ij->nj", sample, found.axes))
+    floors = storey_floors([each.floor for each in own if each.floor is not None])
+    if len(floors) < 2:
+        return found
+    storeys = storeys_of(heights, floors)
+    rooms = [candidate(patches.subset(storeys == k), found.up) for k in np.unique(storeys)]
+    weights = np.unique(storeys, return_counts=True)[1]
+    evidence, height = np.average([(each.evidence, each.height) for each in rooms], 0, weights)
+    return replace(found, evidence=max(evidence, found.evidence), height=height)
 
 
 def camera_up(points: np.ndarray) -> np.ndarray | None:

@@ -5,6 +5,7 @@ is most confident in the right one. All weights below are in log-odds.
 """
 
 import logging
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
@@ -28,6 +29,7 @@ from bench.geometry.scene import Scene
 from bench.geometry.storeys import levels
 from bench.geometry.upright import (
     Candidate,
+    by_storey,
     camera_up,
     candidate,
     candidates,
@@ -38,18 +40,17 @@ from bench.geometry.upright import (
 
 log = logging.getLogger(__name__)
 
-_USUAL_AXIS, _OTHER_USUAL_AXIS, _CAMERA, _IN_METRES, _ANY_SCALE = 3.5, 1.5, 6.0, 2.0, -2.0
+_USUAL_AXIS, _OTHER_USUAL_AXIS, _CAMERA, _IN_METRES, _ANY_SCALE = 2.6, 1.5, 6.0, 2.0, -2.0
 # The bundled model's confidence. It seldom gets to the third in a wrong frame.
-_NOISE, _SOME_OBJECT, _CONVINCED, _CERTAIN = 0.38, 0.45, 0.55, 0.7
-_EVIDENT, _CLOSE_CALL, _FAR_BEHIND = 2.0, 1.0, 10.0
-_MOST_TRIALS = 6
+_NOISE, _SOME_OBJECT, _CONVINCED, _CERTAIN = 0.38, 0.45, 0.55, 0.68
+_EVIDENT, _CLOSE_CALL, _FAR_BEHIND = 2.0, 0.5, 10.0
+_MOST_TRIALS, _MOST_FAILURES = 6, 2
 # In metres.
 _ROOM_HEIGHT, _USUAL_HEIGHTS, _LOWEST, _TOWER = 2.5, (1.5, 4.5), 0.5, 30
 _SURVEYED, _JUDGED, _MOST_RISE = 12, 5, 0.5
 _JUDGED_POINTS = 30_000
 _DENSITY_CELL = 0.25
-_TOO_SPARSE, _THIN = 5, 12
-"""Points in such a cell. A thin scan must show some object."""
+_LEAST_DENSITY, _LEAST_DENSITY_IF_FEW, _FEW_POINTS = 4, 12, 8_000
 # In degrees.
 _EXACT, _LEVEL, _ROUGHLY = 1.5, 5, 50
 
@@ -86,6 +87,10 @@ class _Option:
     """A number is a scale that no unit has."""
     prior: float
 
+    def score(self, confidence: float) -> float:
+        """Among weak boxes, a difference in confidence says half as much."""
+        return self.prior + 17 * (max(confidence, _NOISE) + max(confidence, _SOME_OBJECT))
+
 
 @dataclass(frozen=True, eq=False)
 class _Search:
@@ -98,39 +103,46 @@ class _Search:
     device: str
 
     def best(self) -> _Option:
-        """Asks the judge about the likeliest options, until no other can overtake the best."""
         options = sorted(self._options(), key=lambda option: -option.prior)
-        density = cache(self._density)
-        if self._is_evident(options) and density(options[0].units) >= _THIN:
+        if self._is_evident(options):
             return options[0]
-        # An evident room is viewed without waiting for torch.
-        from bench.engine import judge
-
-        scores: dict[_Option, float] = {}
-        trials = 0
-        for option in options:
-            best = max(scores.values(), default=-np.inf)
-            if option.prior + _log_odds(_CERTAIN) < best or (trials >= _MOST_TRIALS and scores):
-                break
-            if density(option.units) >= _TOO_SPARSE:
-                confidence, trials = judge.confidence(self._as_in(option), self.device), trials + 1
-                thin = density(option.units) < _THIN
-                if confidence >= max(self._needed(option, options), _SOME_OBJECT * thin):
-                    scores[option] = option.prior + _log_odds(confidence)
-        if not scores:
+        if not (confidences := self._trials(options)):
             raise NoFrame(
                 f"{self.source} is too sparse to detect in, or not in metres. Give its `--units`, "
                 "or `--up z` to try it as it is."
             )
-        chosen = self._unrivalled(scores)
-        convincing = scores[chosen] >= chosen.prior + _log_odds(_CONVINCED)
-        if not (self.units_given or convincing or self._has_usual_height(chosen)):
-            height = chosen.candidate.height * self._factor(chosen.units)
+        as_it_lies = [each for each in options if self.coordinates(each) == self.assumed]
+        if as_it_lies and self._camera is None and max(confidences.values()) < _NOISE:
+            # An empty room gives no reason to turn it.
+            return as_it_lies[0]
+        chosen = self._unrivalled({each: each.score(own) for each, own in confidences.items()})
+        confirmed = self.units_given or confidences[chosen] >= _CONVINCED
+        if not (confirmed or self._has_usual_height(chosen)):
             log.warning(
-                f"{self.source} is taken to be in {chosen.units}, and so {height:.1f} m high, but "
-                "no furniture confirms that. If it is not, give its `--units`."
+                f"{self.source} is taken to be in {chosen.units}, and so {self._metres_high(chosen):.1f} "
+                "m high, but no furniture confirms that. If it is not, give its `--units`."
             )
         return chosen
+
+    def _trials(self, options: Sequence[_Option]) -> dict[_Option, float]:
+        """The model's confidence in the likeliest options, until no other can overtake them."""
+        # An evident room is viewed without waiting for torch.
+        from bench.engine import judge
+
+        confidences: dict[_Option, float] = {}
+        is_sparse, failed = cache(self._is_sparse), Counter[str | float]()
+        for option in options:
+            best = max((each.score(own) for each, own in confidences.items()), default=-np.inf)
+            if option.score(_CERTAIN) < best or len(confidences) == _MOST_TRIALS:
+                break
+            if failed[option.units] == _MOST_FAILURES or is_sparse(option.units):
+                continue
+            confidence = judge.confidence(self._as_in(option), self.device)
+            if confidence >= self._needed(option, options):
+                confidences[option] = confidence
+            else:
+                failed[option.units] += 1
+        return confidences
 
     def coordinates(self, option: _Option) -> Coordinates:
         """A scan that is level already is not turned."""
@@ -190,18 +202,21 @@ class _Search:
     def _is_evident(self, options: Sequence[_Option]) -> bool:
         """Whether there is no need to ask: a room of a usual height, with a clear floor below."""
         first, *others = options
-        if not others:
+        if self.up_given and not others:
             return True
         rivals = [each.candidate.evidence for each in others if each.candidate != first.candidate]
         return (
             self.coordinates(first) == self.assumed
             and (self.units_given or (first.units == "m" and self._has_usual_height(first)))
             and first.candidate.evidence - max(rivals, default=-np.inf) > _EVIDENT
+            and not self._is_sparse(first.units)
         )
 
+    def _metres_high(self, option: _Option) -> float:
+        return option.candidate.height * self._factor(option.units)
+
     def _has_usual_height(self, option: _Option) -> bool:
-        low, high = _USUAL_HEIGHTS
-        return low < option.candidate.height * self._factor(option.units) < high
+        return _USUAL_HEIGHTS[0] < self._metres_high(option) < _USUAL_HEIGHTS[1]
 
     def _needed(self, option: _Option, options: Sequence[_Option]) -> float:
         """A hall in metres looks like a room in feet, so only furniture can speak for feet."""
@@ -232,15 +247,16 @@ class _Search:
                 )
         return best
 
-    def _density(self, units: str | float) -> float:
-        """The points in a usual point's cell. One who gives `up` may try any scan."""
+    def _is_sparse(self, units: str | float) -> bool:
+        """Whether a usual point has few others in its cell. One who gives `up` may try any scan."""
         if self.up_given:
-            return np.inf
+            return False
         cell = _DENSITY_CELL / self._factor(units)
         points = self.scene.points[_within(self.scene.points, self._centre, 16 * cell)]
         points = points[:: (step := len(points) // 100_000 + 1)]
         counts = np.unique(cell_keys(points, cell), return_counts=True)[1]
-        return step * (counts.astype(float) ** 2).sum() / max(1, len(points))
+        least = _LEAST_DENSITY_IF_FEW if len(self.scene.points) < _FEW_POINTS else _LEAST_DENSITY
+        return step * (counts.astype(float) ** 2).sum() < least * max(1, len(points))
 
     def _as_in(self, option: _Option) -> Scene:
         """The furnished middle of the scan's main storey, if the option is right."""
@@ -260,21 +276,29 @@ class _Search:
         return self.assumed.axes @ found.up
 
     @cached_property
-    def _patches(self) -> Patches:
+    def _surveyed(self) -> np.ndarray | slice:
         points = self.scene.points
-        if extents(points).max() > 2 * _SURVEYED:
-            points = points[_within(points, _middle(points), _SURVEYED)]
-        return survey(points)
+        is_large = extents(points).max() > 2 * _SURVEYED
+        return _within(points, _middle(points), _SURVEYED) if is_large else slice(None)
+
+    @cached_property
+    def _patches(self) -> Patches:
+        return survey(self.scene.points[self._surveyed])
 
     @cached_property
     def _candidates(self) -> list[Candidate]:
-        return candidates(self._patches)
+        sample = self.scene.points[self._surveyed]
+        return [by_storey(each, self._patches, sample) for each in candidates(self._patches)]
 
     @cached_property
     def _centre(self) -> np.ndarray:
-        """Furniture is what is not flat."""
-        rough = self._patches.centres[~self._patches.flat]
-        return _middle(rough if len(rough) else self.scene.points).astype(np.float32)
+        """Furniture is where most patches are not flat."""
+        rough = self._patches.centres[~self._patches.flat].astype(np.float32)
+        if not len(rough):
+            return _middle(self.scene.points)
+        trials = rough[:: len(rough) // 200 + 1]
+        distances = np.linalg.norm(trials[:, None] - rough, axis=2)
+        return trials[(distances < 10 * self._patches.size).sum(1).argmax()]
 
     @cached_property
     def _height(self) -> float:
@@ -288,10 +312,6 @@ class _Search:
             return None
         sample = self.scene.points[:: len(self.scene.points) // 10_000 + 1]
         return camera_up(sample @ self.assumed.axes.T)
-
-
-def _log_odds(confidence: float) -> float:
-    return 25 * max(confidence, _NOISE) + 25 * max(confidence - 0.5, 0)
 
 
 def _first_guess(points: np.ndarray) -> str:
