@@ -41,6 +41,9 @@ class Training:
     init: str | None = setting(None, "A finished run, whose weights are the first ones.")
     stages: tuple[str, ...] | None = setting(None, "Train only these, and keep the rest of init.")
     afresh: bool = setting(False, "Those stages start from random weights, not from init's.")
+    keep_classes: bool = setting(
+        False, "Keep init's classes that the dataset lacks. On by default for a folder.", since=3
+    )
 
 
 @dataclass(frozen=True)
@@ -186,8 +189,8 @@ def configure(
         stored["dataset"] = asdict(plain)
     if source.get("preset") == preset:
         values = _inherited(values, source, method_plugin, given["train.init"])
-    if source and source == read_config(RunPaths(BUNDLED).config):
-        values = updated(values, read_yaml(BUNDLED / "fine_tuning.yaml"))
+    if source:
+        values = _fine_tuning(values, source, data_plugin, given)
     wished = data_plugin.cls.wish
     if not _is_complete(stored):
         stored = nested(insisting(dict(flattened(stored)), wished))
@@ -294,6 +297,20 @@ def _inherited(
         if gentler or (value != usual and not is_schedule(name)):
             carried[name] = value
     return updated(settings, nested(carried))
+
+
+def _fine_tuning(
+    settings: Settings, source: Mapping[str, Any], data: Plugin, given: Mapping[str, object]
+) -> Settings:
+    """The defaults of a run that starts from the configuration `source`."""
+    # A stage that is trained afresh is compared with the source's, as in a study.
+    usual = data.name == "folder" and "train.afresh" not in given
+    keep = given.get("train.keep_classes", usual)
+    settings = updated(settings, {"train": {"keep_classes": keep}})
+    if source != read_config(RunPaths(BUNDLED).config):
+        return settings
+    schedules = read_yaml(BUNDLED / "fine_tuning.yaml")
+    return updated(settings, schedules["rehearsing" if settings.train.keep_classes else "plain"])
 
 
 def is_schedule(name: str) -> bool:

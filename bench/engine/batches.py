@@ -11,6 +11,7 @@ import torch
 from bench.datasets.augmentation import Augmentation
 from bench.datasets.splits import Split
 from bench.digests import derived_seed
+from bench.engine.rehearsal import Rehearsal
 from bench.errors import UserError
 from bench.geometry.scene import GroundTruth, Scene
 
@@ -30,6 +31,8 @@ class Batches:
     parts: int = 1
     """The number of micro-batches in that share. Item `step * parts + k` is a step's k-th."""
     prepare: Callable[[Sequence[Scene], np.random.Generator], Any] | None = None
+    rehearsal: Rehearsal | None = None
+    """With it, every other scene of a batch brings a generated room along."""
 
     @property
     def per_epoch(self) -> int:
@@ -61,7 +64,17 @@ class Batches:
         # The batch's other scenes take their random draws all the same.
         scenes = (self.split.in_epoch(k, epoch) if k in own else _NOTHING for k in indices)
         changed = [self.augmentation.apply(s, rng, self.split.dataset.oriented) for s in scenes]
-        return [scene for index, scene in zip(indices, changed, strict=True) if index in own]
+        chosen = [scene for index, scene in zip(indices, changed, strict=True) if index in own]
+        return chosen + self._rehearsed(step, [k for k, each in enumerate(indices) if each in own])
+
+    def _rehearsed(self, step: int, places: Sequence[int]) -> list[Scene]:
+        rooms = []
+        for place in places:
+            if self.rehearsal and place % 2 == 0:
+                rng = np.random.default_rng(derived_seed(self.seed, "rehearse", step, place))
+                room = self.rehearsal.room(step, place)
+                rooms.append(self.augmentation.apply(room, rng, self.split.dataset.oriented))
+        return rooms
 
     def _own(self, item: int) -> Sequence[int]:
         step, part = divmod(item, self.parts)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from bench.datasets.splits import Split
+from bench.engine.rehearsal import Rehearsal
 from bench.files.names import unknown_classes
 from bench.methods.detector import Detector
 from bench.store.run_folder import RunFolder
@@ -27,6 +28,12 @@ def obstacles(
     absent = [task.classes[label] for label in np.setdiff1d(wanted, task.labels)]
     if unlearnt := list(unknown_classes(known, absent)):
         yield f"These classes have no training box, and will score 0: {', '.join(unlearnt)}."
+    kept = task.classes[len(scored.dataset.classes) :]
+    if kept and not Rehearsal.of(detector, data):
+        yield (
+            f"These classes of the first weights are kept, but will fade, since no training scene "
+            f"shows them: {', '.join(kept)}. Label some of them, or train briefly."
+        )
     if not detector.resolution:
         return
     cell, setting = detector.resolution

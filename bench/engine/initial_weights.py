@@ -10,6 +10,7 @@ from bench.digests import digest
 from bench.engine.transfer import carried_over
 from bench.errors import UserError, unknown
 from bench.files import reading
+from bench.files.names import places
 from bench.methods.detector import Detector
 from bench.settings import flattened
 from bench.store.checkpoint import Checkpoint
@@ -101,6 +102,23 @@ def initialise(
             f"shape, and start afresh: {', '.join(fresh[:4])}{', ...' * (len(fresh) > 4)}"
         )
     return start
+
+
+def with_classes(data: TrainingData, source: RunFolder) -> TrainingData:
+    """Appends the other classes of `source`, so that the dataset's labels keep their numbers.
+
+    Their boxes come too, since methods choose size templates and feature levels by them.
+    """
+    earlier = source.read_training_data()
+    others = [k for k, place in enumerate(places(earlier.classes, data.classes)) if place < 0]
+    labels = {old: new for new, old in enumerate(others, len(data.classes))}
+    rows = [row for row, label in enumerate(earlier.labels) if label in labels]
+    return replace(
+        data,
+        classes=(*data.classes, *(earlier.classes[k] for k in others)),
+        labels=data.labels + [labels[earlier.labels[row]] for row in rows],
+        sizes=[*data.sizes, *(earlier.sizes[row] for row in rows)],
+    )
 
 
 def with_history(data: TrainingData, source: RunFolder) -> TrainingData:

@@ -13,7 +13,14 @@ from bench.devices import machine
 from bench.devices.ranks import ALONE, Ranks
 from bench.digests import derived_seed
 from bench.engine.fitness import obstacles
-from bench.engine.initial_weights import initial_run, initialise, learning_stages, with_history
+from bench.engine.initial_weights import (
+    initial_run,
+    initialise,
+    learning_stages,
+    with_classes,
+    with_history,
+)
+from bench.engine.rehearsal import Rehearsal
 from bench.errors import UserError
 from bench.methods.detector import Detector
 from bench.results.result import LogRow
@@ -51,6 +58,8 @@ class Job:
         dataset = open_dataset(config.data, options.root, settings.dataset)
         training, scored = (open_split(config.data.name, dataset, k) for k in ("train", "val"))
         data = TrainingData.of(config, training, scored)
+        if source and settings.train.keep_classes:
+            data = with_classes(data, source)
         torch.manual_seed(derived_seed(settings.seed, "weights"))
         detector = config.method.cls(settings.model, data.task)
         if len({stage.name for stage in detector.stages()}) < len(detector.stages()):
@@ -66,6 +75,11 @@ class Job:
         return cls(
             config, options, folder, training, scored, data, detector, start, stages, device, ranks
         )
+
+    @property
+    def rehearsal(self) -> Rehearsal | None:
+        keeps = self.config.settings.train.keep_classes
+        return Rehearsal.of(self.detector, self.data) if keeps else None
 
     @property
     def workers(self) -> int:

@@ -50,7 +50,7 @@ class StageModule(lightning.LightningModule):
         self.parts = min(schedule.micro_batches, -(-schedule.batch_size // job.ranks.size))
         size, augment = schedule.batch_size, settings.augment
         self.batches = Batches(
-            job.training, augment, size, self.seed, shard, self.parts, stage.prepare
+            job.training, augment, size, self.seed, shard, self.parts, stage.prepare, job.rehearsal
         )
         self.first = self.step = state.steps.get(stage.name, 0)
         self.total = (settings.train.epochs or schedule.epochs) * self.batches.per_epoch

@@ -22,7 +22,7 @@ class _Object(Struct, rename="camel"):
 class _Figure(Struct, rename="camel"):
     object_key: str
     geometry_type: str
-    geometry: Any
+    geometry: dict[str, Any]
 
 
 class _Annotation(Struct):
