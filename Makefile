@@ -4,7 +4,8 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 LOWEST := .venv-lowest
 # Chosen for the libraries that they put to work.
 LOWEST_TESTS := tests/bench/test_released_runs.py tests/bench/test_systems.py \
-	tests/datasets/test_scan_files.py tests/datasets/test_sunrgbd.py \
+	tests/datasets/test_depth_images.py tests/datasets/test_gltf.py tests/datasets/test_pcd.py \
+	tests/datasets/test_scan_files.py tests/datasets/test_scan_headers.py tests/datasets/test_sunrgbd.py \
 	tests/geometry/test_kernel_cache.py tests/reports/test_page_toolbar.py \
 	tests/reports/test_wandb.py --deselect tests/datasets/test_sunrgbd.py::test_any_damage
 

@@ -129,7 +129,7 @@ class Folder(Dataset):
         if not (stated or self._options.units or raw.units):
             check_units(path, scene.points)
         if not (stated or self._options.up):
-            check_up(path, scene.points, boxes, coordinates.up)
+            check_up(path, scene, boxes, coordinates.up)
         astray = len(boxes) > 0 and not points_in_boxes(scene.points, boxes)[1].any()
         reading = likelier_reading(scene, truth.boxes, coordinates, other_frames=astray)
         hint = f"They would hold far more points if read as having {reading}." if reading else ""

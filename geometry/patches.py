@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-_FEWEST_POINTS = 5
+_FEWEST_POINTS, _POINTS_PER_PATCH, _MOST_POINTS, _MOST_PATCHES = 5, 12, 40_000, 3_000
 _FLAT = 0.12
 """A flat patch varies less along its normal than this share of its next smallest variance."""
 _PARALLEL, _SQUARE, _APART = np.cos(np.radians(10)), np.sin(np.radians(8)), np.cos(np.radians(25))
@@ -42,6 +42,15 @@ class Patches:
         flat = (variances[:, 0] < _FLAT * variances[:, 1]) & (variances[:, 1] > (size / 12) ** 2)
         of_points = np.where(full, full.cumsum() - 1, -1)[cells]
         return cls(size, centres, directions[:, :, 0] * flat[:, None], of_points)
+
+    @classmethod
+    def at_any_scale(cls, points: np.ndarray, length: float) -> Patches:
+        """A few thousand patches of a cloud that is about `length` long."""
+        sample, size = random_rows(points, _MOST_POINTS), max(length / 25, 1e-6)
+        wanted = np.clip(len(sample) / _POINTS_PER_PATCH, 1, _MOST_PATCHES)
+        for _ in range(3):
+            size *= np.sqrt(len(np.unique(cell_keys(sample, size))) / wanted)
+        return cls.of(sample, size)
 
     def __len__(self) -> int:
         return len(self.centres)
@@ -94,6 +103,12 @@ class Patches:
             best = np.linalg.eigh(spread)[1][:, 0]
             axis = best if best @ axis > 0 else -best
         return axis
+
+
+def random_rows(rows: np.ndarray, most: int) -> np.ndarray:
+    """Every so many would follow the scanner's own pattern."""
+    count = min(most, len(rows))
+    return rows[np.random.default_rng(0).choice(len(rows), count, False, shuffle=False)]
 
 
 def cell_keys(points: np.ndarray, size: float) -> np.ndarray:

@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from bench.geometry.coordinates import AXES
-from bench.geometry.patches import Patches, cell_keys
+from bench.geometry.patches import Patches, cell_keys, random_rows
 
 # In metres.
 _PATCH = 0.2
@@ -18,6 +18,7 @@ _REACH = 0.4
 _JUST_ON, _JUST_UNDER = (0.04, 0.44), (-0.48, -0.08)
 # In m².
 _LEAST_FLOOR, _LEAST_STANDING = 0.4, 1.0
+_MOST_POINTS = 2_000_000
 _HARMLESS = 0.005
 """So small a share of points under the floor does not move a method's `Scene.floor`."""
 
@@ -119,8 +120,7 @@ class _Surfaces:
     @classmethod
     def of(cls, points: np.ndarray) -> _Surfaces:
         volume = np.ptp(points[:: len(points) // 1000 + 1], axis=0).prod() if len(points) else 0
-        count = int(min(len(points), 40_000 + 150 * volume))
-        sample = points[np.random.default_rng(0).choice(len(points), count, False, shuffle=False)]
+        sample = random_rows(points, int(min(40_000 + 150 * float(volume), _MOST_POINTS)))
         # Thin cells keep apart the two faces of a modelled floor.
         thin = Patches.of(sample, _PATCH, layers=2)
         facing = thin.facing(up := thin.nearest_axis(AXES["z"], 25))

@@ -1,16 +1,13 @@
-"""Which way may be up in a scan, and which units it may have, judged by its shape alone."""
+"""Which way may be up in a scan, judged by its surfaces alone."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bench.geometry.coordinates import AXES, METRES, degrees_between, levelling, nearest_axis_name
+from bench.geometry.coordinates import AXES, degrees_between, levelling, nearest_axis_name
 from bench.geometry.patches import Patches, cell_keys
 from bench.geometry.storeys import levels, storey_floors, storeys_of
 
-_MOST_POINTS, _MOST_PATCHES, _POINTS_PER_PATCH = 40_000, 3_000, 12
-_TALLEST, _SMALLEST, _LARGEST = 60, 0.5, 2000
-"""In metres."""
 _VIEWS = {"z": "-y", "-z": "y"}
 """A camera's up by its direction of view, as in OpenCV and in OpenGL. Any other has z up."""
 _WIDEST_VIEW, _NARROWEST_VIEW, _PIXEL = 60, 15, 0.03
@@ -25,32 +22,6 @@ class Candidate:
     """The scan's extent along it, without stray points."""
     axes: np.ndarray
     """(3, 3) columns of a level frame whose x follows a wall."""
-
-
-def survey(points: np.ndarray) -> Patches:
-    """The cloud as a few thousand patches, whatever its scale."""
-    count = min(len(points), _MOST_POINTS)
-    sample = points[np.random.default_rng(0).choice(len(points), count, False, shuffle=False)]
-    size = max(float(extents(sample).max()) / 25, 1e-6)
-    wanted = np.clip(count / _POINTS_PER_PATCH, 1, _MOST_PATCHES)
-    for _ in range(3):
-        size *= np.sqrt(len(np.unique(cell_keys(sample, size))) / wanted)
-    return Patches.of(sample, size)
-
-
-def extents(points: np.ndarray) -> np.ndarray:
-    """The sides of the cloud's bounds, without stray points."""
-    sample = points[:: len(points) // 5_000 + 1]
-    return np.ptp(np.quantile(sample, [0.005, 0.995], axis=0), axis=0)
-
-
-def indoor_units(height: float, length: float) -> list[str]:
-    """The units in which a scan with these least and greatest extents can be a room or building."""
-    return [
-        name
-        for name, metres in METRES.items()
-        if height * metres <= _TALLEST and _SMALLEST <= length * metres <= _LARGEST
-    ]
 
 
 def candidates(patches: Patches) -> list[Candidate]:

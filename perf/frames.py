@@ -55,7 +55,7 @@ def score(detector: Detector, scans: Sequence[Scene], change: Change, seed: int 
     for scan, rotation in (change(each, rng) for each in scans):
         truths.append(scan.labelled)
         try:
-            findings = detect_scans(_rows(scan, rotation), detector, min_score=0)
+            findings = detect_scans(rows(scan, rotation), detector, min_score=0)
         except UserError:
             found.append(Detections.empty())
             continue
@@ -101,7 +101,7 @@ def camera_errors(root: Path, seed: int = 0) -> list[float]:
     for view in (each for own in open_splits("sunrgbd", root / "sunrgbd_votenet") for each in own):
         angles = rng.uniform(90, 125), rng.uniform(-5, 5)
         rotation = Rotation.from_euler("xz", angles, degrees=True).as_matrix()
-        source = ScanSource.of(_rows(view, rotation))
+        source = ScanSource.of(rows(view, rotation))
         try:
             errors.append(degrees_between(framed(source, source.read(), "cpu").up, rotation[:, 2]))
         except NoFrame:
@@ -109,7 +109,7 @@ def camera_errors(root: Path, seed: int = 0) -> list[float]:
     return errors
 
 
-def _rows(scan: Scene, rotation: np.ndarray) -> np.ndarray:
+def rows(scan: Scene, rotation: np.ndarray) -> np.ndarray:
     points = scan.points @ rotation.T
     return points if scan.colors is None else np.column_stack([points, scan.colors])
 

@@ -113,10 +113,12 @@ def with_classes(data: TrainingData, source: RunFolder) -> TrainingData:
     others = [k for k, place in enumerate(places(earlier.classes, data.classes)) if place < 0]
     labels = {old: new for new, old in enumerate(others, len(data.classes))}
     rows = [row for row, label in enumerate(earlier.labels) if label in labels]
+    kept = [earlier.classes[k] for k in others]
     return replace(
         data,
-        classes=(*data.classes, *(earlier.classes[k] for k in others)),
+        classes=(*data.classes, *kept),
         labels=data.labels + [labels[earlier.labels[row]] for row in rows],
+        thresholds={name: own for name, own in (earlier.thresholds or {}).items() if name in kept},
         sizes=[*data.sizes, *(earlier.sizes[row] for row in rows)],
     )
 

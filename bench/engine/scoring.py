@@ -30,8 +30,9 @@ def results_of(
     detector, split, seed = evaluation.detector, evaluation.split, evaluation.seed
     if seen := len(data.seen_among(split)):
         log.warning(f"{seen} of the {len(split)} scored scenes, or their rooms, were trained on.")
-    # A stage's measure compares label numbers, which only the same class list gives a meaning.
-    alike = tuple(split.dataset.classes) == tuple(detector.task.classes)
+    # A stage's measure compares label numbers, so the model's must begin with the dataset's.
+    classes = tuple(split.dataset.classes)
+    alike = classes == tuple(detector.task.classes[: len(classes)])
     stages = {
         stage.name: measure_stage(detector, stage, split, seed)
         | (training.cost_of(stage.name) if training else {})

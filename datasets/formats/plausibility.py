@@ -7,7 +7,9 @@ import numpy as np
 from bench.errors import UserError
 from bench.geometry.boxes import Boxes
 from bench.geometry.coordinates import AXES
-from bench.geometry.upright import candidate, extents, indoor_units, survey
+from bench.geometry.scene import Scene
+from bench.geometry.survey import Survey, extents, indoor_units
+from bench.geometry.upright import by_storey, candidate
 
 _COARSEST = 0.01
 _MOST_POINTS = 300_000
@@ -50,16 +52,16 @@ def check_units(path: Path, points: np.ndarray) -> None:
         )
 
 
-def check_up(path: Path, points: np.ndarray, boxes: Boxes, assumed: str) -> None:
-    """`points` and their labels are in metres, turned so that the file's `assumed` axis is z."""
-    patches = survey(points)
+def check_up(path: Path, scene: Scene, boxes: Boxes, assumed: str) -> None:
+    """The scene and its labels are in metres, turned so that the file's `assumed` axis is z."""
+    points, patches = scene.points, Survey(scene).patches
     other, direction = ("y", AXES["y"]) if assumed == "z" else ("z", AXES["-y"])
 
     def evidence(up: np.ndarray) -> float:
         heights = points[:: len(points) // _MOST_POINTS + 1] @ up
         bottoms = boxes[:, :3] @ up - boxes[:, 3:6] @ np.abs(up) / 2
         resting = np.abs(bottoms - np.percentile(heights, 1)) < _ON_THE_FLOOR
-        own = candidate(patches, patches.nearest_axis(up, _LEANING))
+        own = by_storey(candidate(patches, patches.nearest_axis(up, _LEANING)), patches, points)
         return own.evidence + _RESTING * resting.sum() / (len(boxes) + 1)
 
     if patches.axes and evidence(direction) > evidence(AXES["z"]) + _DOUBT:

@@ -44,7 +44,7 @@ def test_a_file_that_is_too_large(file, limit, command, bench):
 
 
 @pytest.mark.parametrize("name", ["binary.ply", "a.las", "a.pcd", "a.npy"])
-def test_a_scan_that_announces_too_many_points(name, bench, request):
+def test_a_scan_that_announces_too_many_points(name, bench):
     WRITERS[name](path := Path(name))
     content = path.read_bytes()
     if name == "a.npy":
@@ -52,9 +52,7 @@ def test_a_scan_that_announces_too_many_points(name, bench, request):
     elif name == "a.las":
         path.write_bytes(content[:107] + struct.pack("<I", TOO_MANY) + content[111:])
     else:
-        word = (
-            b"vertex" if name == "binary.ply" else request.getfixturevalue("open3d") and b"POINTS"
-        )
+        word = b"vertex" if name == "binary.ply" else b"POINTS"
         path.write_bytes(content.replace(word + b" 4", b"%s %d" % (word, TOO_MANY)))
     assert bench("view", name, "--out", "a.html").refused(name, "200,000,001 points")
 
