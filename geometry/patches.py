@@ -26,7 +26,8 @@ class Patches:
     @classmethod
     def of(cls, points: np.ndarray, size: float, layers: int = 1) -> Patches:
         """Each cube of `size` is cut into so many `layers` along z."""
-        keys = cell_keys(points * [1, 1, layers], size)
+        # Floors lie at round heights, where a cell's face would halve their points.
+        keys = cell_keys(points * [1, 1, layers] + 0.37 * size, size)
         _, cells, counts = np.unique(keys, return_inverse=True, return_counts=True)
         full, axes = counts >= _FEWEST_POINTS, points.T.astype(np.float64)
 

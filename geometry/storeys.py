@@ -17,7 +17,7 @@ _HEADROOM, _LOWEST_STOREY = 1.2, 1.9
 _REACH = 0.4
 _JUST_ON, _JUST_UNDER = (0.04, 0.44), (-0.48, -0.08)
 # In m².
-_LEAST_FLOOR, _LEAST_STANDING = 0.4, 1.0
+_LEAST_FLOOR, _LEAST_STANDING, _LARGER_THAN_A_BED = 0.4, 1.0, 5.0
 _MOST_POINTS = 2_000_000
 _HARMLESS = 0.005
 """So small a share of points under the floor does not move a method's `Scene.floor`."""
@@ -120,7 +120,7 @@ class _Surfaces:
     @classmethod
     def of(cls, points: np.ndarray) -> _Surfaces:
         volume = np.ptp(points[:: len(points) // 1000 + 1], axis=0).prod() if len(points) else 0
-        sample = random_rows(points, int(min(40_000 + 150 * float(volume), _MOST_POINTS)))
+        sample = random_rows(points, int(min(40_000 + 300 * float(volume), _MOST_POINTS)))
         # Thin cells keep apart the two faces of a modelled floor.
         thin = Patches.of(sample, _PATCH, layers=2)
         facing = thin.facing(up := thin.nearest_axis(AXES["z"], 25))
@@ -140,7 +140,8 @@ class _Surfaces:
 
     def _starts_storey(self, slab: _Slab, below: _Slab | None) -> bool:
         if below is None:
-            return self._onset(slab, 3) > 0
+            # In a single view, a desk may hide all but a little of what is under it.
+            return self._onset(slab, 3 if slab.area > _LARGER_THAN_A_BED else 8) > 0
         # The top of a wardrobe is near little of what is at its height, a lowered ceiling has
         # no headroom, and as much stands under a rack's shelf as on it.
         return (
@@ -164,11 +165,11 @@ class _Surfaces:
     def _slabs(self) -> list[_Slab]:
         """Those that one could stand on, lowest first. A ceiling has the next floor close above."""
         heights = _heights(self.horizontal, self.up)
-        columns = cell_keys(self.horizontal[:, :2], _PATCH)
-        order = np.lexsort((heights, columns))
-        gaps = np.where(np.diff(columns[order]) == 0, np.diff(heights[order]), np.inf)
-        covered = np.zeros(len(heights), bool)
-        covered[order[:-1]] = (gaps > _UNEVEN / 2) & (gaps < _HEADROOM)
+        columns = np.unique(cell_keys(self.horizontal[:, :2], _PATCH), return_inverse=True)[1]
+        # The columns, stood on one another with more than headroom between them.
+        places = heights + columns * (2 * np.abs(heights).max(initial=0) + 2 * _HEADROOM)
+        first, last = (np.sort(places).searchsorted(places + up) for up in (_UNEVEN / 2, _HEADROOM))
+        covered = last > first
         slabs, left = [], np.sort(heights[~covered])
         while len(left):
             starts, ends = (np.searchsorted(left, left + side * _UNEVEN / 2) for side in (-1, 1))

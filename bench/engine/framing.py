@@ -31,11 +31,12 @@ from bench.geometry.upright import Candidate, candidate
 log = logging.getLogger(__name__)
 
 # In log-odds: priors, and then leads.
-_USUAL_AXIS, _OTHER_USUAL_AXIS, _CAMERA, _IN_METRES, _ANY_SCALE = 2.6, 1.5, 6.0, 2.0, -2.0
+_USUAL_AXIS, _CAMERA, _IN_METRES, _ANY_SCALE = 3.2, 6.0, 2.0, -2.0
+_OTHER_AXES = {"z": 2.1, "y": 2.1, "-y": 1.0}
 _CLOSE_CALL, _EVIDENT, _FAR_BEHIND = 0.5, 2.0, 10.0
 # The model's confidence, which seldom gets to the third in a wrong frame.
 _NOISE, _SOME_OBJECT, _CONVINCED, _CERTAIN = 0.38, 0.45, 0.55, 0.68
-_MOST_TRIALS, _MOST_UNCONVINCING = 6, 2
+_MOST_TRIALS, _MOST_IF_USUAL, _MOST_UNCONVINCING = 6, 4, 2
 _LEAST_FLAT = 0.1
 # In metres.
 _ROOM_HEIGHT, _USUAL_HEIGHTS, _LOWEST, _TOWER, _MOST_RISE = 2.5, (1.5, 4.5), 0.5, 30, 0.5
@@ -134,6 +135,11 @@ class _Search:
         up = AXES[name] if tilt < _NONE else option.up
         return Coordinates(option.units, rotation=levelling(up))
 
+    def _looks_usual(self, option: _Option) -> bool:
+        return self.coordinates(option) == self.assumed and (
+            self.units_given or (option.units == "m" and option.has_usual_height)
+        )
+
     def _is_evident(self) -> bool:
         """Whether there is no need to ask: a room of a usual height, with a clear floor below."""
         first, *others = self._options
@@ -141,8 +147,7 @@ class _Search:
             return True
         rivals = [each.candidate.evidence for each in others if each.candidate != first.candidate]
         return (
-            self.coordinates(first) == self.assumed
-            and (self.units_given or (first.units == "m" and first.has_usual_height))
+            self._looks_usual(first)
             and first.candidate.evidence - max(rivals, default=-np.inf) > _EVIDENT
             and not self._is_sparse(first.scale)
         )
@@ -154,7 +159,8 @@ class _Search:
 
         tried, scores = dict[_Option, float](), list[float]()
         is_sparse, unconvincing = cache(self._is_sparse), Counter[str | float]()
-        for option in self._options:
+        usual = self._looks_usual(self._options[0])
+        for option in self._options[: _MOST_IF_USUAL if usual else None]:
             if option.score(_CERTAIN) < max(scores, default=-np.inf) or len(scores) == _MOST_TRIALS:
                 break
             if unconvincing[option.units] == _MOST_UNCONVINCING or is_sparse(option.scale):
@@ -207,10 +213,10 @@ class _Search:
     @cached_property
     def _options(self) -> list[_Option]:
         """Likeliest first."""
-        options = []
+        options, found = [], self._candidates
         for units, prior in self._units().items():
             scale = Coordinates(units).metres / self.assumed.metres
-            for each in self._candidates:
+            for each in found:
                 up = self.assumed.axes @ each.up
                 options.append(
                     _Option(each, up, units, scale, prior + each.evidence + self._habit(up))
@@ -234,7 +240,7 @@ class _Search:
     def _habit(self, up: np.ndarray) -> float:
         """Files have z up, or else y, and a single view is taken with an upright camera."""
         name, usual = nearest_axis_name(up), self.up_given or self.assumed.up
-        weight = _USUAL_AXIS if name == usual else _OTHER_USUAL_AXIS * (name in ("z", "y", "-y"))
+        weight = _USUAL_AXIS if name == usual else _OTHER_AXES.get(name, 0)
         by_camera = self._camera is not None and degrees_between(up, self._camera) < _ROUGHLY
         return weight * (degrees_between(up, AXES[name]) < _SLIGHT) + _CAMERA * by_camera
 

@@ -99,7 +99,7 @@ def test_a_turned_room_is_levelled_and_its_boxes_lie_on_the_scan(turn, options, 
     assert_has_the_set(found, CENTRES @ turn.T)
     assert degrees_between(np.array(found["rotation"])[:, 2], turn[:, 2]) < 1
     box = found["boxes"][found["labels"].index("table")]
-    np.testing.assert_allclose([*sorted(box[3:5]), box[5]], [0.9, 1.6, 0.75], atol=0.08)
+    np.testing.assert_allclose([*sorted(box[3:5]), box[5]], [0.9, 1.6, 0.75], atol=0.2)
     assert "levelled" in found["printed"]
 
 

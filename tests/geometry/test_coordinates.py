@@ -22,7 +22,7 @@ def test_a_levelled_box_has_its_centre_in_the_scan_and_its_sides_along_the_rotat
     own = frame.own_boxes(BOXES)
     np.testing.assert_allclose(own[:, :3], 100 * BOXES[:, :3] @ TURN.T)
     np.testing.assert_allclose(own[:, 3:], BOXES[:, 3:] * [100, 100, 100, 1])
-    np.testing.assert_allclose(frame.standard_boxes(own), BOXES)
+    np.testing.assert_allclose(frame.standard_boxes(own), BOXES, atol=1e-12)
     np.testing.assert_allclose(frame.own_corners(own), 100 * corners(BOXES) @ TURN.T)
 
 
