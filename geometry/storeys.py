@@ -116,6 +116,8 @@ class _Surfaces:
     horizontal: np.ndarray
     others: np.ndarray
     """The centres of the patches of walls and objects."""
+    solid: np.ndarray
+    """Those of them that have a usual number of points, as a reflection has not."""
 
     @classmethod
     def of(cls, points: np.ndarray) -> _Surfaces:
@@ -125,7 +127,9 @@ class _Surfaces:
         thin = Patches.of(sample, _PATCH, layers=2)
         facing = thin.facing(up := thin.nearest_axis(AXES["z"], 25))
         rest = Patches.of(sample[~np.append(facing, False)[thin.of_points]], _PATCH)
-        return cls(up, thin.centres[facing], rest.centres[~rest.facing(up)])
+        upright, counts = ~rest.facing(up), np.bincount(rest.of_points + 1)[1:]
+        solid = upright & (counts > np.median(np.append(counts, 0)) / 3)
+        return cls(up, thin.centres[facing], rest.centres[upright], rest.centres[solid])
 
     def storeys(self) -> Iterator[list[_Slab]]:
         """For each storey its main floor, then any lower ones beside it."""
@@ -141,7 +145,7 @@ class _Surfaces:
     def _starts_storey(self, slab: _Slab, below: _Slab | None) -> bool:
         if below is None:
             # In a single view, a desk may hide all but a little of what is under it.
-            return self._onset(slab, 3 if slab.area > _LARGER_THAN_A_BED else 8) > 0
+            return self._onset(slab, 3 if slab.area > _LARGER_THAN_A_BED else 20) > 0
         # The top of a wardrobe is near little of what is at its height, a lowered ceiling has
         # no headroom, and as much stands under a rack's shelf as on it.
         return (
@@ -153,10 +157,10 @@ class _Surfaces:
 
     def _onset(self, slab: _Slab, weight: float) -> float:
         """High where walls and objects begin at the slab, as they do not at a bed or a desk."""
-        above, below = (
-            len(self._between(*slab.height + np.array(band))) for band in (_JUST_ON, _JUST_UNDER)
-        )
-        return above - weight * below
+        above = len(self._between(*slab.height + np.array(_JUST_ON)))
+        under = _heights(self.solid, self.up) - slab.height
+        below = np.count_nonzero((under > _JUST_UNDER[0]) & (under < _JUST_UNDER[1]))
+        return above - weight * int(below)
 
     def _is_furnished(self, slab: _Slab, main: _Slab) -> bool:
         above = self._on(slab)

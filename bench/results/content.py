@@ -58,6 +58,8 @@ class Results(Struct, kw_only=True):
     thresholds: dict[str, float] | None = None
     stages: dict[str, dict[str, float | None]] = {}
     parameters: int | None = None
+    flops: float | None = None
+    """Of the matrix products and convolutions in detecting one scene."""
     timing: Timing = Timing()
     environment: dict[str, Any] | None = None
 
