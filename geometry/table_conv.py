@@ -12,6 +12,7 @@ from torch import Tensor
 from bench.geometry import dispatch, table_conv_torch
 from bench.geometry.cpu import table_conv as table_conv_cpu
 from bench.geometry.dispatch import Operator
+from bench.geometry.flops import counted_as
 
 
 def table_conv(features: Tensor, table: Tensor, weight: Tensor) -> Tensor:
@@ -32,7 +33,8 @@ def table_conv(features: Tensor, table: Tensor, weight: Tensor) -> Tensor:
         asked = torch.get_autocast_dtype("cuda") if mixed else features.dtype
         dtype = asked if asked in (torch.bfloat16, torch.float16) else dtype
     features, weight = features.to(dtype).contiguous(), weight.to(dtype).contiguous()
-    return _TableConv.apply(features, table.int().contiguous(), weight)
+    with counted_as(lambda: 2 * int((table >= 0).sum()) * weight[0].numel()):
+        return _TableConv.apply(features, table.int().contiguous(), weight)
 
 
 def _operator(name: str) -> Operator:

@@ -7,6 +7,7 @@ from msgspec import UNSET
 from bench.config import Config
 from bench.devices import machine
 from bench.engine.evaluation import Evaluation, detect_scene, measure_stage
+from bench.geometry.flops import count_flops
 from bench.geometry.scene import Detections, Scene
 from bench.provenance import followed_by
 from bench.results.content import Results, Timing
@@ -64,9 +65,20 @@ def results_of(
         thresholds=data.thresholds,
         stages=stages,
         parameters=sum(parameter.numel() for parameter in detector.parameters()),
+        flops=_flops(evaluation),
         timing=Timing(evaluation.latency_ms, memory, seconds),
         environment=machine.environment(detector.device) | {"devices": evaluation.devices},
     )
+
+
+def _flops(evaluation: Evaluation) -> float | None:
+    """Of detecting in the scene with the median number of points, if there is a network."""
+    detector, split = evaluation.detector, evaluation.split
+    if next(detector.parameters(), None) is None:
+        return None
+    middle = sorted(split.entries, key=lambda entry: entry.point_count)[len(split) // 2]
+    scene = split.scene(middle.id)
+    return float(count_flops(lambda: detect_scene(detector, scene, evaluation.seed)))
 
 
 def keep_evaluation(folder: RunFolder, results: Results, evaluation: Evaluation) -> Result:
