@@ -117,6 +117,16 @@ class Bounds(Detector):
         return found
 
 
+class Timid(Detector):
+    """Is sure of a crate, unsure of an extinguisher, and tells the floor that it was given."""
+
+    def detect(self, scenes):
+        crate, extinguisher = [1.5, 1.5, 0.5, 1, 1, 1, 0], [0.1, 3, 1, 0.2, 0.2, 0.5, 0]
+        boxes = [crate, crate, [3, 1, 0.5, 1, 1, 1, 0], extinguisher, [3, 3, 1, 0.2, 0.2, 0.5, 0]]
+        labels, scores = [0, 1, 0, 1, 1], [0.9, 0.6, 0.5, 0.2, 0.1]
+        return [Detections(boxes, labels, scores, None, {"floor": [s.floor] * 5}) for s in scenes]
+
+
 class Averaged(Detector):
     """Adam takes its bias from 0 down by 1 at each of ten steps, and four of them are averaged."""
 
