@@ -56,7 +56,7 @@ def candidate(patches: Patches, up: np.ndarray) -> Candidate:
 
 
 def by_storey(found: Candidate, patches: Patches, points: np.ndarray) -> Candidate:
-    """Judges each storey as a room, if the `points`, in metres, have several that way up."""
+    """Judges each storey as a room, if the `points`, in metres, have a floor far from the bottom."""
     heights = patches.centres @ found.up
     inner = heights[patches.facing(found.up)]
     inner = inner[(inner > heights.min() + 2) & (inner < heights.max() - 1)]
@@ -67,11 +67,11 @@ def by_storey(found: Candidate, patches: Patches, points: np.ndarray) -> Candida
     sample = points[:: len(points) // 200_000 + 1]
     own = levels(np.einsum("ni,ij->nj", sample, found.axes))
     floors = storey_floors([each.floor for each in own if each.floor is not None])
-    if len(floors) < 2:
+    if not floors:
         return found
-    storeys = storeys_of(heights, floors)
-    rooms = [candidate(patches.subset(storeys == k), found.up) for k in np.unique(storeys)]
-    weights = np.unique(storeys, return_counts=True)[1]
+    storeys = np.where(heights > floors[0] - 0.2, storeys_of(heights, floors), 0)
+    numbers, weights = np.unique(storeys[storeys > 0], return_counts=True)
+    rooms = [candidate(patches.subset(storeys == k), found.up) for k in numbers]
     evidence, height = np.average([(each.evidence, each.height) for each in rooms], 0, weights)
     return replace(found, evidence=max(evidence, found.evidence), height=height)
 

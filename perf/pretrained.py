@@ -17,8 +17,9 @@ from bench.engine.tiling import detect_whole
 from bench.geometry.boxes import moved
 from bench.geometry.scene import GroundTruth, Scene
 from bench.methods.detector import Detector
-from bench.metrics.box_ap import box_scores
+from bench.metrics.box_ap import box_scores, match_boxes
 from bench.metrics.formats.box_files import write_truths
+from bench.metrics.ranking import Ranking
 from bench.metrics.scores import Scores
 from bench.scoring import score_boxes
 from bench.trained import load_detector
@@ -59,6 +60,18 @@ def _real_scans(detector: Detector, root: Path) -> None:
         _show(name, result := scores(detector, scenes))
         if scenes is scans:
             print(*(f"{key}: {result[key]}" for key in ("AP25", "AP50")), sep="\n")
+    for name in "those studied", "the others":
+        right, found = _listed(detector, cases[name])
+        print(f"{name}: {right:.0%} of the listed boxes are right, and find {found:.0%}")
+
+
+def _listed(detector: Detector, scenes: Sequence[Scene]) -> tuple[float, float]:
+    """The precision and recall at IoU 0.25, with the model's own thresholds."""
+    least = np.array(list((detector.task.thresholds or {}).values()))
+    found = (detect_whole(detector, scene, least, True, True).detections for scene in scenes)
+    ranking = Ranking.of(list(map(match_boxes, (each.labelled for each in scenes), found)))
+    hits = ranking.hits(0.25)
+    return hits.mean(), hits.sum() / len(ranking.object_labels)
 
 
 def _floor(detector: Detector) -> None:

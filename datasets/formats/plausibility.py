@@ -15,7 +15,7 @@ _COARSEST = 0.01
 _MOST_POINTS = 300_000
 _STRAY_METRES, _STRAY_SHARE = 10_000, 0.01
 _LEANING, _ON_THE_FLOOR = 25, 0.2
-_RESTING, _DOUBT = 5, 4
+_RESTING, _DOUBT = 10, 4
 """In log-odds: the weight of all boxes resting on the floor, and the lead that stops a scan."""
 
 

@@ -84,9 +84,11 @@ def test_a_model_gets_the_floor_in_detection_that_it_got_in_training(rule, floor
 @pytest.mark.parametrize("setting", ["units=mm", "up=y"])
 def test_a_folder_in_other_units_or_on_its_side_stops_until_that_is_given(setting, bench):
     Path("site").mkdir()
-    scene, frame = room(1), Coordinates(**dict([setting.split("=")]))
-    np.save("site/a.npy", frame.own_points(scene.points))
-    rows = [",".join(map(str, ["a", "thing", *box])) for box in frame.own_boxes(scene.truth.boxes)]
+    frame, rows = Coordinates(**dict([setting.split("=")])), []
+    for k, scene in enumerate(map(room, range(3))):
+        np.save(f"site/s{k}.npy", frame.own_points(scene.points))
+        boxes = frame.own_boxes(scene.truth.boxes)
+        rows += [",".join(map(str, [f"s{k}", "thing", *box])) for box in boxes]
     Path("site/labels.csv").write_text("\n".join([HEADER, *rows]))
     assert bench("data", "folder", "--root", "site").refused(f"--set dataset.{setting}")
     assert bench("data", "folder", "--root", "site", "--set", f"dataset.{setting}").status == 0
