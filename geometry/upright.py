@@ -56,7 +56,7 @@ def candidate(patches: Patches, up: np.ndarray) -> Candidate:
 
 
 def by_storey(found: Candidate, patches: Patches, points: np.ndarray) -> Candidate:
-    """Judges each storey as a room, if the `points`, in metres, have a floor far from the bottom."""
+    """Judges each storey as a room, if the `points`, in metres, have a floor above the bottom."""
     heights = patches.centres @ found.up
     inner = heights[patches.facing(found.up)]
     inner = inner[(inner > heights.min() + 2) & (inner < heights.max() - 1)]

@@ -69,7 +69,8 @@ def _listed(detector: Detector, scenes: Sequence[Scene]) -> tuple[float, float]:
     """The precision and recall at IoU 0.25, with the model's own thresholds."""
     least = np.array(list((detector.task.thresholds or {}).values()))
     found = (detect_whole(detector, scene, least, True, True).detections for scene in scenes)
-    ranking = Ranking.of(list(map(match_boxes, (each.labelled for each in scenes), found)))
+    truths = (scene.labelled for scene in scenes)
+    ranking = Ranking.of(list(map(match_boxes, truths, found, strict=True)))
     hits = ranking.hits(0.25)
     return hits.mean(), hits.sum() / len(ranking.object_labels)
 
