@@ -43,8 +43,7 @@ def score_boxes(pred: Path | str, gt: Path | str, row: Row | None = None) -> Sco
     """Box AP of a `pred.json` against a `gt.json`."""
     predictions, labels = read_boxes(Path(pred)), read_boxes(Path(gt))
     predictions = _levelled_as(predictions, labels.scenes, labels.coordinates_of)
-    stated = [(each.units, each.up) for each in (predictions, labels)]
-    if _frames(predictions) != _frames(labels) and any(None in each for each in stated):
+    if any(_may_differ(predictions, labels, key) for key in ("units", "up")):
         raise UserError(
             f"{pred} and {gt} may differ in units or up axis, and only one of them says. Give both "
             'files "units" and "up".'
@@ -189,9 +188,12 @@ def _as_the_scans(
     return ours
 
 
-def _frames(file: BoxFile) -> set[tuple[str | float, str]]:
-    frames = list(map(file.coordinates_of, file.scenes)) or [file.coordinates]
-    return {(each.units, each.up) for each in frames}
+def _may_differ(predictions: BoxFile, labels: BoxFile, key: str) -> bool:
+    """Whether one file leaves this part of its frame unsaid, and the other has an unusual one."""
+    files = predictions, labels
+    frames = ([*map(file.coordinates_of, file.scenes)] or [file.coordinates] for file in files)
+    theirs, own = ({getattr(each, key) for each in used} for used in frames)
+    return theirs != own and any(getattr(file, key) is None for file in files)
 
 
 def _levelled_as(

@@ -12,7 +12,8 @@ from bench.datasets.formats.by_suffix import READERS, read_raw
 from bench.datasets.formats.folder_files import find_files
 from bench.datasets.formats.labels import read_labels
 from bench.datasets.formats.plausibility import check_units, check_up
-from bench.datasets.formats.reader import ScanOptions, scene_of
+from bench.datasets.formats.raw import RawScan
+from bench.datasets.formats.reader import scene_of
 from bench.datasets.label_fit import likelier_reading
 from bench.datasets.splits import split_files
 from bench.digests import derived_seed
@@ -61,7 +62,7 @@ class Folder(Dataset):
         ):
             if own and given and own != given:
                 raise UserError(f"dataset.{name} is {given}, but the labels in {root} say {own}.")
-        self._options = ScanOptions(settings.units or stated[0], settings.up or stated[1])
+        self._units, self._up = settings.units or stated[0], settings.up or stated[1]
         self._frames = {name: each.coordinates for name, each in labels.scenes.items()}
         self.classes = labels.class_names()
         self._truths = labels.truths(self.classes, as_stored=True)
@@ -99,36 +100,36 @@ class Folder(Dataset):
         return remarks
 
     def variant(self) -> Mapping[str, Any]:
-        return {name: value for name in ("units", "up") if (value := getattr(self._options, name))}
+        return {name: own for name, own in (("units", self._units), ("up", self._up)) if own}
 
     def sources(self, scene_id: str) -> Sequence[Path]:
         name = self._names[scene_id]
         return self._scans[name], *self._label_files[name]
 
-    def coordinates(self, scene_id: str) -> Coordinates:
+    def coordinates(self, scene_id: str, raw: RawScan | None = None) -> Coordinates:
         """The units and up axis in which the scan's file and its labels are stored."""
         name = self._names[scene_id]
         if stated := self._frames[name]:
             return stated
-        units = self._options.units or read_raw(self._scans[name]).units or "m"
+        units = self._units or (raw or read_raw(self._scans[name])).units or "m"
         return replace(self.orientation(scene_id), units=units)
 
     def orientation(self, scene_id: str) -> Coordinates:
         """Like `coordinates`, but for the units, and so without reading the scan."""
         name = self._names[scene_id]
         usual = "y" if self._scans[name].suffix.lower() in (".glb", ".gltf") else "z"
-        return self._frames[name] or Coordinates(up=self._options.up or usual)
+        return self._frames[name] or Coordinates(up=self._up or usual)
 
     def read(self, scene_id: str) -> Scene:
         name = self._names[scene_id]
         path, truth = self._scans[name], self._truths[name]
         raw, stated = read_raw(path), self._frames[name]
-        coordinates = stated or self._options.coordinates(raw)
+        coordinates = self.coordinates(scene_id, raw)
         scene = scene_of(raw, coordinates, str(path), scene_id)
         boxes = moved(coordinates.standard_boxes(truth.boxes), -scene.origin)
-        if not (stated or self._options.units or raw.units):
+        if not (stated or self._units or raw.units):
             check_units(path, scene.points)
-        if not (stated or self._options.up):
+        if not (stated or self._up):
             check_up(path, scene, boxes, coordinates.up)
         astray = len(boxes) > 0 and not points_in_boxes(scene.points, boxes)[1].any()
         reading = likelier_reading(scene, truth.boxes, coordinates, other_frames=astray)

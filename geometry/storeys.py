@@ -13,8 +13,8 @@ from bench.geometry.patches import Patches, cell_keys, random_rows
 _PATCH = 0.2
 _NOISE, _UNEVEN = 0.07, 0.15
 """How far a floor's own points may lie under its plane, if it is flat and at most."""
-_HEADROOM, _LOWEST_STOREY = 1.2, 1.9
-_REACH = 0.4
+_STEPS, _HEADROOM, _LOWEST_STOREY = 1.5, 1.2, 1.9
+_REACH, _TALLEST_ROOM = 0.4, 30
 _JUST_ON, _JUST_UNDER = (0.04, 0.44), (-0.48, -0.08)
 # In m².
 _LEAST_FLOOR, _LEAST_STANDING, _LARGER_THAN_A_BED = 0.4, 1.0, 5.0
@@ -25,7 +25,7 @@ _HARMLESS = 0.005
 
 @dataclass(frozen=True, eq=False)
 class Level:
-    """A storey, or a part of one that lies some steps lower."""
+    """A storey, or a part of one that lies some steps up or down."""
 
     floor: float | None
     """The floor's z, if one shows."""
@@ -44,9 +44,9 @@ def levels(points: np.ndarray) -> list[Level]:
         return [Level(None, np.arange(len(points)))]
     heights, found = _heights(points, surfaces.up), []
     tops = [min(slab.bottom for slab in storey) for storey in storeys[1:]]
-    for (main, *lower), top in zip(storeys, [*tops, np.inf], strict=True):
+    for (main, *beside), top in zip(storeys, [*tops, np.inf], strict=True):
         free = heights < top
-        for slab in lower:
+        for slab in beside:
             own = free & slab.near(points) & ~main.over(points) & (heights > slab.bottom)
             found.append(Level(slab.z, np.flatnonzero(own)))
             free &= ~own
@@ -78,6 +78,7 @@ def room_height(points: np.ndarray, floors: list[float]) -> float:
     heights = points[:: len(points) // 20_000 + 1, 2]
     floors = floors or [float(np.quantile(heights, 0.01))]
     tops = np.append(floors[1:], np.inf) - _UNEVEN
+    tops = np.minimum(tops, np.add(floors, _TALLEST_ROOM))
     own = (heights[heights < top] - floor for floor, top in zip(floors, tops, strict=True))
     return float(np.median([np.quantile(np.append(each, 0), 0.995) for each in own]))
 
@@ -101,6 +102,11 @@ class _Slab:
 
     def over(self, points: np.ndarray) -> np.ndarray:
         return np.isin(cell_keys(points[:, :2], _REACH), cell_keys(self.centres[:, :2], _REACH))
+
+    def amid(self, points: np.ndarray) -> np.ndarray:
+        """Which of the points have it under them, and all around them."""
+        steps = 2 * _REACH * np.array([(1, 0), (-1, 0), (0, 1), (0, -1)])
+        return np.all([self.over(points[:, :2] + step) for step in steps], axis=0)
 
     def near(self, points: np.ndarray) -> np.ndarray:
         """Which of the points are over it, or about `_REACH` beside it."""
@@ -132,14 +138,14 @@ class _Surfaces:
         return cls(up, thin.centres[facing], rest.centres[upright], rest.centres[solid])
 
     def storeys(self) -> Iterator[list[_Slab]]:
-        """For each storey its main floor, then any lower ones beside it."""
+        """For each storey its main floor, then any that are some steps up or down."""
         slabs = [each for each in self._slabs() if _enough(each.near(self._on(each)))]
         below = None
         while floors := [each for each in slabs if self._starts_storey(each, below)]:
             rivals = [each for each in floors if each.height < floors[0].height + _LOWEST_STOREY]
             main = max(rivals, key=lambda slab: self._onset(slab, 3))
-            sunken = (each for each in rivals[: rivals.index(main)] if below is None)
-            yield [main, *(each for each in sunken if self._is_furnished(each, main))]
+            beside = [each for each in slabs if 0 < abs(each.height - main.height) < _STEPS]
+            yield [main, *(each for each in beside if self._is_split_level(each, main))]
             below = main
 
     def _starts_storey(self, slab: _Slab, below: _Slab | None) -> bool:
@@ -148,11 +154,12 @@ class _Surfaces:
             return self._onset(slab, 3 if slab.area > _LARGER_THAN_A_BED else 20) > 0
         # The top of a wardrobe is near little of what is at its height, a lowered ceiling has
         # no headroom, and as much stands under a rack's shelf as on it.
+        spans = slab.near(self._on(slab)).mean() > 0.35
+        begins = self._onset(slab, 1.2) > 0 or slab.area > below.area / 2
         return (
             slab.height - below.height >= _LOWEST_STOREY
-            and slab.near(self._on(slab)).mean() > 0.35
             and _enough(slab.near(self._between(slab.height + 1, slab.height + _LOWEST_STOREY)))
-            and (self._onset(slab, 1.2) > 0 or slab.area > below.area / 2)
+            and ((spans and begins) or self._is_furnished(slab))
         )
 
     def _onset(self, slab: _Slab, weight: float) -> float:
@@ -162,9 +169,13 @@ class _Surfaces:
         below = np.count_nonzero((under > _JUST_UNDER[0]) & (under < _JUST_UNDER[1]))
         return above - weight * int(below)
 
-    def _is_furnished(self, slab: _Slab, main: _Slab) -> bool:
-        above = self._on(slab)
-        return _enough(slab.over(above) & ~main.near(above))
+    def _is_furnished(self, slab: _Slab) -> bool:
+        """Whether things stand in the middle of it, as on a gallery and not on a shelf."""
+        return slab.area > _LARGER_THAN_A_BED and _enough(slab.amid(self._on(slab)))
+
+    def _is_split_level(self, slab: _Slab, main: _Slab) -> bool:
+        """A table, or the ceiling below, lies over or under the main floor and not beside it."""
+        return bool(main.near(slab.centres).mean() < 0.35) and self._is_furnished(slab)
 
     def _slabs(self) -> list[_Slab]:
         """Those that one could stand on, lowest first. A ceiling has the next floor close above."""

@@ -1,6 +1,7 @@
 """What a scan's shape tells of its frame, from a sample of its points."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -17,13 +18,14 @@ _SURVEYED, _ROOM = 12, 5
 """How far from their middles the surveyed part of a large scan, and a room, reach."""
 _DENSITY_CELL = 0.25
 _LEAST_DENSITY, _LEAST_DENSITY_IF_FEW, _FEW_POINTS = 4, 12, 8_000
-_ROOM_POINTS = 30_000
+_ROOM_POINTS, _MOST_ROOMS = 30_000, 3
 
 
 @dataclass(frozen=True, eq=False)
 class Survey:
     scene: Scene
     """In a first guess at its unit. A `scale` below is the factor that corrects the guess."""
+    _by_scale: dict[float, list[Candidate]] = field(default_factory=dict)
 
     @cached_property
     def sides(self) -> np.ndarray:
@@ -33,14 +35,15 @@ class Survey:
     def patches(self) -> Patches:
         return Patches.at_any_scale(self._points, float(extents(self._points).max()))
 
-    @cached_property
-    def candidates(self) -> list[Candidate]:
-        return [by_storey(each, self.patches, self._points) for each in candidates(self.patches)]
+    def candidates(self, scale: float) -> list[Candidate]:
+        if scale not in self._by_scale:
+            found = (by_storey(each, self.patches, self._points, scale) for each in self._plain)
+            self._by_scale[scale] = list(found)
+        return self._by_scale[scale]
 
-    @cached_property
-    def height(self) -> float:
-        """A room's least extent. A view of one wall is thinner than any room."""
-        heights = [each.height for each in self.candidates] or self.sides
+    def height(self, scale: float) -> float:
+        """A room's least extent, before scaling. A view of one wall is thinner than any room."""
+        heights = [each.height for each in self.candidates(scale)] or self.sides
         return max(float(min(heights)), float(min(0.35 * np.median(heights), 1.5)), 1e-9)
 
     def camera_up(self, axes: np.ndarray) -> np.ndarray | None:
@@ -51,21 +54,31 @@ class Survey:
     def is_sparse(self, scale: float) -> bool:
         """Whether a usual point has too few others in its cell to show an object."""
         points, cell = self.scene.points, _DENSITY_CELL / scale
-        near = _within(points, self._furnished, 16 * cell)
+        near = _within(points, self._furnished[0], 16 * cell)
         sample = points[_some(near, 100_000)]
         counts = np.unique(cell_keys(sample, cell), return_counts=True)[1]
         least = _LEAST_DENSITY_IF_FEW if len(points) < _FEW_POINTS else _LEAST_DENSITY
         return float(counts @ counts) * len(near) <= least * len(sample) ** 2
 
-    def room(self, found: Candidate, scale: float) -> Scene:
-        """The furnished part of the main storey, if this is up, with its walls on the axes."""
-        scene = self.scene
-        part = scene.subset(_within(scene.points, self._furnished, 1.5 * _ROOM / scale))
-        part = part.thinned(3 * _ROOM_POINTS)
-        points = np.einsum("ni,ij->nj", part.points - self._furnished, found.axes * scale)
+    def rooms(self, found: Candidate, scale: float) -> Iterator[Scene]:
+        """Furnished parts of a storey, if this is up, with their walls on the axes."""
+        shown: list[np.ndarray] = []
+        for place in self._furnished:
+            plan = place @ found.axes[:, :2] * scale
+            if len(shown) < _MOST_ROOMS and all(abs(plan - each).max() > _ROOM for each in shown):
+                shown.append(plan)
+                yield self._room(place, found.axes * scale, 1.5 * _ROOM / scale)
+
+    def _room(self, place: np.ndarray, to_level: np.ndarray, reach: float) -> Scene:
+        part = self.scene.subset(_within(self.scene.points, place, reach)).thinned(3 * _ROOM_POINTS)
+        points = np.einsum("ni,ij->nj", part.points - place, to_level)
         part = Scene(part.id, points, part.colors).subset(_within(points, np.zeros(2), _ROOM))
         main = max(levels(part.points), key=lambda level: len(level.rows))
         return part.subset(main.rows).thinned(_ROOM_POINTS)
+
+    @cached_property
+    def _plain(self) -> list[Candidate]:
+        return candidates(self.patches)
 
     @cached_property
     def _points(self) -> np.ndarray:
@@ -75,13 +88,14 @@ class Survey:
 
     @cached_property
     def _furnished(self) -> np.ndarray:
-        """The place around which most patches are not flat."""
+        """Places around which many patches are not flat, roughest first."""
         rough = self.patches.centres[~self.patches.flat].astype(np.float32)
         if not len(rough):
-            return _middle(self.scene.points)
+            return _middle(self.scene.points)[None]
         trials = _some(rough, 200)
         distances = np.linalg.norm(trials[:, None] - rough, axis=2)
-        return trials[(distances < 10 * self.patches.size).sum(1).argmax()]
+        counts = (distances < 10 * self.patches.size).sum(1)
+        return trials[np.argsort(-counts, kind="stable")[: (counts > counts.max() / 4).sum()]]
 
 
 def extents(points: np.ndarray) -> np.ndarray:

@@ -55,9 +55,11 @@ def candidate(patches: Patches, up: np.ndarray) -> Candidate:
     return Candidate(up, float(evidence), float(height), axes)
 
 
-def by_storey(found: Candidate, patches: Patches, points: np.ndarray) -> Candidate:
-    """Judges each storey as a room, if the `points`, in metres, have a floor above the bottom."""
-    heights = patches.centres @ found.up
+def by_storey(
+    found: Candidate, patches: Patches, points: np.ndarray, scale: float = 1
+) -> Candidate:
+    """Judges each storey as a room, if a floor lies above the bottom. `scale` gives metres."""
+    heights = patches.centres @ found.up * scale
     inner = heights[patches.facing(found.up)]
     inner = inner[(inner > heights.min() + 2) & (inner < heights.max() - 1)]
     layers = np.unique(inner // 0.3, return_counts=True)[1]
@@ -65,7 +67,7 @@ def by_storey(found: Candidate, patches: Patches, points: np.ndarray) -> Candida
     if layers.max(initial=0) < 0.015 * len(patches):
         return found
     sample = points[:: len(points) // 200_000 + 1]
-    own = levels(np.einsum("ni,ij->nj", sample, found.axes))
+    own = levels(np.einsum("ni,ij->nj", sample, found.axes * scale))
     floors = storey_floors([each.floor for each in own if each.floor is not None])
     if not floors:
         return found

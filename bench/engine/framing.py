@@ -7,7 +7,7 @@ metres, so it is most confident in the right one.
 import logging
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, cached_property
 
 import numpy as np
@@ -38,6 +38,8 @@ _CLOSE_CALL, _EVIDENT, _FAR_BEHIND = 0.5, 2.0, 10.0
 _NOISE, _SOME_OBJECT, _CONVINCED, _CERTAIN = 0.38, 0.45, 0.55, 0.68
 _MOST_TRIALS, _MOST_IF_USUAL, _MOST_UNCONVINCING = 6, 4, 2
 _LEAST_FLAT = 0.1
+_TUM = 0.2
+"""The scale of depth images with 5,000 steps to the metre, the commonest after millimetres."""
 # In metres.
 _ROOM_HEIGHT, _USUAL_HEIGHTS, _LOWEST, _TOWER, _MOST_RISE = 2.5, (1.5, 4.5), 0.5, 30, 0.5
 # In degrees.
@@ -59,10 +61,9 @@ class Framed:
 
 def framed(source: ScanSource, raw: RawScan, device: str = "auto") -> Framed:
     """Finds what neither the user nor the header says. A given up axis may still have a tilt."""
-    usual_up = "y" if (source.up or raw.up) == "y" else "z"
-    assumed = Coordinates(raw.units or _first_guess(raw.points), usual_up)
+    assumed = Coordinates(raw.units or _first_guess(raw.points), source.assumed(raw).up)
     scene = scene_of(raw, assumed, source.name)
-    search = _Search(Survey(scene), assumed, source.name, raw.units is not None, source.up, device)
+    search = _Search(Survey(scene), assumed, source, raw, device)
     best = search.best()
     if (found := search.coordinates(best)) != assumed:
         scene = scene_of(raw, found, source.name)
@@ -97,10 +98,14 @@ class _Search:
     survey: Survey
     """Of the scan as if its frame were `assumed`."""
     assumed: Coordinates
-    source: str
-    units_given: bool
-    up_given: str | None
+    source: ScanSource
+    raw: RawScan
     device: str
+
+    @property
+    def units_given(self) -> bool:
+        """A depth image is in metres only if its values were in the unit that is usual."""
+        return bool(self.source.units if self.raw.is_depth_image else self.raw.units)
 
     def best(self) -> _Option:
         if self._is_evident():
@@ -108,8 +113,8 @@ class _Search:
         tried = self._trials()
         if not (fit := {each: own for each, own in tried.items() if own >= self._needed(each)}):
             raise NoFrame(
-                f"{self.source} is too sparse to detect in, or not in metres. Give its `--units`, "
-                "or `--up z` to try it as it is."
+                f"{self.source.name} is too sparse to detect in, or not in metres. Give its "
+                "`--units`, or `--up z` to try it as it is."
             )
         best = max(fit, key=lambda option: option.score(fit[option]))
         as_it_lies = [each for each in self._options if self.coordinates(each) == self.assumed]
@@ -117,11 +122,13 @@ class _Search:
             # An empty room gives no reason to turn it.
             best = as_it_lies[0]
         else:
-            self._require_lead(best, tried)
+            if not self.units_given:
+                self._require_scale(best, tried)
+            self._require_up(best, tried)
         if not (self.units_given or best.has_usual_height or tried.get(best, 0) >= _CONVINCED):
             log.warning(
-                f"{self.source} is taken to be in {best.units}, and so {best.height:.1f} m high, "
-                "but no furniture confirms that. If it is not, give its `--units`."
+                f"{self.source.name} is taken to be in {best.units}, and so {best.height:.1f} m "
+                "high, but no furniture confirms that. If it is not, give its `--units`."
             )
         return best
 
@@ -130,8 +137,9 @@ class _Search:
         name = nearest_axis_name(option.up)
         tilt = degrees_between(option.up, AXES[name])
         rise = self.survey.sides.max() * option.scale * np.tan(np.radians(tilt))
-        if name == self.assumed.up and tilt < (_SLIGHT if rise < _MOST_RISE else _UNMEASURABLE):
-            return replace(self.assumed, units=option.units)
+        is_level = tilt < (_SLIGHT if rise < _MOST_RISE else _UNMEASURABLE)
+        if is_level and name in ("z", self.assumed.up):
+            return Coordinates(option.units, name)
         up = AXES[name] if tilt < _NONE else option.up
         return Coordinates(option.units, rotation=levelling(up))
 
@@ -143,9 +151,9 @@ class _Search:
     def _is_evident(self) -> bool:
         """Whether there is no need to ask: a room of a usual height, with a clear floor below."""
         first, *others = self._options
-        if self.up_given and not others:
+        if self.source.up and not others:
             return True
-        rivals = [each.candidate.evidence for each in others if each.candidate != first.candidate]
+        rivals = [each.candidate.evidence for each in others if each.units == first.units]
         return (
             self._looks_usual(first)
             and first.candidate.evidence - max(rivals, default=-np.inf) > _EVIDENT
@@ -165,8 +173,10 @@ class _Search:
                 break
             if unconvincing[option.units] == _MOST_UNCONVINCING or is_sparse(option.scale):
                 continue
-            room = self.survey.room(option.candidate, option.scale)
-            tried[option] = judge.confidence(room, self.device)
+            for room in self.survey.rooms(option.candidate, option.scale):
+                tried[option] = max(tried.get(option, 0), judge.confidence(room, self.device))
+                if tried[option] >= _CONVINCED:
+                    break
             if tried[option] >= self._needed(option):
                 scores.append(option.score(tried[option]))
             else:
@@ -181,65 +191,77 @@ class _Search:
         may_be_metres = any(each.units == "m" and each.prior > least for each in self._options)
         return _CONVINCED if may_be_metres or option.units not in METRES else 0
 
-    def _require_lead(self, best: _Option, tried: Mapping[_Option, float]) -> None:
-        """In a close call, the usual frame wins, and no other."""
-        if not (self.units_given or best.units in METRES):
+    def _require_scale(self, best: _Option, tried: Mapping[_Option, float]) -> None:
+        if best.units not in METRES:
+            advice = f"`--units {best.units:g}` would make it {_ROOM_HEIGHT} m high"
+            if self.raw.is_depth_image:
+                advice = f"`--units {best.units / 1000:g}` seems to fit, if it holds whole numbers"
             raise NoFrame(
-                f"The scale of {self.source} is no usual unit's. Give the metres in one unit: "
-                f"`--units {best.units:g}` would make it {_ROOM_HEIGHT} m high."
+                f"The scale of {self.source.name} is no usual unit's. Give the metres in one "
+                f"unit: {advice}."
             )
-        as_usual = self.up_given or self._habit(best.up) >= _USUAL_AXIS
+        doubtful = tried[best] < _CONVINCED and not best.has_usual_height
         for rival, confidence in tried.items():
-            lead = best.score(tried[best]) - rival.score(confidence)
-            if rival.units == best.units:
-                if rival is not best and lead < _CLOSE_CALL and not as_usual:
-                    names = dict.fromkeys(nearest_axis_name(each.up) for each in (best, rival))
-                    choices = " or ".join(f"`--up {name}`" for name in names)
-                    raise NoFrame(f"{self.source} does not show which way is up. Give {choices}.")
-            elif rival.units in METRES and (
-                lead < 0 and confidence > max(tried[best], _SOME_OBJECT)
-                if best.units == "m"
-                else lead < _CLOSE_CALL
+            close = best.score(tried[best]) - rival.score(confidence) < _CLOSE_CALL
+            tempting = confidence >= _SOME_OBJECT and (
+                doubtful or (close and confidence > tried[best])
+            )
+            if rival.units in METRES.keys() - {best.units} and (
+                tempting or (close and best.units != "m")
             ):
-                heights = [f"`--units {o.units}` if it is {o.height:.1f}" for o in (best, rival)]
-                raise NoFrame(
-                    f"{self.source} does not show its scale. Give {' m high, or '.join(heights)} m."
-                )
+                choices = [f"`--units {o.units}` if it is {o.height:.1f} m" for o in (best, rival)]
+                advice = " high, or ".join(choices)
+                raise NoFrame(f"{self.source.name} does not show its scale. Give {advice}.")
+
+    def _require_up(self, best: _Option, tried: Mapping[_Option, float]) -> None:
+        """The usual axis wins a close call. To overturn it takes furniture, or a clear lead."""
+        if self.source.up or self._habit(best.up) >= _USUAL_AXIS:
+            return
+        for rival, confidence in tried.items():
+            wary = tried[best] < _CONVINCED and self.coordinates(rival) == self.assumed
+            lead = best.score(tried[best]) - rival.score(confidence)
+            close = lead < (_EVIDENT if wary else _CLOSE_CALL)
+            if close and rival is not best and rival.units == best.units:
+                names = dict.fromkeys(nearest_axis_name(each.up) for each in (best, rival))
+                choices = " or ".join(f"`--up {name}`" for name in names)
+                raise NoFrame(f"{self.source.name} does not show which way is up. Give {choices}.")
 
     def _is_sparse(self, scale: float) -> bool:
         """One who gives `up` may try any scan."""
-        return not self.up_given and self.survey.is_sparse(scale)
+        return not self.source.up and self.survey.is_sparse(scale)
 
     @cached_property
     def _options(self) -> list[_Option]:
         """Likeliest first."""
-        options, found = [], self._candidates
+        options, patches = [], self.survey.patches
+        if not (self.source.up or (patches.axes and patches.flat.mean() >= _LEAST_FLAT)):
+            raise NoFrame(
+                f"{self.source.name} shows no floor or walls: it is too sparse, or no scan of a "
+                "room. To try it anyway, give its `--up` axis, such as `--up z`."
+            )
         for units, prior in self._units().items():
-            scale = Coordinates(units).metres / self.assumed.metres
-            for each in found:
+            scale = self._scale(units)
+            for each in self._candidates(scale):
                 up = self.assumed.axes @ each.up
                 options.append(
                     _Option(each, up, units, scale, prior + each.evidence + self._habit(up))
                 )
         return sorted(options, key=lambda option: -option.prior)
 
-    @cached_property
-    def _candidates(self) -> list[Candidate]:
-        found, patches = self.survey.candidates, self.survey.patches
-        if self.up_given:
-            axis = AXES[self.up_given] @ self.assumed.axes
-            near = [each for each in found if degrees_between(each.up, axis) < _ROUGHLY]
-            return near or [candidate(patches, axis)]
-        if not found or patches.flat.mean() < _LEAST_FLAT:
-            raise NoFrame(
-                f"{self.source} shows no floor or walls: it is too sparse, or no scan of a room. "
-                "To try it anyway, give its `--up` axis, such as `--up z`."
-            )
-        return found
+    def _candidates(self, scale: float) -> list[Candidate]:
+        found = self.survey.candidates(scale)
+        if not self.source.up:
+            return found
+        axis = AXES[self.source.up] @ self.assumed.axes
+        near = [each for each in found if degrees_between(each.up, axis) < _ROUGHLY]
+        return near or [candidate(self.survey.patches, axis)]
+
+    def _scale(self, units: str | float) -> float:
+        return Coordinates(units).metres / self.assumed.metres
 
     def _habit(self, up: np.ndarray) -> float:
         """Files have z up, or else y, and a single view is taken with an upright camera."""
-        name, usual = nearest_axis_name(up), self.up_given or self.assumed.up
+        name, usual = nearest_axis_name(up), self.source.up or self.assumed.up
         weight = _USUAL_AXIS if name == usual else _OTHER_AXES.get(name, 0)
         by_camera = self._camera is not None and degrees_between(up, self._camera) < _ROUGHLY
         return weight * (degrees_between(up, AXES[name]) < _SLIGHT) + _CAMERA * by_camera
@@ -249,16 +271,24 @@ class _Search:
         if self.units_given:
             return {self.assumed.units: 0.0}
         metres = self.assumed.metres
-        sides, height = self.survey.sides / metres, self.survey.height / metres
-        priors, fitted = _unit_priors(height, sides.max()), float(f"{_ROOM_HEIGHT / height:.2g}")
-        if not priors:
+        sides, height = self.survey.sides / metres, self.survey.height(1) / metres
+        fitted = float(f"{np.clip(_ROOM_HEIGHT / height, 1e-9, 1e9):.2g}")
+        names = _fitting_units(height, sides.max())
+        if self.raw.is_depth_image:
+            names, fitted = ["m"], _TUM if fitted < 2 * _TUM else fitted
+        if not names:
             size = " × ".join(f"{each:.4g}" for each in sides)
             raise NoFrame(
-                f"{self.source} spans {size}, which is no room or building in m, cm, mm, in or "
-                f"ft. Give its scale as the metres in one unit, such as `--units {fitted:g}`."
+                f"{self.source.name} spans {size}, which is no room or building in m, cm, mm, in "
+                "or ft. Remove any far points, or give its scale as the metres in one unit, such "
+                f"as `--units {fitted:g}`."
             )
-        unusual = all(abs(np.log(fitted / METRES[name])) > 0.4 for name in priors)
-        return dict([*priors.items(), *[(fitted, _ANY_SCALE)] * (unusual and fitted < 1e6)])
+        priors: dict[str | float, float] = {
+            name: _unit_prior(name, self.survey.height(self._scale(name)) / metres)
+            for name in names
+        }
+        unusual = all(abs(np.log(fitted / METRES[name])) > 0.4 for name in names)
+        return priors | {fitted: _ANY_SCALE} if unusual else priors
 
     @cached_property
     def _camera(self) -> np.ndarray | None:
@@ -268,16 +298,16 @@ class _Search:
 def _first_guess(points: np.ndarray) -> str:
     """The unit in which to look at a scan first: metres, unless it would be a tower."""
     sides = principal_extents(points)
-    priors = _unit_priors(max(sides.min(), 1e-9), sides.max())
-    usual = sides.min() < _TOWER and "m" in priors
-    return "m" if usual else max(priors, key=priors.__getitem__, default="m")
+    names = _fitting_units(height := max(sides.min(), 1e-9), sides.max())
+    usual = height < _TOWER and "m" in names
+    return "m" if usual else max(names, key=lambda name: _unit_prior(name, height), default="m")
 
 
-def _unit_priors(height: float, length: float) -> dict[str, float]:
-    """The units in which a scan of this size can be indoors, and how likely each makes it."""
-    heights = {name: height * METRES[name] for name in indoor_units(height, length)}
-    return {
-        name: _IN_METRES * (name == "m") - 6 * max(0, abs(np.log(metres / _ROOM_HEIGHT)) - 0.5)
-        for name, metres in heights.items()
-        if name == "m" or metres >= _LOWEST
-    }
+def _fitting_units(height: float, length: float) -> list[str]:
+    names = indoor_units(height, length)
+    return [name for name in names if name == "m" or height * METRES[name] >= _LOWEST]
+
+
+def _unit_prior(name: str, height: float) -> float:
+    oddness = abs(np.log(height * METRES[name] / _ROOM_HEIGHT))
+    return _IN_METRES * (name == "m") - 6 * max(0, oddness - 0.5)

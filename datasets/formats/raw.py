@@ -41,6 +41,10 @@ class RawScan:
     up: str | None = None
     """The axis that the format has pointing up, such as `y` or `-y`. Not every file obeys."""
 
+    @property
+    def is_depth_image(self) -> bool:
+        return self.up == "-y"
+
 
 def joined(parts: Sequence[RawScan]) -> RawScan:
     """`parts` as one scan. Those without colour become grey if others have it."""

@@ -1,35 +1,13 @@
-"""Any scan file as a scene in metres with z up."""
-
-from dataclasses import dataclass
-from pathlib import Path
+"""A raw scan as a scene in metres with z up."""
 
 import numpy as np
 
-from bench.datasets.formats.by_suffix import read_raw
 from bench.datasets.formats.plausibility import check_precision, strays
 from bench.datasets.formats.raw import RawScan
 from bench.datasets.formats.surface import sampled_if_sparse
 from bench.errors import InvalidData, UserError
 from bench.geometry.coordinates import Coordinates
 from bench.geometry.scene import Scene
-
-
-@dataclass(frozen=True)
-class ScanOptions:
-    """What the user says of labelled scans, which are read as they lie and never levelled."""
-
-    units: str | float | None = None
-    up: str | None = None
-
-    def coordinates(self, raw: RawScan) -> Coordinates:
-        """What is left unsaid is as the file's header or format has it, or metres with z up."""
-        up = self.up or ("y" if raw.up == "y" else "z")
-        return Coordinates(self.units or raw.units or "m", up)
-
-
-def read_scan(path: Path, options: ScanOptions = ScanOptions(), id: str | None = None) -> Scene:
-    raw = read_raw(path)
-    return scene_of(raw, options.coordinates(raw), str(path), id or path.stem)
 
 
 def scene_of(raw: RawScan, coordinates: Coordinates, source: str, id: str = "scan") -> Scene:

@@ -4,7 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
+from numbers import Real
 from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 
@@ -49,7 +51,7 @@ class ScanSource:
             camera = Camera(parse_intrinsics(intrinsics), user_path(color) if color else None, unit)
         elif color:
             raise UserError("--color is for a depth image, which needs --intrinsics FX,FY,CX,CY.")
-        own = user_path(scan) if isinstance(scan, Path | str) else np.asarray(scan)
+        own = user_path(scan) if isinstance(scan, Path | str) else scan
         name = str(own) if isinstance(own, Path) else "the array"
         return cls(own, name, units, None if up == "auto" else up, camera)
 
@@ -60,10 +62,10 @@ class ScanSource:
         else:
             try:
                 raw = from_array(self.scan, self.camera)
-            except ValueError as error:
+            except (ValueError, TypeError, RuntimeError) as error:
                 raise UserError(f"Cannot read {self.name}: {error}.") from error
         # The camera has already turned a depth image's values into metres.
-        return raw if raw.up == "-y" else replace(raw, units=self.units or raw.units)
+        return raw if raw.is_depth_image else replace(raw, units=self.units or raw.units)
 
     def assumed(self, raw: RawScan) -> Coordinates:
         """Its frame, if nothing is found out: metres with z up, unless it or the user says else."""
@@ -81,7 +83,7 @@ def named_sources(
     colors: Path | str | Sequence[Path | str] = (),
 ) -> dict[str, ScanSource]:
     """A file is named by its stem, or by its path where stems clash, and an array by its place."""
-    listed = [scans] if isinstance(scans, Path | str | np.ndarray) else list(scans)
+    listed: list[Any] = [scans] if _is_one(scans) else list(cast(Iterable[Scan], scans))
     colors = [colors] if isinstance(colors, Path | str) else list(colors or ())
     if not listed:
         raise UserError("Give at least one scan.")
@@ -102,3 +104,10 @@ def named_sources(
         else:
             named[f"array {place}"] = replace(source, name=f"array {place}")
     return named
+
+
+def _is_one(scans: Any) -> bool:
+    """A path, an array or a tensor, or a list of points."""
+    first = scans[0] if isinstance(scans, list | tuple) and scans else None
+    is_point = isinstance(first, list | tuple) and all(isinstance(each, Real) for each in first)
+    return is_point or isinstance(scans, Path | str) or hasattr(scans, "shape")

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bench.datasets.formats.reader import read_raw
+from bench.datasets.formats.by_suffix import read_raw
 from bench.datasets.instances import bounded_instances
 from bench.datasets.layouts import Layout
 from bench.datasets.scannet.scans import SCAN_ID, aligned, read_alignment

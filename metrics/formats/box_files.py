@@ -111,7 +111,7 @@ def _as_json(scene: NamedBoxes, usual: Coordinates) -> dict[str, Any]:
 def _read_json(path: Path) -> BoxFile:
     content = read_json(path)
     try:
-        head = msgspec.convert(content, _JsonFile)
+        head = msgspec.convert(content, _JsonFile, strict=False)
     except msgspec.ValidationError as error:
         raise UserError(f"{path}: {error}. {_FILE_LAYOUT}") from error
     if head.classes and len(set(head.classes)) < len(head.classes):

@@ -58,16 +58,15 @@ def write_table(file: BoxFile) -> None:
     for id, scene in file.scenes.items():
         own = file.coordinates_of(id)
         matrix = np.ravel(own.rotation).tolist() if own.rotation else [""] * len(_MATRIX) * turned
+        frame = own.units, "" if own.rotation else own.up
         extras = [scene.scores] * scored + [scene.uncertainty.get(name) for name in kinds]
         for k, (name, box) in enumerate(zip(scene.names, scene.boxes.tolist(), strict=True)):
             more = ["" if values is None else float(values[k]) for values in extras]
             yaw = box[6] if abs(box[6]) <= _FULL_TURN else box[6] % math.tau
             storey = [1 if scene.storeys is None else int(scene.storeys[k])] * storeyed
-            rows.append([id, name, *box[:6], yaw, *more, own.units, own.up, *storey, *matrix])
+            rows.append([id, name, *box[:6], yaw, *more, *frame, *storey, *matrix])
         if not scene.names:
-            rows.append(
-                [id, *[""] * (len(header) - 3), own.units, own.up, *[""] * storeyed, *matrix]
-            )
+            rows.append([id, *[""] * (len(header) - 3), *frame, *[""] * storeyed, *matrix])
     write_text(file.path, csv_text(rows))
 
 
@@ -140,7 +139,8 @@ def _frames(
     frames = {}
     for id in ids:
         own = stated.get(id, {})
-        if unclear := [k for k in (*mixed, *own) if len(own.get(k, ())) != 1]:
+        needed = [key for key in mixed if key != "up" or "rotation" not in own]
+        if unclear := [key for key in (*needed, *own) if len(own.get(key, ())) != 1]:
             raise UserError(
                 f"{path} gives several values for `{unclear[0]}`, and {id!r} needs just one."
             )

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 import trimesh
 from PIL import Image
 from scipy.spatial import KDTree
@@ -139,6 +140,18 @@ def test_storeys_are_counted_apart(turn, bench):
     assert "8 chair, 2 table" in found["printed"]
 
 
+def test_stairs_do_not_hide_the_rooms_from_the_search(bench):
+    steps = [cuboid((8 + k * 0.28, 0, 0), (8.28 + k * 0.28, 3, 0.18 * (k + 1))) for k in range(16)]
+    beyond = UPSTAIRS + np.array([14, 0, 0])
+    found = detected(bench, saved(np.vstack([ROOM, *steps, ROOM + beyond])))
+    assert ("rotation" in found, found["labels"].count("table")) == (False, 2)
+
+
+def test_storeys_in_feet(bench):
+    found = detected(bench, saved(np.vstack([ROOM[::2] + k * UPSTAIRS for k in range(3)]) / FOOT))
+    assert_has_the_set(found, np.vstack([CENTRES + k * UPSTAIRS for k in range(3)]) / FOOT, 3.3)
+
+
 @pytest.mark.parametrize(("units", "metres"), [("ft", FOOT), ("mm", 1e-3), ("in", 0.0254)])
 def test_the_unit_is_found(units, metres, bench):
     found = detected(bench, saved(ROOM / metres))
@@ -266,6 +279,10 @@ def test_a_loaded_detector_takes_arrays_and_paths_again_and_again(detector, tmp_
     np.testing.assert_array_equal(detect_scans(points).scans["array 0"].boxes, first.boxes)
     assert "a row of numbers" in str(findings.failures["array 1"])
     assert notices() == ["These have no result: array 1."]
+    for same in torch.tensor(points), points.tolist():
+        assert Counter(detect_scans(same, detector).scans["array 0"].names) == CONTENTS
+    odd = [points, torch.ones(9, 3, requires_grad=True), [[1, 2, 3], [1]]]
+    assert list(detect_scans(odd, detector, up="z").failures) == ["array 1", "array 2"]
     with pytest.raises(UserError, match="a row of numbers"):
         detect_scans(np.zeros((5, 2)), detector)
 
@@ -293,6 +310,13 @@ def test_real_files(name, up, objects, real_data, detector):
     assert (frame.coordinates.units, len(frame.floors)) == ("m", 1)
     assert (frame.coordinates.rotation is None) == (max(up) == 1)
     assert set(objects.split()) <= set(found.names)
+
+
+def test_a_depth_image_in_another_unit_is_stopped(real_data, bench):
+    depth = np.array(Image.open(real_data / "wild/dining_depth.pgm"), np.uint16)
+    Image.fromarray(depth * 5).save("tum.png")
+    done = bench("detect", "tum.png", "--intrinsics", "518,519,325.5,253.5")
+    assert done.refused("--units 0.0002")
 
 
 def test_a_robots_sparse_map_is_stopped(real_data, bench):

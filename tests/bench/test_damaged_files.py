@@ -10,7 +10,6 @@ from PIL import Image
 
 from bench.datasets.formats.by_suffix import read_raw
 from bench.datasets.formats.depth import Camera
-from bench.datasets.formats.reader import read_scan
 from bench.errors import UserError
 from tests.bench.runs import (
     RELEASED,
@@ -25,6 +24,7 @@ from tests.datasets.scan_files import (
     draco,
     draco_gltf,
     las,
+    read_scan,
     room_rows,
     splats,
 )

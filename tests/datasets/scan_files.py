@@ -9,14 +9,21 @@ import imagecodecs
 import numpy as np
 import pytest
 
-from bench.datasets.formats.reader import ScanOptions
+from bench.datasets.formats.reader import scene_of
+from bench.datasets.formats.sources import ScanSource
 
 POINTS = np.array([[0.125, 0.25, 0.5], [1.125, -2.25, 1.5], [3.5, 1.25, 0.75], [2, 2, 2]])
 RGB = np.array([[255, 51, 0], [10, 20, 30], [110, 120, 130], [0, 0, 1]])
 PACKED = np.uint32(RGB @ [65536, 256, 1])
 SURVEY = np.array([512_345.678, 5_412_345.678, 432.1])
-STATED = ScanOptions("m", "z")
+STATED = ("m", "z")
 ROWS = "0.125 0.25 0.5 255 51 0\n1.125 -2.25 1.5 10 20 30\n3.5 1.25 0.75 110 120 130\n2 2 2 0 0 1\n"
+
+
+def read_scan(path, stated=()):
+    """The scan as it lies, in the `stated` units and up axis."""
+    source = ScanSource.of(path, *stated)
+    return scene_of(raw := source.read(), source.assumed(raw), source.name)
 
 
 def ply(path, points=POINTS, colors=RGB, color_type="u1", form="binary_little_endian", faces=()):

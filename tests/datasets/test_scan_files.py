@@ -9,9 +9,18 @@ from PIL import Image
 
 from bench.datasets.demo import Demo
 from bench.datasets.formats.by_suffix import read_raw
-from bench.datasets.formats.reader import ScanOptions, read_scan
 from bench.errors import UserError
-from tests.datasets.scan_files import POINTS, RGB, ROWS, STATED, SURVEY, WRITERS, pcd, ply
+from tests.datasets.scan_files import (
+    POINTS,
+    RGB,
+    ROWS,
+    STATED,
+    SURVEY,
+    WRITERS,
+    pcd,
+    ply,
+    read_scan,
+)
 
 
 @pytest.fixture(params=WRITERS)
@@ -161,7 +170,7 @@ def test_binary_ply_with_mixed_polygons_and_other_elements(form, tmp_path):
         path.read_bytes().replace(b"end_header", more.encode()) + b"".join(faces) + b"1234"
     )
     assert read_raw(path).faces.tolist() == [[0, 1, 2], [3, 2, 1], [3, 1, 0]]
-    assert_is_the_scan(replace(read_scan(path, ScanOptions("cm", "z")), points=POINTS))
+    assert_is_the_scan(replace(read_scan(path, ("cm", "z")), points=POINTS))
 
 
 TRIANGLE = "v 0 0 0{0}\nv 1 0 0{0}\nv 0 1 0{0}\nvt 0.5 0.5\nusemtl a\nf 1/1 2/1 3/1\n"
@@ -248,7 +257,7 @@ def test_a_sparse_mesh_is_sampled_where_its_parts_stand(suffix, tmp_path):
     model = trimesh.Scene()
     model.add_geometry(box, transform=trimesh.transformations.translation_matrix([10_000, 0, 0]))
     model.export(path := tmp_path / f"room{suffix}")
-    scene = read_scan(path, ScanOptions("mm", "z"))
+    scene = read_scan(path, ("mm", "z"))
     assert len(scene.points) == pytest.approx(59 / 0.025**2, rel=0.01)
     np.testing.assert_allclose(
         (np.abs(scene.points - [10, 0, 0]) / [2, 1.5, 1.25]).max(1), 1, atol=1e-5
@@ -260,7 +269,7 @@ def test_a_sparse_mesh_is_sampled_where_its_parts_stand(suffix, tmp_path):
 def test_polygons_are_sampled_but_a_fine_mesh_keeps_its_vertices(faces, tmp_path):
     ply(path := tmp_path / "mesh.ply", form="ascii", faces=faces)
     assert len(read_scan(path, STATED).points) > 1000
-    assert len(read_scan(path, ScanOptions("cm", "z")).points) == 4
+    assert len(read_scan(path, ("cm", "z")).points) == 4
 
 
 @pytest.mark.parametrize(

@@ -66,3 +66,16 @@ def test_an_object_is_on_the_storey_whose_floor_is_under_it():
     assert storeys_of(np.array([-0.4, 0.4, 2.5, 3.0, 3.4]), [0, 3]).tolist() == [1, 1, 1, 2, 2]
     points = np.vstack([ROOM, ROOM + np.array([0, 0, 3])])
     assert room_height(points, [0, 3]) == pytest.approx(2.6, abs=0.03)
+
+
+@pytest.mark.parametrize("step", [-0.7, 0.7])
+def test_an_upper_storey_may_have_two_levels(step):
+    wing = ROOM[ROOM[:, 0] < 4] + np.array([6.3, 0, 0])
+    own = found(ROOM, wing, ROOM + np.array([0, 0, 3.6]), wing + np.array([0, 0, 3.6 + step]))
+    assert sorted(own[:, 1]) == pytest.approx(sorted([0, 3.6, 3.6 + step]), abs=0.03)
+
+
+def test_a_furnished_gallery_in_a_hall_is_a_storey():
+    gallery = np.vstack([cuboid((0, 0, 0), (4.5, 4.5, 0)), dining_set()]) + np.array([0, 0, 3])
+    own = found(cuboid((0, 0, 0), (16, 12, 7), 300), gallery)
+    np.testing.assert_allclose(own, [[0, 0], [3, 3]], atol=0.05)
