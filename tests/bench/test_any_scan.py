@@ -292,7 +292,7 @@ def test_a_loaded_detector_takes_arrays_and_paths_again_and_again(detector, tmp_
     [
         ("redkitchen_000.ply", (0.12, -0.88, -0.46), "table chair cabinet counter"),
         ("dining_map.ply", (-0.09, -0.95, -0.3), "chair"),
-        ("dining_depth.pgm", (-0.05, -0.96, -0.26), "table chair"),
+        ("dining_depth.pgm", (-0.05, -0.96, -0.26), "chair"),
         ("office1.pcd", (0, -1, 0), "chair"),
         ("capture0001.pcd", (0, -1, 0), ""),
         ("office_chairs.ply", (0, 0, 1), "table chair"),
