@@ -70,6 +70,11 @@ def open_splits(
     return [open_split(plugin.name, dataset, name) for name, ids in found.items() if ids]
 
 
+def own_settings(settings: Mapping[str, object]) -> dict[str, object]:
+    """Picks those of a run's settings that are named `dataset.NAME`."""
+    return {name: value for name, value in settings.items() if name.partition(".")[0] == "dataset"}
+
+
 def dataset_settings(current: Any, changes: Mapping[str, object] | None) -> Any:
     groups = nested(changes or {})
     if others := [name for name in changes or {} if name.partition(".")[0] != "dataset"]:

@@ -1,6 +1,10 @@
 """A figure as a grid of panels, drawn with matplotlib."""
 
-from collections.abc import Mapping, Sequence
+import logging
+import textwrap
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
@@ -11,13 +15,25 @@ from bench.files import replacing
 from bench.reports.pages import PALETTE
 
 if TYPE_CHECKING:
+    from matplotlib.artist import Artist
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+log = logging.getLogger(__name__)
 
 Series = Mapping[str, Sequence[float | None]]
 
+FIGURE_SUFFIXES = ".png", ".pdf"
+TEXT_INCHES, COLUMN_INCHES = 6.9, 3.3
+"""The width of a two-column paper's text, and of one column."""
+
+# Without parse_math, a dollar sign in a name is text. Publishers refuse fonts of type 3.
+_STYLE = {"text.parse_math": False, "pdf.fonttype": 42, "legend.columnspacing": 1.2}
+_LETTERS_PER_INCH = 17
+_KEY_INCHES = 0.36
 _PANEL_INCHES = 6.0, 3.9
 _UPRIGHT_LETTERS = 48
-_SLANT: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
+SLANT: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
 
 
 class Panel(Protocol):
@@ -108,26 +124,82 @@ class Cloud:
 
 
 def write_figure(path: Path, title: str, panels: Sequence[Panel]) -> None:
-    from matplotlib import rc_context
-    from matplotlib.figure import Figure
-    from matplotlib.rcsetup import cycler
-
-    columns = 2 if len(panels) == 4 else min(len(panels), 3)
+    columns = grid_columns(len(panels))
     rows, (width, height) = -(-len(panels) // columns), _PANEL_INCHES
-    # Without parse_math, a dollar sign in a class's name is text.
-    style: Any = {"font.size": 9, "text.parse_math": False}
-    style["axes.prop_cycle"] = cycler(color=PALETTE)
-    with rc_context(style), replacing(path) as partial:
-        figure = Figure((width * columns, height * rows + 0.3), layout="constrained")
+    with drawing(path, font_size=9, dpi=110) as new_page:
+        figure = new_page(width * columns, height * rows + 0.3)
         figure.suptitle(title, fontweight="bold", wrap=True)
         for k, panel in enumerate(panels, 1):
             panel.draw(figure.add_subplot(rows, columns, k, title=panel.title))
-        figure.savefig(partial, dpi=110)
+
+
+@contextmanager
+def drawing(
+    path: Path, font_size: float = 7, dpi: int = 300
+) -> Iterator[Callable[[float, float], Figure]]:
+    """Yields a function that adds a page of a width and a height in inches, and then saves them.
+
+    It needs no display. Only a PDF has more than the first page.
+    """
+    from matplotlib import rcsetup, style
+    from matplotlib.backends.backend_pdf import PdfPages
+    from matplotlib.figure import Figure
+
+    pages: list[Figure] = []
+
+    def new_page(width: float, height: float) -> Figure:
+        pages.append(Figure((width, height), layout="constrained"))
+        return pages[-1]
+
+    own = {"font.size": font_size, "axes.prop_cycle": rcsetup.cycler(color=PALETTE)}
+    with style.context(["default", _STYLE, own]), replacing(path) as partial, _noting_glyphs():
+        yield new_page
+        if path.suffix.lower() != ".pdf":
+            pages[0].savefig(partial, dpi=dpi)
+            return
+        # Without a date, the same figure is the same file.
+        with PdfPages(partial, metadata={"CreationDate": None}) as pdf:
+            for page in pages:
+                pdf.savefig(page, dpi=dpi)
+
+
+def grid_columns(panels: int) -> int:
+    return 2 if panels == 4 else min(panels, 3)
+
+
+def wrapped(words: str, inches: float) -> str:
+    """Breaks a name into lines that fit a width, in the font of a paper's figure."""
+    return textwrap.fill(words, max(1, int(inches * _LETTERS_PER_INCH)), break_on_hyphens=False)
+
+
+def add_legend(figure: Figure, keys: Mapping[str, Artist]) -> None:
+    """Puts a legend below the figure, which grows to hold it."""
+    width, height = figure.get_size_inches()
+    names = [wrapped(name, width - _KEY_INCHES) for name in keys]
+    longest = max(len(line) for name in names for line in name.split("\n"))
+    most = max(1, int(width / (longest / _LETTERS_PER_INCH + _KEY_INCHES)))
+    columns = -(-len(names) // -(-len(names) // most))
+    legend = figure.legend(
+        keys.values(), names, loc="outside lower center", ncols=columns, frameon=False
+    )
+    figure.set_size_inches(width, height + legend.get_window_extent().height / figure.dpi + 0.08)
+
+
+@contextmanager
+def _noting_glyphs() -> Iterator[None]:
+    """Gives one notice in place of matplotlib's warning for each letter that its font lacks."""
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        yield
+    for each in caught:
+        if "missing from" in str(each.message):
+            log.warning("The figure's font lacks some letters of a name, and shows boxes for them.")
+        else:
+            warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
 
 
 def _name_columns(axes: Axes, names: Sequence[str]) -> None:
     slanted = len(names) * max(map(len, names), default=0) > _UPRIGHT_LETTERS
-    axes.set_xticks(range(len(names)), names, **(_SLANT if slanted else {}))
+    axes.set_xticks(range(len(names)), names, **(SLANT if slanted else {}))
 
 
 def _finish(axes: Axes, unit: str) -> None:

@@ -14,6 +14,7 @@ from bench.metrics.scores import mean
 from bench.reports.comparison import Board, Entry, Measure
 from bench.reports.published import published_for
 
+SPREAD = "Mean ± sample deviation over seeds."
 _MASK_MEASURES = "AP", "AP50", "AP25"
 
 
@@ -27,12 +28,40 @@ class Table:
     """The columns that are set flush right."""
 
 
+@dataclass(frozen=True)
+class Notation:
+    """How a score between 0 and 1 is written."""
+
+    factor: int
+    decimals: int
+
+    def score(self, value: float | None, sign: str = "") -> str:
+        return shown(value and value * self.factor, f"{sign}.{self.decimals}f")
+
+    def spread(self, values: Sequence[float]) -> str:
+        deviation = f" ± {self.score(stdev(values))}" if len(values) > 1 else ""
+        return self.score(mean(values)) + deviation
+
+    def span(self, interval: Interval | None, sign: str = "") -> str:
+        if interval is None:
+            return "n/a"
+        return f"{self.score(interval.low, sign)} to {self.score(interval.high, sign)}"
+
+
+FRACTION, PERCENT = Notation(1, 3), Notation(100, 1)
+
+
 def tables(board: Board) -> list[Table]:
     found = []
-    for subset in dict.fromkeys(measure.subset for measure in board.measures):
-        found += [_accuracy(board, subset), _gaps(board, subset)]
-    found += [_masks(board), _costs(board), _published(board)]
+    for subset in subsets(board):
+        found += [_accuracy(board, subset), gap_table(board, subset)]
+    found += [mask_table(board), cost_table(board), published_table(board)]
     return [table for table in found if table.rows]
+
+
+def subsets(board: Board) -> list[str | None]:
+    """Lists the sets of classes that are ranked. The first, None, is all classes."""
+    return list(dict.fromkeys(measure.subset for measure in board.measures))
 
 
 def preamble(board: Board) -> str:
@@ -48,11 +77,7 @@ def numbers(board: Board) -> Iterator[dict[str, Any]]:
             measured, (gap, verdict) = entry.measured(measure), _gap(board, entry, measure)
             interval = measured and measured.interval()
             yield {
-                "protocol": board.title,
-                "protocol_differs": "; ".join(board.differences),
-                "method": entry.name,
-                "settings": _settings(entry),
-                "seeds": len(entry.runs),
+                **row_identity(board, entry),
                 "measure": str(measure),
                 "mean": measured and float(measured.values.mean()),
                 "deviation": measured and measured.deviation,
@@ -70,13 +95,27 @@ def numbers(board: Board) -> Iterator[dict[str, Any]]:
             }
 
 
+def row_identity(board: Board, entry: Entry) -> dict[str, Any]:
+    """Returns the columns that say whose numbers a row holds."""
+    return {
+        "protocol": board.title,
+        "protocol_differs": "; ".join(board.differences),
+        "method": entry.name,
+        "settings": _settings(entry),
+        "seeds": len(entry.runs),
+    }
+
+
 def costs(entry: Entry) -> list[dict[str, Any]]:
     """Returns mean costs by hardware, the first seed's first. Scored predictions have no costs."""
     rows = []
     for hardware, own in (entry.by_hardware() or {"": entry}).items():
         keys = "latency_ms", "train_seconds", "peak_memory_gb"
         means = {key: mean(getattr(run.content.timing, key) for run in own.runs) for key in keys}
-        rows.append({**means, "parameters": entry.first.parameters, "hardware": hardware})
+        flops = mean(run.content.flops for run in own.runs)
+        rows.append(
+            {**means, "parameters": entry.first.parameters, "flops": flops, "hardware": hardware}
+        )
     return rows
 
 
@@ -92,18 +131,25 @@ def _accuracy(board: Board, subset: str | None) -> Table:
         rows.append([entry.name, str(len(entry.runs)), *_estimate(at_25), *_estimate(at_50), best])
     estimates = "mAP@0.25", "95% interval", "mAP@0.5", "95% interval"
     header = "method", "seeds", *estimates, "best seed@0.25"
-    return Table("Accuracy" + _of(subset), header, rows, list(_caveats(board, subset)))
+    notes = [*[SPREAD] * has_seeds(board), coverage(board), *caveats(board, subset)]
+    return Table("Accuracy" + of_subset(subset), header, rows, notes)
 
 
-def _caveats(board: Board, subset: str | None) -> Iterator[str]:
-    single = [entry.name for entry in board.entries if len(entry.runs) == 1]
-    if seeded := len(single) < len(board.entries):
-        yield "Mean ± sample deviation over seeds."
-    if (rooms := board.entries[0].rooms) > 1:
-        yield f"The intervals cover the choice of {'seeds and of ' * seeded}the {rooms} rooms."
-    else:
-        yield "One room gives no interval."
-    if single:
+def has_seeds(board: Board) -> bool:
+    """Whether any method was trained more than once."""
+    return any(len(entry.runs) > 1 for entry in board.entries)
+
+
+def coverage(board: Board) -> str:
+    if (rooms := board.entries[0].rooms) == 1:
+        return "One room gives no interval."
+    seeds = "seeds and of " * has_seeds(board)
+    return f"The intervals cover the choice of {seeds}the {rooms} rooms."
+
+
+def caveats(board: Board, subset: str | None) -> Iterator[str]:
+    """Yields what a reader of the scores must know, in whichever format they are given."""
+    if single := [entry.name for entry in board.entries if len(entry.runs) == 1]:
         yield f"With one seed, training noise was not measured: {', '.join(single)}."
     for entry in board.entries:
         if seen := entry.first.scenes_trained_on:
@@ -121,18 +167,18 @@ def _caveats(board: Board, subset: str | None) -> Iterator[str]:
 def _estimate(measured: Measured | None) -> tuple[str, str]:
     if measured is None:
         return "n/a", "n/a"
-    return _spread(measured.values.tolist()), _span(measured.interval())
+    return FRACTION.spread(measured.values.tolist()), FRACTION.span(measured.interval())
 
 
-def _gaps(board: Board, subset: str | None) -> Table:
+def gap_table(board: Board, subset: str | None, notation: Notation = FRACTION) -> Table:
     reference, rows = board.reference(subset), []
     for entry in board.ranked(subset):
         for suffix in ("25", "50") if entry is not reference else ():
             gap, verdict = _gap(board, entry, Measure(suffix, subset))
-            size = shown(gap.mean if gap else None, "+.3f")
-            rows.append([entry.name, str(Measure(suffix)), size, _span(gap, "+.3f"), verdict])
+            size = notation.score(gap.mean if gap else None, "+")
+            rows.append([entry.name, str(Measure(suffix)), size, notation.span(gap, "+"), verdict])
     header = "method", "measure", "gap", "95% interval", "verdict"
-    caption = f"Paired comparison with {reference.name}{_of(subset)}"
+    caption = f"Paired comparison with {reference.name}{of_subset(subset)}"
     return Table(caption, header, rows, numeric=range(2, 4))
 
 
@@ -152,16 +198,16 @@ def _gap(board: Board, entry: Entry, measure: Measure) -> tuple[Interval | None,
     return gap, f"{side}, by more than noise"
 
 
-def _masks(board: Board) -> Table:
+def mask_table(board: Board, notation: Notation = FRACTION) -> Table:
     rows = [
-        [entry.name, *(_spread(_mask_values(entry, name)) for name in _MASK_MEASURES)]
+        [entry.name, *(notation.spread(_mask_values(entry, name)) for name in _MASK_MEASURES)]
         for entry in board.entries
         if entry.first.mask
     ]
     return Table("Instance masks", ("method", *(f"mask {name}" for name in _MASK_MEASURES)), rows)
 
 
-def _costs(board: Board) -> Table:
+def cost_table(board: Board) -> Table:
     rows = [
         [
             entry.name,
@@ -171,19 +217,24 @@ def _costs(board: Board) -> Table:
             else str(timedelta(0, round(each["train_seconds"]))),
             shown(each["peak_memory_gb"], ".2f"),
             shown(each["parameters"], ","),
+            _gigaflops(each["flops"]),
             each["hardware"],
         ]
         for entry in board.entries
         for each in costs(entry)
         if each["hardware"]
     ]
-    header = "method", "latency, ms", "training", "peak memory, GB", "parameters", "hardware"
-    return Table("Cost", header, rows, numeric=range(1, 5))
+    figures = "latency, ms", "training", "peak memory, GB", "parameters", "GFLOPs"
+    return Table("Cost", ("method", *figures, "hardware"), rows, numeric=range(1, 6))
 
 
-def _published(board: Board) -> Table:
+def _gigaflops(flops: float | None) -> str:
+    return shown(flops and flops / 1e9, ",.1f" if (flops or 0) >= 1e9 else ".2g")
+
+
+def published_table(board: Board, notation: Notation = FRACTION) -> Table:
     rows = [
-        [each.method, each.measure, " / ".join(map(shown, each.values)), each.source]
+        [each.method, each.measure, " / ".join(map(notation.score, each.values)), each.source]
         for each in published_for(board.protocol)
     ]
     notes = ["As their sources state them: mostly the best of several runs, and without intervals."]
@@ -201,13 +252,5 @@ def _settings(entry: Entry) -> str:
     return ", ".join(f"{name}={json.dumps(value)}" for name, value in entry.first.overrides.items())
 
 
-def _spread(values: Sequence[float]) -> str:
-    return shown(mean(values)) + (f" ± {stdev(values):.3f}" if len(values) > 1 else "")
-
-
-def _span(interval: Interval | None, form: str = ".3f") -> str:
-    return "n/a" if interval is None else f"{interval.low:{form}} to {interval.high:{form}}"
-
-
-def _of(subset: str | None) -> str:
+def of_subset(subset: str | None) -> str:
     return f", {subset}" if subset else ""

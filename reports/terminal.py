@@ -21,6 +21,9 @@ if TYPE_CHECKING:
 
 console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 
+_METHOD_LETTERS = 16
+"""The width that a method's column needs in a table by class."""
+
 
 def show_table(
     header: Sequence[str], *sections: Iterable[Sequence[object]], numeric: range = range(1, 99)
@@ -32,11 +35,12 @@ def show_table(
         for row in rows:
             table.add_row(*map(_cell, row))
         table.add_section()
+    Console(markup=False, emoji=False, highlight=False, width=_width()).print(table)
+
+
+def _width() -> int:
     # A log has no edge to fold at.
-    wide = Console(
-        markup=False, emoji=False, highlight=False, width=None if console.is_terminal else 240
-    )
-    wide.print(table)
+    return console.width if console.is_terminal else 240
 
 
 def show_scores(scores: Mapping[str, Any]) -> None:
@@ -106,10 +110,13 @@ def _show_published(source: str, protocol: Mapping[str, Any], box: Mapping[str, 
 
 
 def show_boards(boards: Sequence[Board]) -> None:
+    from bench.reports.by_class import class_tables
     from bench.reports.leaderboard import preamble, tables
 
     for board in boards:
-        show_tables(board.title, tables(board), preamble(board))
+        # The long tables come first, so that the ranking stays on the screen.
+        by_class = class_tables(board, max(1, _width() // _METHOD_LETTERS - 1))
+        show_tables(board.title, [*by_class, *tables(board)], preamble(board))
 
 
 def show_tables(title: str, tables: Iterable[leaderboard.Table], preamble: str = "") -> None:

@@ -11,7 +11,7 @@ from bench.errors import UserError
 from bench.geometry.boxes import corners
 from bench.reports.scene_view import View, layer_color
 
-_EDGES = np.array([(a, b) for a, b in combinations(range(8), 2) if (a ^ b).bit_count() == 1])
+EDGES = np.array([(a, b) for a, b in combinations(range(8), 2) if (a ^ b).bit_count() == 1])
 _MOST_POINTS = 3_000_000
 
 
@@ -26,7 +26,7 @@ def geometries(open3d: Any, view: View, least_score: float | None) -> list[Any]:
     for layer in view.layers:
         outlines = corners(layer.boxes.boxes[layer.shown(least_score)]) - scene.origin
         if len(outlines):
-            lines = (_EDGES + 8 * np.arange(len(outlines))[:, None, None]).reshape(-1, 2)
+            lines = (EDGES + 8 * np.arange(len(outlines))[:, None, None]).reshape(-1, 2)
             frame = open3d.geometry.LineSet(
                 vectors(outlines.reshape(-1, 3)), open3d.utility.Vector2iVector(lines)
             )

@@ -1,5 +1,6 @@
 """The `bench` command. Each command imports only what it needs, so that it starts quickly."""
 
+import io
 import logging
 import sys
 from typing import Annotated
@@ -70,6 +71,9 @@ class _Notices(logging.Handler):
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # As on standard error: a name may have letters that the locale lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     logger = logging.getLogger("bench")
     logger.handlers, logger.propagate = [_Notices()], False
     logger.setLevel(logging.INFO)

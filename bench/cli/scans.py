@@ -107,34 +107,59 @@ def detect(
 
 
 def view(
-    source: Annotated[Path, Argument(metavar="SCAN_OR_RUN", help="A scan file or a run's folder.")],
+    sources: Annotated[
+        list[Path], Argument(metavar="SCAN_OR_RUN...", help="Scan files, or runs' folders.")
+    ],
     boxes: Annotated[
-        Path | None, Option(help="A scan's boxes: ours, or a labelling tool's.")
+        Path | None, Option(help="The scans' boxes: ours, or a labelling tool's.")
     ] = None,
-    scene: Annotated[str | None, Option(help="A run's scene. [default: its three stored]")] = None,
+    scene: Annotated[
+        list[str] | None,
+        Option(help="A scene of the runs. Repeat it for more. [default: the first run's three]"),
+    ] = None,
     root: Root = None,
-    out: Annotated[Path | None, Option(help="An .html file. [default: Open3D's window]")] = None,
+    out: Annotated[
+        Path | None,
+        Option(help="An .html page, or a .png or .pdf figure. [default: Open3D's window]"),
+    ] = None,
     units: Units = None,
     up: Up = None,
     intrinsics: Intrinsics = None,
-    color: Annotated[Path | None, Option(help="A depth image's colour image.")] = None,
+    color: Annotated[
+        list[Path] | None, Option(help="A depth image's colour image. Give one for each scan.")
+    ] = None,
     min_score: MinScore = None,
+    azimuth: Annotated[int, Option(help="Degrees by which a figure's camera goes round.")] = 25,
+    elevation: Annotated[
+        int, Option(min=0, max=90, help="Its degrees above the floor. 90 gives a plan.")
+    ] = 55,
 ) -> None:
-    """Show a scan with boxes, or a run's scenes with its detections."""
+    """Show scans with boxes, or scenes with their truth and each run's detections."""
     from bench import viewing
+    from bench.reports.splatting import Viewpoint
 
-    if any((boxes, units, up, intrinsics, color) if source.is_dir() else (scene, root)):
+    if out:
+        viewing.checked_output(out)
+    runs = [source for source in sources if source.is_dir()]
+    if runs and (others := [source for source in sources if source not in runs]):
+        raise UserError(f"{runs[0]} is a folder, but {others[0]} is not. Give runs or scans alone.")
+    if any((boxes, units, up, intrinsics, color) if runs else (scene, root)):
         raise UserError(
             "--boxes, --units, --up, --intrinsics and --color are for a scan, and --scene and "
             "--root for a run."
         )
-    if source.is_dir():
-        views = viewing.view_run(source, scene, root)
+    if color and len(color) != len(sources):
+        raise UserError("Give --color once for each scan, in the same order.")
+    if runs:
+        views = viewing.view_runs(runs, scene or (), root)
     else:
-        views = [viewing.view_scan(source, boxes, units, up, intrinsics, color)]
-    viewing.show(views, out, min_score)
+        views = [
+            viewing.view_scan(scan, boxes, units, up, intrinsics, color[k] if color else None)
+            for k, scan in enumerate(sources)
+        ]
+    viewing.show(views, out, min_score, Viewpoint(azimuth, elevation))
     if out:
-        print(f"The page is {out}")
+        print(_written(out))
 
 
 def summarise(
@@ -145,19 +170,40 @@ def summarise(
     boxes: Annotated[
         Path | None, Option(help="Write the ground truth to this .json or .csv file.")
     ] = None,
+    out: Annotated[
+        Path | None, Option(help="Draw augmented training scenes in this .png, .pdf or .html file.")
+    ] = None,
+    method: Annotated[str | None, Option(help="With --out: as this method gets them.")] = None,
+    preset: Annotated[str | None, Option(help="That method's. [default: the first]")] = None,
     as_json: Json = False,
 ) -> None:
     """Check a dataset, fill its cache and summarise it."""
     from bench.config import assignments
-    from bench.data import export_boxes, open_splits, summarise
+    from bench.data import export_boxes, open_splits, own_settings, summarise
     from bench.reports import terminal
 
+    if (method or preset) and not out:
+        raise UserError("--method and --preset are for a figure. Give --out scenes.png too.")
+    settings, views = assignments(sets or ()), []
     with stdout_kept_clear():
-        splits = open_splits(data, root, split, assignments(sets or ()))
+        if out:
+            from bench import viewing
+
+            viewing.checked_output(out)
+            views = viewing.view_training(data, root, method, preset, settings)
+        splits = open_splits(data, root, split, own_settings(settings) if out else settings)
     if boxes:
         export_boxes(boxes, splits)
+    if out:
+        viewing.show(views, out)
     summaries = {each.name: summarise(each) for each in splits}
     if as_json:
         print_json(summaries)
     else:
         terminal.show_dataset(summaries)
+        if out:
+            print(_written(out))
+
+
+def _written(out: Path) -> str:
+    return f"The {'page' if out.suffix.lower() == '.html' else 'figure'} is {out}"

@@ -55,7 +55,9 @@ def score(
 def compare(
     runs: Annotated[list[Path], Argument(metavar="RUN_OR_PARENT...", help="Folders with runs.")],
     baseline: Annotated[str | None, Option(help="Compare with it. [default: the leader]")] = None,
-    out: Annotated[Path, Option(help="An .html, .md, .csv or .tex file.")] = Path("report.html"),
+    out: Annotated[
+        Path, Option(help="An .html page, tables in .md, .csv or .tex, or charts in .png or .pdf.")
+    ] = Path("report.html"),
     wandb: Wandb = None,
     wandb_points: Annotated[
         bool, Option("--wandb-points", help="Send W&B points and boxes of your own scenes too.")

@@ -4,7 +4,7 @@ An output holds a seal, which is a digest of its kind and its content. Tables, P
 no place for one at either end, so their seals are kept in the cache.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -20,13 +20,20 @@ _SEALED = {
     ".tex": "% scanbench {seal} {body}",
     ".obj": "{body}# scanbench {seal}\n",
     ".png": "{body}scanbench {seal}",
+    ".pdf": "{body}% scanbench {seal}\n",
     ".json": '{body}, "made_by": "scanbench {seal}"}\n',
 }
 """Templates by suffix. LaTeX's body begins with a comment, and JSON's lacks its last brace."""
 
 
-def checked(path: Path | str, kind: str) -> Path:
-    """Refuses a path at which an output of `kind` would cost the user a file."""
+def checked(path: Path | str, kind: str, suffixes: Sequence[str] = ()) -> Path:
+    """Refuses a path at which an output of `kind` would cost the user a file.
+
+    With `suffixes`, it must also end in one of them.
+    """
+    if suffixes and Path(path).suffix.lower() not in suffixes:
+        *others, last = suffixes
+        raise UserError(f"The output {path} must end in {', '.join(others)} or {last}.")
     if not _is_free(target := user_path(path), kind):
         raise UserError(
             f"{target} exists, and is not an unedited file of {kind} from scanbench. Choose "
