@@ -34,6 +34,8 @@ type Colours = dict[str, str]
 _ROW_INCHES = 2.0
 _MOST_CLASSES = 25
 _CLASS_LETTERS = 24
+_NARROW_LETTERS, _WIDE_LETTERS = 30, 100
+"""What fits side by side below a chart of a third of the page's width, and of all of it."""
 
 
 def write_charts(path: Path, boards: Sequence[Board]) -> None:
@@ -76,7 +78,7 @@ def _charts(board: Board, all_colours: Colours) -> list[list[Chart]]:
             *(partial(_precision, str(iou), methods, colours) for iou in THRESHOLDS.values()),
         ],
         [
-            bars("Errors at IoU 0.25", "mAP gained by mending (%)", "errors"),
+            bars("Errors at IoU 0.25", "mAP lost (%)", "errors"),
             bars("Object size", "mAP@0.25 (%)", "sizes"),
         ],
     ]
@@ -86,7 +88,7 @@ def _charts(board: Board, all_colours: Colours) -> list[list[Chart]]:
         scored = [each for each in class_aps(board, suffix).items() if None not in each[1]]
         title = f"AP@{threshold} by class"
         for part in even_parts(scored, _MOST_CLASSES):
-            rows.append([partial(_bars, title, "AP (%)", dict(part), colours, top=100)])
+            rows.append([partial(_bars, title, "AP (%)", dict(part), colours, wide=True)])
     return rows
 
 
@@ -133,7 +135,7 @@ def _bars(
     groups: dict[str, list[float | None]],
     colours: Sequence[str],
     axes: Axes,
-    top: float | None = None,
+    wide: bool = False,
 ) -> None:
     places, heights = np.arange(len(groups)), 100 * np.array(list(groups.values()), float)
     for offset, own, colour in zip(_offsets(len(colours)), heights.T, colours, strict=True):
@@ -141,8 +143,9 @@ def _bars(
     names = [
         name if len(name) <= _CLASS_LETTERS else name[: _CLASS_LETTERS - 1] + "…" for name in groups
     ]
-    axes.set_xticks(places, names, **(SLANT if len(names) > 2 else {}))
-    axes.set(xlim=(-0.6, len(groups) - 0.4), ylim=(0, top))
+    slanted = len(names) * max(map(len, names)) > (_WIDE_LETTERS if wide else _NARROW_LETTERS)
+    axes.set_xticks(places, names, **(SLANT if slanted else {}))
+    axes.set(xlim=(-0.6, len(groups) - 0.4), ylim=(0, 100 if wide else None))
     _finish(axes, title, unit)
 
 

@@ -13,8 +13,7 @@ from bench.reports.paper_tables import PaperTable, paper_tables
 
 _MOST_COLUMNS = 20
 _PAGE_LINES = 44
-_HEADING_LINES = 8
-"""The height of a heading whose names stand upright."""
+_UPRIGHT_LETTERS_PER_LINE = 2
 _COLUMN_LETTERS = 72
 """A wider table would be shrunk too far in one of two columns, and spans both."""
 _SHRUNK_TO_FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
@@ -80,7 +79,7 @@ def _float(
     yield r"\centering"
     yield rf"\caption{{{latex_text(caption)}}}"
     yield rf"\label{{tab:{label}}}"
-    yield r"\smallskip\small\setlength{\tabcolsep}{4pt}"
+    yield r"\smallskip\small\setlength{\tabcolsep}{3pt}"
     yield "\n\\par\\medskip\n".join(tabulars)
     if text := latex_text(notes):
         yield rf"\par\smallskip{{\footnotesize {text}\par}}"
@@ -94,13 +93,15 @@ def _floats(paper: PaperTable) -> list[tuple[str, ...]]:
         [_cell(text, k in table.numeric, (j, k) in best) for k, text in enumerate(row)]
         for j, row in enumerate(table.rows)
     ]
-    parts = even_parts(cells, _PAGE_LINES - _HEADING_LINES)
+    heading = 3 + paper.upright * max(map(len, table.header)) // _UPRIGHT_LETTERS_PER_LINE
+    heading = min(heading, _PAGE_LINES // 2)
+    parts = even_parts(cells, _PAGE_LINES - heading)
     tabulars = [
         _tabular(paper, rows, [0, *columns])
         for columns in even_parts(range(1, len(table.header)), _MOST_COLUMNS)
         for rows in parts
     ]
-    return list(batched(tabulars, _PAGE_LINES // (len(parts[0]) + _HEADING_LINES), strict=False))
+    return list(batched(tabulars, _PAGE_LINES // (len(parts[0]) + heading), strict=False))
 
 
 def _cell(text: str, numeric: bool, best: bool) -> str:

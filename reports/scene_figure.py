@@ -13,7 +13,7 @@ from bench.reports.by_class import even_parts
 from bench.reports.figures import TEXT_INCHES, add_legend, drawing, grid_columns, wrapped
 from bench.reports.pages import PALETTE
 from bench.reports.scene_view import Layer, View
-from bench.reports.splatting import Viewpoint, splatted
+from bench.reports.splatting import Viewpoint, near_walls, splatted
 from bench.reports.window import EDGES
 
 if TYPE_CHECKING:
@@ -24,12 +24,14 @@ type Pens = dict[str, dict[str, Any]]
 
 _MOST_POINTS = 400_000
 _MOST_COLUMNS = 5
-_PIXELS_PER_INCH = 450
+_PIXELS_PER_INCH = 400
 _WIDEST_PANEL = 4.5
+_PAGE_INCHES = 7.2
 _TITLE_INCHES = 0.3
+_LOWEST_CUT, _CEILING_DEPTH = 1.8, 0.3
 _DASHES = "solid", (0, (3, 1)), (0, (1, 1))
-_PALE = 0.25
-"""The share of white in the points' colours, which lets the boxes stand out."""
+_FADED = 0.3
+"""How far the points' colours go towards grey and then white, which lets the boxes stand out."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -48,6 +50,9 @@ class _Backdrop:
     image: np.ndarray
     low: np.ndarray
     size: np.ndarray
+    """In metres, from the corner `low`."""
+    inches: np.ndarray
+    """The width and the height that it needs in the figure."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,25 +75,26 @@ def write_scenes(
     else:
         rows = [*even_parts([own for [own] in panels.values()], grid_columns(len(views)))]
     columns = max(map(len, rows))
-    inches = min(TEXT_INCHES / columns, _WIDEST_PANEL)
-    backdrops = {view: _backdrop(view, own, viewpoint, inches) for view, own in panels.items()}
-    shapes = [[backdrops[panel.view].size for panel in row] for row in rows]
-    heights = [inches * np.clip(max(h / w for w, h in row), 0.3, 1.3) for row in shapes]
-    titled = [
-        row for row in rows if not side_by_side or row[0].view is views[0] or len(rows) > len(views)
-    ]
+    width = min(TEXT_INCHES / columns, _WIDEST_PANEL)
+    room = width, min(width, max(_PAGE_INCHES / len(rows), 0.6 * width))
+    backdrops = {view: _backdrop(view, own, viewpoint, room) for view, own in panels.items()}
+    heights = [max(backdrops[panel.view].inches[1] for panel in row) for row in rows]
+    width = max(each.inches[0] for each in backdrops.values())
+    # Where each column is one method's, its name above the first row serves all.
+    titled = 1 if side_by_side and len(rows) == len(views) else len(rows)
     pens = _pens([panel for row in rows for panel in row])
     with drawing(path, dpi=_PIXELS_PER_INCH) as new_page:
-        figure = new_page(inches * columns, sum(heights) + _TITLE_INCHES * len(titled))
+        figure = new_page(width * columns, sum(heights) + _TITLE_INCHES * titled)
         grid = figure.add_gridspec(len(rows), columns, height_ratios=heights)
         for j, row in enumerate(rows):
             for k, panel in enumerate(row):
                 axes = figure.add_subplot(grid[j, k])
-                _draw(axes, panel, backdrops[panel.view], viewpoint, pens, 0.35 + 0.15 * inches)
-                if row in titled:
-                    axes.set_title(wrapped(panel.title, 0.9 * inches), fontsize="medium")
+                _draw_points(axes, backdrops[panel.view], np.array([width, heights[j]]))
+                _draw_boxes(axes, panel, viewpoint, pens, 0.35 + 0.15 * width)
+                if j < titled:
+                    axes.set_title(wrapped(panel.title, 0.9 * width), fontsize="medium")
                 if side_by_side and not k:
-                    axes.set_ylabel(wrapped(panel.view.name, heights[j]))
+                    axes.set_ylabel(wrapped(panel.view.name, max(heights[j], 1)))
         if pens:
             add_legend(figure, {name: Line2D([], [], **pen) for name, pen in pens.items()})
 
@@ -119,10 +125,15 @@ def _pens(panels: Sequence[_Panel]) -> Pens:
 
 
 def _backdrop(
-    view: View, panels: Sequence[_Panel], viewpoint: Viewpoint, inches: float
+    view: View, panels: Sequence[_Panel], viewpoint: Viewpoint, room: tuple[float, float]
 ) -> _Backdrop:
+    """Frames the points and all panels' boxes, within a width and a height in inches."""
     scene = view.scene.thinned(_MOST_POINTS)
-    scene = scene.subset(np.flatnonzero(scene.points[:, 2] <= view.floor + view.cut()))
+    heights = scene.points[:, 2] - view.floor
+    # A page has a slider for a ceiling that is lower than usual, and a figure has none.
+    top = np.quantile(np.append(heights, 0), 0.99)
+    below = heights <= min(view.cut(), max(_LOWEST_CUT, top - _CEILING_DEPTH))
+    scene = scene.subset(np.flatnonzero(below & ~near_walls(scene.points, view.floor, viewpoint)))
     points = viewpoint.project(scene.points)
     # A few stray points must not shrink the room.
     reach = np.quantile(points if len(points) else np.zeros((1, 3)), [0.0005, 0.9995], axis=0)
@@ -133,27 +144,32 @@ def _backdrop(
     colors = scene.colors
     if colors is None or (colors == colors[:1]).all():
         colors = np.full_like(points, 0.8)
-    pixels = max(1, round(inches * _PIXELS_PER_INCH * min(1, 1.3 * size[0] / size[1])))
-    image = splatted(points, colors, low, size, pixels)
-    return _Backdrop(_PALE + (1 - _PALE) * image, low, size)
+    colors = colors + _FADED * (colors.mean(1, keepdims=True) - colors)
+    inches = size * (room / size).min()
+    image = splatted(points, colors, low, size, max(1, round(inches[0] * _PIXELS_PER_INCH)))
+    image = (255 * (image + _FADED * (1 - image))).round().astype(np.uint8)
+    return _Backdrop(image, low, size, np.maximum(inches, np.multiply(room, [0.6, 0.3])))
 
 
 def _corners(view: View, boxes: NamedBoxes, viewpoint: Viewpoint) -> np.ndarray:
     return viewpoint.project(corners(boxes.boxes) - view.scene.origin)
 
 
-def _draw(
-    axes: Axes, panel: _Panel, backdrop: _Backdrop, viewpoint: Viewpoint, pens: Pens, width: float
-) -> None:
+def _draw_points(axes: Axes, backdrop: _Backdrop, inches: np.ndarray) -> None:
+    (left, bottom), (right, top) = backdrop.low, backdrop.low + backdrop.size
+    axes.imshow(backdrop.image, origin="lower", extent=(left, right, bottom, top))
+    # Panels of one shape have their titles in line.
+    across, up = (inches * (backdrop.size / inches).max() - backdrop.size) / 2
+    axes.set(xlim=(left - across, right + across), ylim=(bottom - up, top + up))
+    axes.set(xticks=[], yticks=[], frame_on=False)
+
+
+def _draw_boxes(axes: Axes, panel: _Panel, viewpoint: Viewpoint, pens: Pens, width: float) -> None:
     from matplotlib.collections import LineCollection
 
-    (left, bottom), (right, top) = backdrop.low, backdrop.low + backdrop.size
-    image = (255 * backdrop.image).round().astype(np.uint8)
-    axes.imshow(image, origin="lower", extent=(left, right, bottom, top))
     for boxes in panel.boxes:
         edges = _corners(panel.view, boxes, viewpoint)[:, EDGES, :2]
         for name in dict.fromkeys(boxes.names):
             own = edges[np.array(boxes.names) == name].reshape(-1, 2, 2)
             lines = LineCollection(list(own), linewidth=width, capstyle="round", **pens[name])
             axes.add_collection(lines, autolim=False)
-    axes.set(xticks=[], yticks=[], frame_on=False)

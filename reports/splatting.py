@@ -1,12 +1,15 @@
 """Points as a picture, through a depth buffer. It needs no display and no OpenGL."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
 
-_WIDEST_SPLAT = 7
-_SHADE_PER_METRE = 3.0
+_WIDEST_SPLAT = 14
+_SHADE_PER_METRE = 4.0
+# In metres.
+_STRIP, _WALL_DEPTH, _WALL_HEIGHT, _SKIRTING = 0.07, 0.3, 1.3, 0.15
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,25 @@ class Viewpoint:
         return points @ np.column_stack([right, np.cross(towards, right), towards])
 
 
+def near_walls(points: np.ndarray, floor: float, viewpoint: Viewpoint) -> np.ndarray:
+    """Returns which points lie on the walls that stand between the camera and the room."""
+    right, up, near = replace(viewpoint, elevation=0).project(points).T
+    strips = np.unique(right // _STRIP, return_inverse=True)[1]
+
+    def highest(values: np.ndarray) -> np.ndarray:
+        """For each point, the highest value in its strip of the floor plan."""
+        most = np.full(len(points), -np.inf)
+        np.maximum.at(most, strips, values)
+        return most[strips]
+
+    heights = up - floor
+    tall = np.where(heights > _WALL_HEIGHT, near, -np.inf)
+    wall, front, back = highest(tall), highest(near), -highest(-near)
+    # With floor before it or no room behind it, as in a single view, a wall is a far one.
+    hiding = (front - wall < 2 * _WALL_DEPTH) & (wall - back > 4 * _WALL_DEPTH)
+    return hiding & (near > wall - _WALL_DEPTH) & (heights > _SKIRTING)
+
+
 def splatted(
     points: np.ndarray, colors: np.ndarray, low: np.ndarray, size: np.ndarray, pixels: int
 ) -> np.ndarray:
@@ -37,29 +59,41 @@ def splatted(
     """
     scale = pixels / size[0]
     shape = max(1, round(size[1] * scale)), pixels
-    places = ((points[:, :2] - low) * scale).astype(int)
-    inside = ((places >= 0) & (places < shape[::-1])).all(1)
-    order = np.flatnonzero(inside)[np.argsort(points[inside, 2])]
-    if not len(order):
+    places = ((points[:, 1::-1] - low[::-1]) * scale).astype(int)
+    inside = ((places >= 0) & (places < shape)).all(1)
+    if not inside.any():
         return np.ones((*shape, 3))
-    places, radius = places[order], _radius(places[order])
-    # The points are sorted, so the highest index in a pixel is the nearest.
-    front = np.full(shape, -1)
-    reach = range(-int(radius), int(radius) + 1)
-    for right, up in product(reach, reach):
-        if right**2 + up**2 <= radius**2:
-            columns, rows = (places + np.array([right, up])).clip(0, np.array(shape[::-1]) - 1).T
-            np.maximum.at(front, (rows, columns), np.arange(len(order)))
-    nearness = np.where(front < 0, -np.inf, points[order, 2][front])
-    shaded = colors[order][front] * _eye_dome_lighting(nearness, int(radius) + 1)[..., None]
-    return np.where(front[..., None] < 0, 1, shaded)
+    places, nearness, colors = places[inside], points[inside, 2], colors[inside]
+    radius = _radius(places)
+    front = _nearest(places, nearness * scale, shape, radius)
+    light = _eye_dome_lighting(np.where(front < 0, -np.inf, nearness[front]), radius)
+    return np.where(front[..., None] < 0, 1, colors[front] * light[..., None])
 
 
-def _radius(places: np.ndarray) -> float:
-    """Returns the radius in pixels at which discs just close the surfaces that the points cover."""
+def _radius(places: np.ndarray) -> int:
+    """Returns the radius in pixels at which discs close the surfaces that the points cover."""
     cell = 2 * _WIDEST_SPLAT
     covered = len(np.unique(places // cell @ [1, 2**20])) * cell**2
-    return float(np.clip(0.95 * np.sqrt(covered / len(places)), 1, _WIDEST_SPLAT))
+    return int(np.clip(np.ceil(1.7 * np.sqrt(covered / len(places))), 2, _WIDEST_SPLAT))
+
+
+def _nearest(
+    places: np.ndarray, nearness: np.ndarray, shape: tuple[int, int], radius: int
+) -> np.ndarray:
+    """Returns the index of the point that each pixel shows, or −1. All lengths are in pixels.
+
+    Each disc is a cone, so that neighbours on a surface meet halfway and no detail is covered.
+    """
+    count, width = len(places), shape[1] + 2 * radius
+    # A key orders the points by their nearness, and holds their index as its remainder.
+    keys = (nearness - nearness.min() + 2 * radius).astype(int) * count + np.arange(count)
+    buffer = np.full((shape[0] + 2 * radius, width), -1)
+    centres = (places + radius) @ [width, 1]
+    for up, right in product(range(-radius, radius + 1), repeat=2):
+        if (distance := math.hypot(up, right)) <= radius:
+            lowered = keys - int(2 * distance) * count
+            np.maximum.at(buffer.ravel(), centres + up * width + right, lowered)
+    return np.where(buffer < 0, -1, buffer % count)[radius:-radius, radius:-radius]
 
 
 def _eye_dome_lighting(nearness: np.ndarray, step: int) -> np.ndarray:

@@ -23,7 +23,7 @@ COMMANDS = {
 OUTPUTS = [
     *(("compare", suffix) for suffix in ("html", "md", "tex", "csv")),
     *(("detect", suffix) for suffix in ("html", "json", "csv")),
-    ("view", "html"),
+    *(("view", suffix) for suffix in ("html", "pdf")),
     *(("data", suffix) for suffix in ("json", "csv")),
 ]
 

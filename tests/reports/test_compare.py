@@ -243,7 +243,7 @@ def test_one_run_never_counts_twice_and_none_is_overwritten(add, bench):
 def test_mistakes_are_named(add, bench):
     add("mine", 5)
     assert bench("compare", "lost").refused("lost is not a folder")
-    assert bench("compare", "runs", "--out", "a.pdf").refused(".md")
+    assert bench("compare", "runs", "--out", "a.doc").refused(".md", ".pdf")
     assert bench("score", "--pred", "pred.json", "--gt", "gt.json", "--out", "runs").refused(
         "--name"
     )
