@@ -96,7 +96,7 @@ def _accuracy(board: Board, colours: Sequence[str], axes: Axes) -> None:
     measures = [Measure(suffix) for suffix in THRESHOLDS]
     scores = [[entry.measured(measure) for entry in board.entries] for measure in measures]
     means = {
-        str(measure): [each and float(each.values.mean()) for each in row]
+        str(measure): [float(each.values.mean()) if each else None for each in row]
         for measure, row in zip(measures, scores, strict=True)
     }
     _bars("Accuracy, 95% intervals", "mAP (%)", means, colours, axes)
@@ -122,7 +122,8 @@ def _latency(methods: Sequence[dict[str, Any]], colours: Sequence[str], axes: Ax
         if (latency := method["costs"]["latency_ms"]) and method["mean"] is not None:
             axes.plot(latency, 100 * method["mean"], "o", color=colour, ms=4)
             if method["interval"]:
-                axes.vlines(latency, *100 * np.array(method["interval"]), colour, lw=0.8)
+                low, high = method["interval"]
+                axes.vlines(latency, 100 * low, 100 * high, colour, lw=0.8)
     mixed = len({each["costs"]["hardware"] for each in methods} - {""}) > 1
     axes.set_xlabel("latency (ms)" + ", on different hardware" * mixed)
     axes.set_xlim(0, 1.1 * max(each["costs"]["latency_ms"] or 0 for each in methods))

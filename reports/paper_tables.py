@@ -67,7 +67,9 @@ def _intervals(board: Board, subset: str | None) -> PaperTable:
     rows = []
     for entry in board.ranked(subset):
         scores = (entry.measured(Measure(suffix, subset)) for suffix in THRESHOLDS)
-        rows.append([entry.name, *(PERCENT.span(each and each.interval()) for each in scores)])
+        rows.append(
+            [entry.name, *(PERCENT.span(each.interval() if each else None) for each in scores)]
+        )
     header = "method", *(str(Measure(suffix)) for suffix in THRESHOLDS)
     caption = "95% intervals of box mAP (%)" + of_subset(subset)
     table = Table(caption, header, rows, [leaderboard.coverage(board)])

@@ -14,7 +14,7 @@ from bench.reports.splatting import Viewpoint, near_walls, splatted
 from bench.viewing import view_run, view_runs, view_training
 from tests.bench.runs import BENCH, FEW, PLUGINS, RELEASED, TWO_STAGE
 
-DOLLARS = r"_$\wrong$"
+DOLLARS = "_$x^$"
 A, B = f"runs/demo/{DOLLARS}/seed0", "runs/demo/b/seed0"
 NOTING = """
 import numpy as np

@@ -23,9 +23,9 @@ def add(bench):
         def scenes(counts):
             labels = [label for label, count in counts.items() for _ in range(count)]
             boxes = [[3 * k, 0, 0, 1, 1, 1, 0] for count in counts.values() for k in range(count)]
-            return dict.fromkeys(
-                "ab", {"boxes": boxes, "labels": labels, "scores": [1] * len(boxes)}
-            )
+            return {
+                id: {"boxes": boxes, "labels": labels, "scores": [1] * len(boxes)} for id in "ab"
+            }
 
         truth = {"classes": [*found, "absent"], "scenes": scenes(dict.fromkeys(found, 4))}
         Path("gt.json").write_text(json.dumps(truth))
