@@ -16,7 +16,7 @@ _PAGE_LINES = 44
 _UPRIGHT_LETTERS_PER_LINE = 2
 _COLUMN_LETTERS = 72
 """A wider table would be shrunk too far in one of two columns, and spans both."""
-_SHRUNK_TO_FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
+_SHRUNK_TO_FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}"
 _ESCAPED = {
     **{mark: "\\" + mark for mark in "&%$#_{}"},
     **{mark: "{" + mark + "}" for mark in "[]*"},
@@ -51,7 +51,7 @@ def latex(boards: Sequence[Board]) -> str:
                 part = f", part {k} of {len(floats)}" * (len(floats) > 1)
                 caption = f"{paper.table.caption} on {data}{part}."
                 notes = " ".join([preamble(board), *paper.table.notes])
-                lines += ["", *_float(caption, label, tabulars, notes, _is_wide(paper))]
+                lines += ["", *_float(caption, label, tabulars, notes, paper)]
     return "\n".join(lines) + "\n"
 
 
@@ -72,14 +72,14 @@ def _character(mark: str) -> str:
 
 
 def _float(
-    caption: str, label: str, tabulars: Sequence[str], notes: str, wide: bool
+    caption: str, label: str, tabulars: Sequence[str], notes: str, paper: PaperTable
 ) -> Iterator[str]:
-    kind = "table*" if wide else "table"
+    kind = "table*" if _is_wide(paper) else "table"
     yield rf"\begin{{{kind}}}[tp]"
     yield r"\centering"
     yield rf"\caption{{{latex_text(caption)}}}"
     yield rf"\label{{tab:{label}}}"
-    yield r"\smallskip\small\setlength{\tabcolsep}{3pt}"
+    yield rf"\smallskip\small\setlength{{\tabcolsep}}{{{3 if paper.upright else 5}pt}}"
     yield "\n\\par\\medskip\n".join(tabulars)
     if text := latex_text(notes):
         yield rf"\par\smallskip{{\footnotesize {text}\par}}"
@@ -120,7 +120,7 @@ def _tabular(paper: PaperTable, rows: Sequence[Sequence[str]], columns: Sequence
     ]
     heading, *body = (" & ".join(row[k] for k in columns) + r" \\" for row in (header, *rows))
     sides = "".join("r" if k in numeric else "l" for k in columns)
-    lines = [_SHRUNK_TO_FIT, rf"\begin{{tabular}}{{{sides}}}", r"\toprule", *_groups(paper)]
+    lines = [_SHRUNK_TO_FIT + rf"{{\begin{{tabular}}{{{sides}}}", r"\toprule", *_groups(paper)]
     return "\n".join([*lines, heading, r"\midrule", *body, r"\bottomrule", r"\end{tabular}}"])
 
 

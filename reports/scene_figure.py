@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bench.geometry.boxes import corners
+from bench.geometry.scene import Scene
 from bench.metrics.formats.named_boxes import NamedBoxes
 from bench.reports.by_class import even_parts
 from bench.reports.figures import TEXT_INCHES, add_legend, drawing, grid_columns, wrapped
@@ -24,14 +25,12 @@ type Pens = dict[str, dict[str, Any]]
 
 _MOST_POINTS = 400_000
 _MOST_COLUMNS = 5
-_PIXELS_PER_INCH = 400
+_PIXELS_PER_INCH = 350
 _WIDEST_PANEL = 4.5
 _PAGE_INCHES = 7.2
 _TITLE_INCHES = 0.3
 _LOWEST_CUT, _CEILING_DEPTH = 1.8, 0.3
 _DASHES = "solid", (0, (3, 1)), (0, (1, 1))
-_FADED = 0.3
-"""How far the points' colours go towards grey and then white, which lets the boxes stand out."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -135,20 +134,39 @@ def _backdrop(
     below = heights <= min(view.cut(), max(_LOWEST_CUT, top - _CEILING_DEPTH))
     scene = scene.subset(np.flatnonzero(below & ~near_walls(scene.points, view.floor, viewpoint)))
     points = viewpoint.project(scene.points)
-    # A few stray points must not shrink the room.
-    reach = np.quantile(points if len(points) else np.zeros((1, 3)), [0.0005, 0.9995], axis=0)
+    reach = _bulk(points if len(points) else np.zeros((1, 3)))
     outlines = [_corners(view, own, viewpoint) for panel in panels for own in panel.boxes]
     framed = np.vstack([reach, *(each.reshape(-1, 3) for each in outlines)])[:, :2]
     margin = max(0.02 * np.ptp(framed, axis=0).max(), 1e-3)
     low, size = framed.min(0) - margin, np.ptp(framed, axis=0) + 2 * margin
+    inches = size * (room / size).min()
+    image = splatted(points, _faded(scene), low, size, max(1, round(inches[0] * _PIXELS_PER_INCH)))
+    return _Backdrop(_indexed(image), low, size, np.maximum(inches, np.multiply(room, [0.6, 0.3])))
+
+
+def _bulk(points: np.ndarray) -> np.ndarray:
+    """Returns the points' lowest and highest corner. Strays, as behind a window, are left out."""
+    low, high = np.quantile(points, [0.03, 0.97], axis=0)
+    slack = 0.4 * (high - low)
+    return np.array([points.min(0), points.max(0)]).clip(low - slack, high + slack)
+
+
+def _faded(scene: Scene) -> np.ndarray:
+    """Returns colours against which boxes stand out, as they do themselves against white."""
     colors = scene.colors
     if colors is None or (colors == colors[:1]).all():
-        colors = np.full_like(points, 0.8)
-    colors = colors + _FADED * (colors.mean(1, keepdims=True) - colors)
-    inches = size * (room / size).min()
-    image = splatted(points, colors, low, size, max(1, round(inches[0] * _PIXELS_PER_INCH)))
-    image = (255 * (image + _FADED * (1 - image))).round().astype(np.uint8)
-    return _Backdrop(image, low, size, np.maximum(inches, np.multiply(room, [0.6, 0.3])))
+        heights = scene.points[:, 2:] - scene.floor
+        colors = np.repeat(0.95 - 0.3 * heights.clip(0, 1.5), 3, axis=1)
+    return 0.3 + 0.62 * (0.7 * colors + 0.3 * colors.mean(1, keepdims=True))
+
+
+def _indexed(image: np.ndarray) -> np.ndarray:
+    """Reduces a picture to 256 colours, white among them, which a PDF stores in a byte each."""
+    from PIL import Image
+
+    exact = (255 * image).round().astype(np.uint8)
+    reduced = Image.fromarray(exact).quantize(255, Image.Quantize.MAXCOVERAGE).convert("RGB")
+    return np.where((exact == 255).all(2, keepdims=True), exact, np.asarray(reduced))
 
 
 def _corners(view: View, boxes: NamedBoxes, viewpoint: Viewpoint) -> np.ndarray:
@@ -157,7 +175,8 @@ def _corners(view: View, boxes: NamedBoxes, viewpoint: Viewpoint) -> np.ndarray:
 
 def _draw_points(axes: Axes, backdrop: _Backdrop, inches: np.ndarray) -> None:
     (left, bottom), (right, top) = backdrop.low, backdrop.low + backdrop.size
-    axes.imshow(backdrop.image, origin="lower", extent=(left, right, bottom, top))
+    extent = left, right, bottom, top
+    axes.imshow(backdrop.image, origin="lower", extent=extent, interpolation="none")
     # Panels of one shape have their titles in line.
     across, up = (inches * (backdrop.size / inches).max() - backdrop.size) / 2
     axes.set(xlim=(left - across, right + across), ylim=(bottom - up, top + up))

@@ -1,6 +1,7 @@
 """The commands for scan files and datasets."""
 
 import webbrowser
+from itertools import zip_longest
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
@@ -111,7 +112,8 @@ def view(
         list[Path], Argument(metavar="SCAN_OR_RUN...", help="Scan files, or runs' folders.")
     ],
     boxes: Annotated[
-        Path | None, Option(help="The scans' boxes: ours, or a labelling tool's.")
+        list[Path] | None,
+        Option(help="Our boxes or a labelling tool's: one file for all scans, or one for each."),
     ] = None,
     scene: Annotated[
         list[str] | None,
@@ -148,14 +150,16 @@ def view(
             "--boxes, --units, --up, --intrinsics and --color are for a scan, and --scene and "
             "--root for a run."
         )
-    if color and len(color) != len(sources):
-        raise UserError("Give --color once for each scan, in the same order.")
+    files = boxes * len(sources) if boxes and len(boxes) == 1 else boxes
+    for option, given in ("--boxes", files), ("--color", color):
+        if given and len(given) != len(sources):
+            raise UserError(f"Give {option} once for each scan, in the same order.")
     if runs:
         views = viewing.view_runs(runs, scene or (), root)
     else:
         views = [
-            viewing.view_scan(scan, boxes, units, up, intrinsics, color[k] if color else None)
-            for k, scan in enumerate(sources)
+            viewing.view_scan(scan, file, units, up, intrinsics, image)
+            for scan, file, image in zip_longest(sources, files or (), color or ())
         ]
     viewing.show(views, out, min_score, Viewpoint(azimuth, elevation))
     if out:

@@ -10,8 +10,10 @@ import pytest
 from matplotlib.figure import Figure
 from PIL import Image
 
+from bench.geometry.scene import Scene
+from bench.reports.scene_view import View
 from bench.reports.splatting import Viewpoint, near_walls, splatted
-from bench.viewing import view_run, view_runs, view_training
+from bench.viewing import show, view_run, view_runs, view_training
 from tests.bench.runs import BENCH, FEW, PLUGINS, RELEASED, TWO_STAGE
 
 DOLLARS = "_$x^$"
@@ -101,6 +103,13 @@ def test_each_scan_gets_a_panel_with_its_boxes(saved, bench):
     assert done.err.count("font lacks some letters") == 1
     assert {axes.get_title(): box_count(axes) for axes in saved[0].axes} == {"a.npy": 1, "b.npy": 2}
     assert legend(saved[0]) == [DOLLARS, "椅"]
+    assert bench("view", "a.npy", *["--boxes", "boxes.csv"] * 2).refused("once for each scan")
+
+
+@pytest.mark.parametrize("points", [0, 1])
+def test_a_scene_without_extent_is_drawn(points, saved, bench):
+    show([View("bare", Scene("bare", np.zeros((points, 3))), [])], "a.png")
+    assert [axes.get_title() for axes in saved[0].axes] == ["bare"]
 
 
 def test_a_pdf_of_charts_has_the_sheet_and_then_each_chart(runs, saved, bench):
