@@ -30,7 +30,9 @@ _WIDEST_PANEL = 4.5
 _PAGE_INCHES = 7.2
 _TITLE_INCHES = 0.3
 _LOWEST_CUT, _CEILING_DEPTH = 1.8, 0.3
-_DASHES = "solid", (0, (3, 1)), (0, (1, 1))
+_DASHES = "solid", (0, (3, 2)), (0, (0.5, 2))
+_PALE = 0.42
+"""The share of white in the picture of the points, which lets the boxes stand out."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -140,8 +142,9 @@ def _backdrop(
     margin = max(0.02 * np.ptp(framed, axis=0).max(), 1e-3)
     low, size = framed.min(0) - margin, np.ptp(framed, axis=0) + 2 * margin
     inches = size * (room / size).min()
-    image = splatted(points, _faded(scene), low, size, max(1, round(inches[0] * _PIXELS_PER_INCH)))
-    return _Backdrop(_indexed(image), low, size, np.maximum(inches, np.multiply(room, [0.6, 0.3])))
+    image = splatted(points, _muted(scene), low, size, max(1, round(inches[0] * _PIXELS_PER_INCH)))
+    image = _indexed(image + _PALE * (1 - image))
+    return _Backdrop(image, low, size, np.maximum(inches, np.multiply(room, [0.6, 0.3])))
 
 
 def _bulk(points: np.ndarray) -> np.ndarray:
@@ -151,13 +154,13 @@ def _bulk(points: np.ndarray) -> np.ndarray:
     return np.array([points.min(0), points.max(0)]).clip(low - slack, high + slack)
 
 
-def _faded(scene: Scene) -> np.ndarray:
-    """Returns colours against which boxes stand out, as they do themselves against white."""
+def _muted(scene: Scene) -> np.ndarray:
+    """Returns greyer colours, unlike any box's. None is as white as the page."""
     colors = scene.colors
     if colors is None or (colors == colors[:1]).all():
         heights = scene.points[:, 2:] - scene.floor
-        colors = np.repeat(0.95 - 0.3 * heights.clip(0, 1.5), 3, axis=1)
-    return 0.3 + 0.62 * (0.7 * colors + 0.3 * colors.mean(1, keepdims=True))
+        colors = np.repeat(0.95 - 0.35 * heights.clip(0, 1.5), 3, axis=1)
+    return 0.88 * (0.7 * colors + 0.3 * colors.mean(1, keepdims=True))
 
 
 def _indexed(image: np.ndarray) -> np.ndarray:
