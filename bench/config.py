@@ -44,6 +44,12 @@ class Training:
     keep_classes: bool = setting(
         False, "Keep init's classes that the dataset lacks. On by default for a folder.", since=3
     )
+    continued: bool = setting(
+        False, "Go on from init's last step, with its settings, log and cost.", since=3
+    )
+    keep_best: bool = setting(
+        False, "Keep the weights with the best validation mAP@0.25 too, in best/.", since=3
+    )
 
 
 @dataclass(frozen=True)
@@ -144,6 +150,7 @@ class RunOptions:
     workers: int | None = None
     wandb: str | None = None
     checkpoint_seconds: float = 30
+    tensorboard: bool = False
 
     def folder_of(self, config: Config) -> Path:
         name = config.default_name if self.name is None else self.name
@@ -161,11 +168,14 @@ def configure(
 
     `method`, `data` and `preset` replace the file's, and another dataset starts from its own
     defaults. Only the arguments may name a plugin's source file. With `train.init`, that run's
-    method, preset and model settings are the defaults, apart from its schedules.
+    method, preset and model settings are the defaults, apart from its schedules. With
+    `train.continued` too, all of its settings are.
     """
     stored = read_config(Path(file)) if file else {}
     named = {key: str(stored.pop(key, "")) for key in _NAMES}
     given = dict(flattened(stored)) | dict(settings or {})
+    if not _is_complete(stored) and _is_continued(given):
+        return _continuation(method, data, preset, given)
     source = {} if _is_complete(stored) else _initial_config(given)
     method_name = method or named["method"] or source.get("method")
     for option, name in ("method", method_name), ("data", data or named["data"]):
@@ -225,6 +235,29 @@ def assignments(texts: Iterable[str]) -> dict[str, object]:
     return values
 
 
+def variations(texts: Iterable[str]) -> dict[str, list[object]]:
+    """`KEY=A,B` texts as each key's values. Commas in brackets or quotes are part of a value."""
+    varied: dict[str, list[object]] = {}
+    for text in texts:
+        key, _, listed = (part.strip() for part in text.partition("="))
+        values, depth = [""], 0
+        for token in re.findall(r"""'[^']*'|"[^"]*"|.""", listed):
+            depth += (token == "[") - (token == "]")
+            if token == "," and not depth:
+                values.append("")
+            else:
+                values[-1] += token[1:-1] if len(token) > 1 and not depth else token
+        if not key or depth or not all(map(str.strip, values)):
+            raise UserError(
+                "--vary takes KEY=A,B, such as train.epochs=2,4 or 'model.widths=[8,16],[16,32]', "
+                f"not {text!r}."
+            )
+        if key in varied:
+            raise UserError(f"--vary has {key} twice. Give all its values at once: {key}=A,B.")
+        varied[key] = [assignments([f"{key}={value}"])[key] for value in values]
+    return varied
+
+
 def nested(flat: Mapping[str, object]) -> dict[str, Any]:
     """Dotted names as mappings within mappings."""
     tree: dict[str, Any] = {}
@@ -263,7 +296,32 @@ def _identity(name: str, value: Any) -> Any:
     if name != "train.init" or value in (None, PRETRAINED):
         return value
     path = user_path(value).resolve()
-    return "/".join(path.parts[-3 if re.fullmatch(r"seed\d+", path.name) else -2 :])
+    within = re.search(r"/seed\d+(/best)?$", path.as_posix())
+    return "/".join(path.parts[-2 - (within[0].count("/") if within else 0) :])
+
+
+def _is_continued(given: Mapping[str, object]) -> bool:
+    wish = {"continued": given.get("train.continued", False)}
+    return updated(Training(), wish, "train.").continued
+
+
+def _continuation(
+    method: str | None, data: str | None, preset: str | None, given: Mapping[str, object]
+) -> Config:
+    """All settings of the run in `train.init`, changed by those `given`."""
+    run = given.get("train.init")
+    folder = model_folder(str(run), given.get("seed", 0))
+    if not all(file.is_file() for file in (RunPaths(folder).config, RunPaths(folder).results)):
+        raise UserError(
+            "--continue takes a finished run with its results.json, such as "
+            f"runs/<data>/<name>/seed0, which {run} is not. --init starts from weights alone."
+        )
+    file = RunPaths(folder).config
+    config = configure(method, data, preset, {"train.afresh": False, **given}, file)
+    if folder.name != f"seed{config.settings.seed}":
+        return config
+    # However each seed's folder was given, their continuations are seeds of one name.
+    return replace(config, settings=updated(config.settings, {"train": {"init": folder.parent}}))
 
 
 def _initial_config(given: Mapping[str, object]) -> dict[str, Any]:

@@ -110,6 +110,7 @@ def detect_scans(
     *,
     intrinsics: Intrinsics | None = None,
     color: Path | str | Sequence[Path | str] = (),
+    settings: Mapping[str, object] | None = None,
 ) -> Findings:
     """Detects in scan files or arrays, with a run's model or a loaded detector.
 
@@ -119,11 +120,13 @@ def detect_scans(
 
     `square` detects in the frame of the walls, as by default a model does that needs it. With
     `tiles`, a scan that is over 16 m long is detected in overlapping pieces. Depth images need
-    `intrinsics`, and may each have a `color` image.
+    `intrinsics`, and may each have a `color` image. `settings` are a run's test-time ones.
     """
     sources = named_sources(scans, units, up, intrinsics, color)
     if not isinstance(detector := model, Detector):
-        detector = load_detector(detector or BUNDLED, method, device)
+        detector = load_detector(detector or BUNDLED, method, device, settings)
+    elif settings:
+        raise UserError("A loaded detector keeps its settings. Give them to load_detector.")
     classes, own = list(detector.task.classes), detector.task.thresholds or {}
     thresholds = {name: min_score or own.get(name, WITHOUT_VALIDATION) for name in classes}
     least = None if min_score == 0 else np.array(list(thresholds.values()))

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
-from msgspec import structs
+from msgspec import convert, structs
 
 from bench.config import Config, RunOptions
 from bench.devices import machine
@@ -14,14 +14,17 @@ from bench.devices.ranks import join
 from bench.engine.evaluation import Evaluation, evaluate
 from bench.engine.job import Job
 from bench.engine.scoring import keep_evaluation, results_of
+from bench.engine.tensorboard import TensorBoard, require_tensorboard
 from bench.engine.tracking import Tracker
+from bench.files import write_text
 from bench.methods.blocks.squaring import are_square
 from bench.methods.detector import Detector
-from bench.metrics.thresholds import choose_thresholds
 from bench.reports.wandb_export import require_login
+from bench.results.content import Selection
 from bench.results.result import Result
 from bench.store.checkpoint import Checkpoint
 from bench.store.identity import claim
+from bench.store.run_folder import RunFolder, weights_of
 from bench.store.scored import with_page
 from bench.store.training_data import TrainingData
 
@@ -46,21 +49,21 @@ def run(config: Config, options: RunOptions = RunOptions(), **changes: Any) -> R
             "the same command, and start each run as a job or a step of its own."
         )
     with ExitStack() as stack:
-        tracker = Tracker(project, config, name, folder) if project and ranks.is_main else None
+        mirrors: list[Tracker | TensorBoard] = []
 
         def begin() -> bool:
             if project:
                 require_login(project)
+                mirrors.append(Tracker(project, config, name, folder))
+            if options.tensorboard:
+                require_tensorboard()
+                mirrors.append(TensorBoard(folder))
             stack.enter_context(folder.locked())
             claim(folder, config, job.data)
-            if tracker:
-                stack.enter_context(tracker)
-                job.on_checkpoint = tracker.send
+            for mirror in mirrors:
+                stack.enter_context(mirror)
+                job.on_checkpoint.append(mirror.send)
             return folder.results.exists()
-
-        def keep(evaluation: Evaluation, state: Checkpoint) -> Result:
-            results = results_of(evaluation, config, name, _calibrated(job, evaluation), state)
-            return keep_evaluation(folder, results, evaluation)
 
         if ranks.broadcast(begin):
             log.info(f"This run is finished. To train it again, delete {folder.path}.")
@@ -68,10 +71,12 @@ def run(config: Config, options: RunOptions = RunOptions(), **changes: Any) -> R
         else:
             state = _train(job, job.stages)
             ranks.broadcast(lambda: _save_model(job))
-            evaluation = evaluate(job.detector, job.validation, config.settings.seed, ranks)
-            result = ranks.broadcast(lambda: keep(evaluation, state))
-        if tracker:
-            tracker.finish(result)
+            if config.settings.train.keep_best:
+                # Before the run's own results, which mark it as finished.
+                _score_best(job, state)
+            result = _score(job, folder, state)
+        for mirror in mirrors:
+            mirror.finish(result)
         return result
 
 
@@ -96,13 +101,42 @@ def _train(job: Job, stages: Collection[str]) -> Checkpoint:
         return train(replace(job, training=training, stages=stages))
 
 
-def _calibrated(job: Job, evaluation: Evaluation) -> TrainingData:
+def _score(job: Job, folder: RunFolder, state: Checkpoint) -> Result:
+    evaluation = evaluate(job.detector, job.validation, job.config.settings.seed, job.ranks)
+
+    def keep() -> Result:
+        name, data = job.folder.path.parent.name, _calibrated(folder, evaluation)
+        results = results_of(evaluation, job.config, name, data, state)
+        return keep_evaluation(folder, results, evaluation)
+
+    return job.ranks.broadcast(keep)
+
+
+def _score_best(job: Job, state: Checkpoint) -> None:
+    """Makes a finished run of the best weights, so that whatever takes a run takes them too."""
+    folder, last = RunFolder(job.folder.best), weights_of(job.detector)
+    job.detector.load_state_dict(job.ranks.broadcast(lambda: state.best_weights))
+
+    def save() -> None:
+        chosen = convert(state.selection, Selection)
+        with folder.locked():
+            data = job.folder.read_training_data()
+            folder.write_training_data(structs.replace(data, selection=chosen))
+            write_text(folder.config, job.config.to_yaml())
+            folder.write_log(state.log)
+            folder.save_model(job.detector)
+        log.info(f"The best weights, of step {chosen.step}, are in {folder.path}.")
+
+    job.ranks.broadcast(save)
+    _score(job, folder, state)
+    job.detector.load_state_dict(last)
+
+
+def _calibrated(folder: RunFolder, evaluation: Evaluation) -> TrainingData:
     """Stores the model's thresholds. Classes that it was not scored on keep their initial run's."""
-    data, split = job.folder.read_training_data(), evaluation.split
-    found = evaluation.detections.values()
-    chosen = choose_thresholds(split.dataset.classes, split.truths().values(), found)
-    data = structs.replace(data, thresholds=(data.thresholds or {}) | chosen)
-    job.folder.write_training_data(data)
+    data = folder.read_training_data()
+    data = structs.replace(data, thresholds=(data.thresholds or {}) | evaluation.thresholds())
+    folder.write_training_data(data)
     return data
 
 

@@ -32,14 +32,24 @@ class NoSettings:
 
 
 def setting[T](
-    default: T, meaning: str, low: float = -math.inf, high: float = math.inf, since: int = 1
+    default: T,
+    meaning: str,
+    low: float = -math.inf,
+    high: float = math.inf,
+    since: int = 1,
+    *,
+    affects: Literal["detection", "training", "weights"] | None = None,
 ) -> T:
     """Declares a setting, with a sentence for `bench list` and for numbers an inclusive range.
 
     A setting that is added after a release takes a higher `since`. Runs from before it
     then get `default`, whatever their preset says now, so that must be how they behaved.
+
+    `affects` says whether a trained model may be given another value. It may with "detection", as
+    for an NMS threshold. With "training" it would have no effect, as for a loss's weight, and with
+    "weights" those would mean something else, as for a voxel size.
     """
-    metadata = {"meaning": meaning, "range": (low, high), "since": since}
+    metadata = {"meaning": meaning, "range": (low, high), "since": since, "affects": affects}
     return field(default=default, metadata=metadata)
 
 
@@ -88,6 +98,17 @@ def flattened(
             yield from flattened(value, f"{path}{key}{joint}", joint)
         else:
             yield path + key, value
+
+
+def assignments_of(values: Mapping[str, object]) -> list[str]:
+    """`KEY=VALUE` texts, as `--set` takes them."""
+    return [f"{name}={_written(value)}" for name, value in values.items()]
+
+
+def _written(value: object) -> str:
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(_written, value))}]"
+    return str(value).lower() if value is None or isinstance(value, bool) else str(value)
 
 
 def _unknown_setting(settings: Any, path: str, name: str, value: object) -> str:

@@ -1,5 +1,6 @@
 """Uses a finished run: loads its detector, or scores it on other data."""
 
+import json
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
@@ -13,24 +14,46 @@ from bench.datasets.splits import Split, open_split
 from bench.devices import machine
 from bench.digests import content_digest, digest
 from bench.engine.evaluation import evaluate
+from bench.engine.inference_settings import with_test_settings
 from bench.errors import UserError
 from bench.files import reading
 from bench.files.names import places, unknown_classes
 from bench.methods.detector import Detector
-from bench.results.paths import folder_name
+from bench.reports.protocols import differing_keys
+from bench.results.paths import RunPaths, folder_name
 from bench.results.result import Result
 from bench.store.run_folder import RunFolder
+from bench.store.training_data import TrainingData
 
 log = logging.getLogger(__name__)
 
 
-def load_detector(run: Path | str, method: str | None = None, device: str = "auto") -> Detector:
-    """Loads the run's detector, ready to `detect`. `method` is needed for a plugin file."""
+def load_detector(
+    run: Path | str,
+    method: str | None = None,
+    device: str = "auto",
+    settings: Mapping[str, object] | None = None,
+) -> Detector:
+    """Loads the run's detector, ready to `detect`. `method` is needed for a plugin file.
+
+    `settings` are test-time ones, named `model.NAME`. The score thresholds are then those of
+    `evaluate_run` with the same settings, if that has been done.
+    """
     folder = RunFolder.finished(run)
     # The model needs no dataset, and the run's own may not be installed.
-    detector = load_model(folder, _configured(folder, method, "demo"), device)
+    stored = _configured(folder, method, "demo")
+    config = with_test_settings(stored, settings, folder) if settings else stored
+    detector = load_model(folder, config, device)
     if not detector.task.thresholds and folder.results.is_file() and folder.matches.is_file():
         detector.task = replace(detector.task, thresholds=Result.read(folder.path).thresholds)
+    if config != stored:
+        if thresholds := _thresholds_with(folder, _edits(folder, stored, config)):
+            detector.task = replace(detector.task, thresholds=thresholds)
+        elif detector.task.thresholds:
+            log.warning(
+                "The score thresholds were chosen without these settings. `bench eval` on this "
+                "run's validation split, with the same --set, chooses them anew."
+            )
     return detector
 
 
@@ -43,21 +66,23 @@ def evaluate_run(
     method: str | None = None,
     device: str = "auto",
 ) -> Result:
-    """Scores a run's model into `evals/<data>-<split>/`. `settings` are named `dataset.NAME`.
+    """Scores a run's model into `evals/<data>-<split>/`.
 
-    An earlier evaluation of other scans, labels, settings or code keeps that folder, and this
-    one's name gets a suffix.
+    `settings` are named `dataset.NAME` or, for test-time ones, `model.NAME`. With the latter the
+    folder's name gets a suffix, as it does beside an evaluation of other scans, labels or code.
     """
     # Loading a detector should not wait for these.
     from bench.engine.scoring import keep_evaluation, results_of
-    from bench.store.identity import edits, evaluation_folder
+    from bench.store.identity import evaluation_folder
 
     folder = RunFolder.finished(run)
     config, detector, scored = open_on_split(run, data, root, split, settings, method, device)
     scored.truths()
     own = folder.read_results()
-    if edited := edits(folder, config):
-        listed = ", ".join(f"{name}={value}" for name, value in edited.items())
+    stored = _configured(folder, method, data)
+    edited = _edits(folder, stored, config)
+    if in_file := _edits(folder, stored, stored):
+        listed = ", ".join(f"{name}={value}" for name, value in in_file.items())
         log.warning(f"{folder.config} has been edited since the training. This is with {listed}.")
     lacking = unknown_classes(detector.task.classes, scored.dataset.classes)
     if lacking:
@@ -72,11 +97,8 @@ def evaluate_run(
     identity = digest(*data_facts, *model_facts, detector.device.type)
     trained_on = folder.read_training_data()
     name = earlier.name if (earlier := own or trained_on.imported) else config.default_name
-    if edited:
-        # An edited model is another row of a comparison, and never another seed.
-        name += f"-{digest(edited)[:6]}"
-    home = Path("runs", PRETRAINED) if folder.is_bundled else folder.path
-    plain = home / "evals" / folder_name(f"{scored.data}-{split}")
+    suffix = f"-{digest(edited)[:6]}" if edited else ""
+    plain = _evaluations(folder) / folder_name(f"{scored.data}-{split}{suffix}")
     with evaluation_folder(plain, identity) as target:
         evaluation = evaluate(detector, scored, config.settings.seed)
         results = results_of(evaluation, config, name, trained_on)
@@ -86,6 +108,12 @@ def evaluate_run(
         results.overrides |= {key: value for key, value in edited.items() if key != "seed"}
         results.evaluation, results.edited = identity, edited
         results.unknown_classes = list(lacking)
+        if edited:
+            # Other settings give other scores. Only the run's validation split may choose anew.
+            if _is_validation(results.protocol, trained_on):
+                results.thresholds = (results.thresholds or {}) | evaluation.thresholds()
+            else:
+                results.thresholds = _thresholds_with(folder, edited) or results.thresholds
         return keep_evaluation(target, results, evaluation)
 
 
@@ -99,9 +127,11 @@ def open_on_split(
     device: str,
 ) -> tuple[Config, Detector, Split]:
     folder = RunFolder.finished(run)
-    config = _configured(folder, method, data)
+    given = dict(settings or {})
+    of_dataset = {name: given.pop(name) for name in list(given) if name.split(".")[0] == "dataset"}
+    config = with_test_settings(_configured(folder, method, data), given, folder)
     detector, data = load_model(folder, config, device), config.data.name
-    changes = insisting(settings or {}, config.data.cls.wish)
+    changes = insisting(of_dataset, config.data.cls.wish)
     dataset = open_dataset(
         config.data, root, dataset_settings(_as_trained(folder, config), changes)
     )
@@ -111,6 +141,38 @@ def open_on_split(
         )
     scored = open_split(data, dataset, split).with_channels(detector.required_channels)
     return config, detector, scored
+
+
+def _edits(folder: RunFolder, stored: Config, config: Config) -> dict[str, Any]:
+    """Where `config` differs from what was trained, as `results.json` has it."""
+    from bench.store.identity import edits
+
+    changed = edits(folder, config)
+    if not folder.read_training_data().config:
+        # An earlier run may not say how it was trained, apart from its file.
+        changes = config.changes(stored.as_stored(), folder.config)
+        changed |= {name: own for name, _, own in changes}
+    return json.loads(json.dumps(changed, sort_keys=True))
+
+
+def _evaluations(folder: RunFolder) -> Path:
+    return RunPaths(Path("runs", PRETRAINED) if folder.is_bundled else folder.path).evals
+
+
+def _is_validation(protocol: Mapping[str, Any], data: TrainingData) -> bool:
+    if data.imported:
+        return (protocol["dataset"], protocol["split"]) == (data.protocol["dataset"], "val")
+    return not differing_keys(protocol, data.protocol)
+
+
+def _thresholds_with(folder: RunFolder, edited: Mapping[str, Any]) -> dict[str, float] | None:
+    """The thresholds that an evaluation with these changes chose on the validation split."""
+    data = folder.read_training_data()
+    for path in sorted(_evaluations(folder).glob(f"*-{digest(edited)[:6]}*/")):
+        results = RunFolder(path).read_results()
+        if results and results.edited == edited and _is_validation(results.protocol, data):
+            return results.thresholds
+    return None
 
 
 def _as_trained(folder: RunFolder, config: Config) -> Any:

@@ -33,10 +33,14 @@ class BackboneSchedule(Schedule):
 
 @dataclass(frozen=True)
 class Config:
-    points: int = setting(8192, "Points sampled from each scene.", 1024)
-    queries: int = setting(128, "The most objects that it can find in a scene.", 1, 512)
+    points: int = setting(8192, "Points sampled from each scene.", 1024, affects="detection")
+    queries: int = setting(
+        128, "The most objects that it can find in a scene.", 1, 512, affects="detection"
+    )
     layers: int = setting(3, "Decoder layers. All but the last have an auxiliary loss.", 1)
-    jitter: float = setting(0.005, "The noise on training points, in metres.", 0)
+    jitter: float = setting(
+        0.005, "The noise on training points, in metres.", 0, affects="training"
+    )
     schedule: BackboneSchedule = BackboneSchedule(
         10, 3000, learning_rate=1e-3, decay="cosine", gradient_limit=1.0, ema_decay=0.99
     )

@@ -145,6 +145,10 @@ class Detector(nn.Module, ABC):
         """The size in metres below which it makes out no object, and the setting for that."""
         return None
 
+    def unused_in_detection(self) -> Mapping[str, str]:
+        """Test-time settings that do nothing in this model, each with the reason."""
+        return {}
+
     def class_rows(self) -> Mapping[nn.Module, Sequence[Hashable]]:
         """For a layer whose outputs are not simply the classes: what each output stands for.
 

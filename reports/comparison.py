@@ -1,7 +1,7 @@
 """Finished runs, grouped by protocol and by method, with their intervals."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -16,6 +16,7 @@ from bench.metrics.intervals import Measured, resampled_aps, room_draws, rooms_o
 from bench.metrics.ranking import class_mean
 from bench.provenance import same_code
 from bench.reports.protocols import describe, differences, differing_keys
+from bench.reports.row_names import row_names
 from bench.results.content import Results
 from bench.results.result import Result
 
@@ -142,19 +143,26 @@ def compare(runs: Sequence[Result], baseline: str | None = None) -> list[Board]:
         else:
             groups.append([run])
     groups.sort(key=len, reverse=True)
-    # A name needs no "(trained …)" after it, unless several rows have that name.
-    labels = {run.content.label for run in runs if run.content.name == baseline}
-    baseline = labels.pop() if len(labels) == 1 else baseline
+    names = row_names(run.content for run in runs)
+    if baseline is not None and baseline not in names.values():
+        baseline = _row_of(baseline, runs, names)
     boards: list[Board] = []
     for group in groups:
-        entries = _entries(_without_repeats(group))
+        entries = _entries(_without_repeats(group), names)
         protocol = max((run.content.protocol for run in group), key=len)
         differing = differences(protocol, boards[0].protocol) if boards else ()
         boards.append(Board(protocol, entries, baseline, differing))
-    names = [entry.name for board in boards for entry in board.entries]
-    if baseline is not None and baseline not in names:
-        raise UserError(unknown("baseline", baseline, names))
     return boards
+
+
+def _row_of(baseline: str, runs: Sequence[Result], names: Mapping[str, str]) -> str:
+    """A baseline may go by its folder's name too, if that leaves no doubt."""
+    labels = {run.content.label for run in runs if run.content.name == baseline}
+    if baseline in names:
+        return names[baseline]
+    if len(labels) != 1:
+        raise UserError(unknown("baseline", baseline, names.values()))
+    return names[labels.pop()]
 
 
 def _belongs(run: Result, group: Sequence[Result]) -> bool:
@@ -176,22 +184,27 @@ def _differing(a: Results, b: Results) -> list[str]:
 
 
 def _without_repeats(runs: Sequence[Result]) -> list[Result]:
-    """Keeps the newest of a run's repeated evaluations, as from before and after an upgrade."""
+    """Keeps the newest of a run's repeated evaluations, as from before and after an upgrade.
+
+    The run's own results come before any evaluation that repeats them.
+    """
+    own = {(run.paths.evals.resolve(), run.content.label) for run in runs}
+    runs = [run for run in runs if (run.folder.resolve().parent, run.content.label) not in own]
     latest: dict[object, Result] = {}
     for run in sorted(runs, key=lambda each: each.paths.results.stat().st_mtime_ns):
         folder = run.folder.resolve()
-        key = (folder.parent, run.content.name) if folder.parent.name == "evals" else id(run)
+        key = (folder.parent, run.content.label) if folder.parent.name == "evals" else id(run)
         if key in latest:
             log.warning(f"{latest[key].folder} is left out: {run.folder} repeats it, and is newer.")
         latest[key] = run
     return [run for run in runs if run in latest.values()]
 
 
-def _entries(runs: Sequence[Result]) -> list[Entry]:
+def _entries(runs: Sequence[Result], names: Mapping[str, str]) -> list[Entry]:
     named: dict[str, dict[int, Result]] = {}
     for run in runs:
         results = run.content
-        seeds = named.setdefault(name := results.label, {})
+        seeds = named.setdefault(name := names[results.label], {})
         for other in seeds.values():
             # Either would pass for a repeat of one method, and make its interval wrong.
             differing = _differing(other.content, results)

@@ -3,10 +3,12 @@
 import logging
 import shlex
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from bench.errors import UserError
 from bench.files import user_path
+from bench.reports.protocols import differing_keys
 from bench.results.content import read_versioned
 from bench.results.paths import RunPaths
 from bench.results.result import Result
@@ -15,7 +17,10 @@ log = logging.getLogger(__name__)
 
 
 def find_results(paths: Iterable[Path | str]) -> list[Result]:
-    """Finds every finished run in or below `paths`, and the evaluations of imported runs."""
+    """Finds every finished run in or below `paths`, and the evaluations of imported runs.
+
+    A run brings along its best weights, and its scores with other test-time settings.
+    """
     folders: dict[Path, Path] = {}
     for path in map(user_path, paths):
         if not path.is_dir():
@@ -37,13 +42,26 @@ def _is_imported(folder: Path) -> bool:
         return False
 
 
+def _rescored(folder: Path) -> Iterable[Path]:
+    """The run's evaluations with other test-time settings, on the scenes of its own results."""
+    for inner in sorted(RunPaths(folder).evals.glob("*/")):
+        # Nobody asked for an evaluation by name, so a damaged or unfinished one stops nothing.
+        with suppress(UserError):
+            own, scored = (Result.read(each).content for each in (folder, inner))
+            if scored.edited and not differing_keys(scored.protocol, own.protocol):
+                yield inner
+
+
 def _finished_below(folder: Path, depth: int = 6) -> Iterable[Path]:
     if RunPaths(folder).results.is_file():
         yield folder
+        yield from _rescored(folder)
+        if RunPaths(best := RunPaths(folder).best).results.is_file():
+            yield from _finished_below(best)
     elif RunPaths(folder).task.is_file():
         if not _is_imported(folder):
             log.warning(f"{folder} has not finished, and is left out.")
-        elif evaluations := list(_finished_below(folder / "evals", 1)):
+        elif evaluations := list(_finished_below(RunPaths(folder).evals, 1)):
             yield from evaluations
         else:
             command = shlex.join(["bench", "eval", str(folder)])

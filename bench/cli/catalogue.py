@@ -44,7 +44,8 @@ def _show_settings(path: str, presets: dict[str, Any]) -> None:
         if len(set(shown)) > 1:
             pairs = zip(shown, presets, strict=True)
             shown = ["; ".join(f"{text} ({preset})" for text, preset in pairs)]
-        console.print(f"{name} = {shown[0]}", style="bold")
+        mark = "  [test-time]" * (field.metadata.get("affects") == "detection")
+        console.print(f"{name} = {shown[0]}{mark}", style="bold")
         if meaning := field.metadata.get("meaning"):
             console.print(f"    {meaning}")
     console.print()

@@ -26,6 +26,7 @@ from bench.cli.options import (
     stdout_kept_clear,
 )
 from bench.cli.scores import show_comparison
+from bench.errors import UserError
 
 
 def run(
@@ -47,6 +48,19 @@ def run(
     ] = 1,
     config: Annotated[Path | None, Option(help="A YAML file, such as a run's config.yaml.")] = None,
     sets: Sets = None,
+    vary: Annotated[
+        list[str] | None,
+        Option(metavar="KEY=A,B", help="Train with each of these values. May be repeated."),
+    ] = None,
+    continued: Annotated[
+        Path | None,
+        Option(
+            "--continue", metavar="RUN", help="Train a finished run on to --epochs, as a new run."
+        ),
+    ] = None,
+    keep_best: Annotated[
+        bool, Option("--keep-best", help="Keep and score the best weights on val too, in best/.")
+    ] = False,
     init: Annotated[Path | None, Option(help="Start from this finished run's weights.")] = None,
     stages: Annotated[
         str | None, Option(help="With --init, train only these, with commas between.")
@@ -55,19 +69,27 @@ def run(
     out: Out = Path("runs"),
     workers: Workers = None,
     wandb: Wandb = None,
+    tensorboard: Annotated[
+        bool, Option("--tensorboard", help="Write the log for TensorBoard too.")
+    ] = False,
     checkpoint_seconds: Annotated[float, Option(min=0, help="Time between checkpoints.")] = 30,
 ) -> None:
     """Train methods and score them. The same command again resumes."""
-    from bench.config import RunOptions, assignments, configure
+    from bench.config import RunOptions, assignments, configure, variations
     from bench.reports import terminal
 
     settings = assignments([*(sets or ()), *(more_sets or ())])
     settings |= {} if epochs is None else {"train.epochs": epochs}
     settings |= {} if init is None else {"train.init": str(init)}
     settings |= {} if stages is None else {"train.stages": listed(stages)}
+    settings |= {"train.keep_best": True} if keep_best else {}
+    if continued and init:
+        raise UserError("--continue and --init each name the first weights. Keep one.")
+    settings |= {"train.init": str(continued), "train.continued": True} if continued else {}
+    varied = variations(vary or ())
     methods, presets, seeds = map(_choices, (method, preset, seed))
-    options = RunOptions(root, out, name, device, workers, wandb, checkpoint_seconds)
-    if len(methods) * len(presets) * len(seeds) == 1:
+    options = RunOptions(root, out, name, device, workers, wandb, checkpoint_seconds, tensorboard)
+    if len(methods) * len(presets) * len(seeds) == 1 and not varied:
         from bench import running
         from bench.devices import launch, ranks
 
@@ -82,11 +104,13 @@ def run(
     from bench.files.outputs import free_name
     from bench.grid import run_grid
     from bench.reports.documents import COMPARISON
+    from bench.reports.stored import find_results
 
-    outcome = run_grid(methods, data, presets, seeds, settings, config, options, devices)
+    outcome = run_grid(methods, data, presets, seeds, settings, config, options, devices, varied)
     if outcome.finished:
         page = outcome.finished[0].folder.parents[1] / "report.html"
-        show_comparison(outcome.finished, None, free_name(page, COMPARISON))
+        results = find_results(each.folder for each in outcome.finished)
+        show_comparison(results, None, free_name(page, COMPARISON))
     if outcome.failed:
         print(f"Error: these runs failed: {', '.join(map(str, outcome.failed))}", file=sys.stderr)
         raise typer.Exit(1)
@@ -106,7 +130,7 @@ def evaluate(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Score a trained run on any split or dataset."""
+    """Score a trained run on any split or dataset, or with other test-time settings."""
     from bench.config import assignments
     from bench.reports import terminal
     from bench.trained import evaluate_run

@@ -62,6 +62,7 @@ def detect(
         list[Path] | None, Option(help="A depth image's colour image. Give one for each scan.")
     ] = None,
     min_score: MinScore = None,
+    sets: Sets = None,
     method: MethodFile = None,
     device: Device = "auto",
 ) -> None:
@@ -70,6 +71,7 @@ def detect(
         raise UserError("Give either scan files, or --sample to try a generated room.")
     with quick_imports():
         from bench import detecting
+        from bench.config import assignments
         from bench.datasets.formats.labelcloud_project import check_project
         from bench.datasets.formats.sources import named_sources
         from bench.reports import inventory as counting
@@ -89,7 +91,13 @@ def detect(
         if labelcloud:
             check_project(user_path(labelcloud), names)
         options = model, units, up, min_score, method, device, square, tiles
-        findings = detecting.detect_scans(scans, *options, intrinsics=intrinsics, color=color or ())
+        findings = detecting.detect_scans(
+            scans,
+            *options,
+            intrinsics=intrinsics,
+            color=color or (),
+            settings=assignments(sets or ()),
+        )
         findings.write(out)
         if inventory:
             findings.write_inventory(inventory)

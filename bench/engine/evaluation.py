@@ -23,6 +23,7 @@ from bench.methods.detector import Detector, Stage
 from bench.metrics.box_ap import box_scores
 from bench.metrics.mask_ap import MaskAP
 from bench.metrics.scores import Scores
+from bench.metrics.thresholds import choose_thresholds
 from bench.progress import track
 
 
@@ -49,6 +50,11 @@ class Evaluation:
     box: Scores
     mask: Scores | None
     latency_ms: float
+
+    def thresholds(self) -> dict[str, float]:
+        """By class, the least score worth listing, as these scenes have it."""
+        truths = self.split.truths().values()
+        return choose_thresholds(self.split.dataset.classes, truths, self.detections.values())
 
 
 def detect_scene(detector: Detector, scene: Scene, seed: int) -> Outcome:

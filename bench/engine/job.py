@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 
@@ -12,6 +12,7 @@ from bench.datasets.splits import Split, open_split
 from bench.devices import machine
 from bench.devices.ranks import ALONE, Ranks
 from bench.digests import derived_seed
+from bench.engine.continuation import carried_on
 from bench.engine.fitness import obstacles
 from bench.engine.initial_weights import (
     initial_run,
@@ -22,7 +23,7 @@ from bench.engine.initial_weights import (
 )
 from bench.engine.rehearsal import Rehearsal
 from bench.errors import UserError
-from bench.methods.detector import Detector
+from bench.methods.detector import Detector, Stage
 from bench.results.result import LogRow
 from bench.store.checkpoint import Checkpoint
 from bench.store.run_folder import RunFolder
@@ -47,7 +48,7 @@ class Job:
     """The names of the stages to train."""
     device: torch.device
     ranks: Ranks
-    on_checkpoint: Callable[[Sequence[LogRow]], None] | None = None
+    on_checkpoint: list[Callable[[Sequence[LogRow]], None]] = field(default_factory=list)
 
     @classmethod
     def of(cls, config: Config, options: RunOptions, ranks: Ranks = ALONE) -> Job:
@@ -65,8 +66,15 @@ class Job:
         if len({stage.name for stage in detector.stages()}) < len(detector.stages()):
             raise UserError(f"The stages of {config.method.name} need different names.")
         stages, start = learning_stages(config, detector), Checkpoint()
-        if source:
-            start, data = initialise(detector, config, source, stages), with_history(data, source)
+        if settings.train.keep_best:
+            _require_validation(config, detector, stages)
+        if source and settings.train.continued:
+            learning = (stage for stage in detector.stages() if stage.name in stages)
+            lengths = {stage.name: _length(config, stage, len(training)) for stage in learning}
+            start = carried_on(detector, config, data, source, lengths)
+        elif source:
+            start = initialise(detector, config, source, stages)
+        data = with_history(data, source) if source else data
         for obstacle in obstacles(detector, data, scored, source):
             log.warning(obstacle)
         training, scored = (
@@ -75,6 +83,10 @@ class Job:
         return cls(
             config, options, folder, training, scored, data, detector, start, stages, device, ranks
         )
+
+    def length_of(self, stage: Stage) -> int:
+        """The number of steps at which the stage ends."""
+        return _length(self.config, stage, len(self.training))
 
     @property
     def rehearsal(self) -> Rehearsal | None:
@@ -88,3 +100,20 @@ class Job:
             return self.options.workers
         spare = machine.cores() // machine.processes() - 1
         return min(max(spare, 0), _MOST_WORKERS) if self.device.type == "cuda" else 0
+
+
+def _length(config: Config, stage: Stage, scenes: int) -> int:
+    schedule, epochs = stage.schedule, config.settings.train.epochs
+    per_epoch = -(-scenes // schedule.batch_size)
+    return epochs * per_epoch if epochs else max(schedule.epochs * per_epoch, schedule.min_steps)
+
+
+def _require_validation(config: Config, detector: Detector, learning: Collection[str]) -> None:
+    """Only the last stage's validations score the whole detector."""
+    if not config.settings.train.validations:
+        raise UserError("--keep-best chooses among validations. Raise train.validations from 0.")
+    if not any(stage.name in learning for stage in detector.stages()[-1:]):
+        raise UserError(
+            "--keep-best chooses while the method's last stage trains, and here none does. "
+            "Leave it out."
+        )

@@ -57,6 +57,7 @@ def results_of(
         training_scans=data.scans["train"] if data.scans else UNSET,
         lineage=data.lineage,
         imported=data.imported,
+        selection=data.selection,
         method_file=data.method_file,
         code=data.code and followed_by(data.code, config.method.code),
         scenes_trained_on=seen,

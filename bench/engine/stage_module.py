@@ -15,8 +15,10 @@ from typing import Any
 import pytorch_lightning as lightning
 import torch
 from lightning_utilities import apply_to_collection
+from msgspec import to_builtins
 from torch import Tensor
 
+from bench.datasets.splits import Split
 from bench.devices import machine
 from bench.devices.memory import within_gpu_memory
 from bench.devices.stopping import StopRequest
@@ -30,7 +32,9 @@ from bench.errors import UserError
 from bench.geometry.transfers import can_pin
 from bench.methods.detector import Losses, Stage, total_loss
 from bench.progress import Progress
+from bench.results.content import Selection
 from bench.store.checkpoint import Checkpoint
+from bench.store.run_folder import weights_of
 
 log = logging.getLogger(__name__)
 
@@ -53,9 +57,7 @@ class StageModule(lightning.LightningModule):
             job.training, augment, size, self.seed, shard, self.parts, stage.prepare, job.rehearsal
         )
         self.first = self.step = state.steps.get(stage.name, 0)
-        self.total = (settings.train.epochs or schedule.epochs) * self.batches.per_epoch
-        if settings.train.epochs is None:
-            self.total = max(self.total, schedule.min_steps)
+        self.total = job.length_of(stage)
         self.progress = Progress(stage.name, self.total, self.first)
         self.losses: deque[dict[str, float]] = deque(maxlen=_STEPS_BETWEEN_LOGS)
         self.stop, self.stopping = StopRequest(), False
@@ -220,11 +222,20 @@ class StageModule(lightning.LightningModule):
         split = split.spread(settings.train.validation_scenes)
         figures = validate(self.detector.eval(), self.stage, split, settings.seed, whole)
         self._record({f"val_{name}": value for name, value in figures.items()})
+        if settings.train.keep_best and whole:
+            self._keep_if_best(figures["mAP25"] or 0.0, split)
         shown = [f"{name} {value:.3f}" for name, value in figures.items() if value is not None]
         if shown:
             log.info(
                 f"{self.stage.name} step {self.step}, {len(split)} val scenes: {', '.join(shown)}"
             )
+
+    def _keep_if_best(self, score: float, split: Split) -> None:
+        """Of equal scores, the later wins."""
+        state = self.state
+        if not state.selection or score >= state.selection["mAP25"]:
+            chosen = Selection(split.name, len(split), self.stage.name, self.step, float(score))
+            state.selection, state.best_weights = to_builtins(chosen), weights_of(self.detector)
 
     def _record(self, figures: Mapping[str, float | None]) -> None:
         place = self.stage.name, self.step, round(self.step / self.batches.per_epoch, 3)
@@ -238,6 +249,6 @@ class StageModule(lightning.LightningModule):
         state.peak_memory_gb = max(state.peak_memory_gb, machine.peak_memory_gb(self.job.device))
         state.save(self.job.folder.checkpoint)
         self.job.folder.write_log(state.log)
-        if self.job.on_checkpoint:
-            self.job.on_checkpoint(state.log)
+        for send in self.job.on_checkpoint:
+            send(state.log)
         self.last_saved = time.monotonic()

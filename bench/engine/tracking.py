@@ -13,8 +13,8 @@ from bench.config import Config
 from bench.errors import UserError
 from bench.files import read_json, write_json
 from bench.reports.wandb_export import is_online, start_run
-from bench.results.result import LogRow, Result
-from bench.settings import flattened, walk
+from bench.results.result import LogRow, Result, global_steps
+from bench.settings import walk
 from bench.store.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
@@ -85,14 +85,13 @@ class _Mirror:
 
     def send(self, rows: Sequence[LogRow]) -> None:
         """Logs the new rows under one global step, which runs on from stage to stage."""
-        lengths = {stage: step for stage, step, *_ in rows}
-        starts = {stage: sum(list(lengths.values())[:k]) for k, stage in enumerate(lengths)}
+        steps = list(global_steps(rows))
         if self._run is None:
-            self._open([starts[stage] + step for stage, step, *_ in rows])
-        for (stage, step), group in groupby(rows[self._sent.rows :], key=lambda row: row[:2]):
+            self._open(steps)
+        for (stage, _), group in groupby(rows[self._sent.rows :], key=lambda row: row[:2]):
             own = list(group)
             figures = {f"{stage}/{name}": value for *_, name, value in own if value is not None}
-            self._run.log(figures | {_STEP: starts[stage] + step})
+            self._run.log(figures | {_STEP: steps[self._sent.rows]})
             self._sent.rows += len(own)
         self._remember()
 
@@ -102,9 +101,7 @@ class _Mirror:
             log.info(f"W&B has this run already. To send it again, delete {self._file}.")
             return
         self.send(result.training_log())
-        scores = {key: result.results[key] for key in ("box", "mask", "stages", "timing")}
-        named = flattened(scores, "", "/")
-        self._run.summary.update({k: v for k, v in named if isinstance(v, int | float)})
+        self._run.summary.update(result.figures())
         self._sent.done = True
         self._remember()
 

@@ -31,9 +31,9 @@ def carried_over(detector: Detector, config: Config, source: RunFolder) -> dict[
     changes = config.changes(read_config(source.config), source.config)
     then = {name: old for name, old, _ in changes if name.startswith("model.")}
     model = updated(config.settings, nested(then)).model
-    earlier = _built(config, model, theirs)
+    earlier = built(config, model, theirs)
     as_then = earlier.state_dict()
-    as_now = _built(config, config.settings.model, theirs).state_dict()
+    as_now = built(config, config.settings.model, theirs).state_dict()
     buffers = dict(detector.named_buffers())
     names = [
         name
@@ -43,7 +43,7 @@ def carried_over(detector: Detector, config: Config, source: RunFolder) -> dict[
     if renamed == list(classes):
         return {name: stored[name] for name in names if stored[name].shape == own[name].shape}
 
-    wider = _built(config, model, replace(theirs, classes=(*renamed, ""))).state_dict()
+    wider = built(config, model, replace(theirs, classes=(*renamed, ""))).state_dict()
     old_rows, new_rows, taken = _rows(earlier), _rows(detector), {}
     for name in names:
         old, new, layer = stored[name], own[name], name.rpartition(".")[0]
@@ -58,7 +58,8 @@ def carried_over(detector: Detector, config: Config, source: RunFolder) -> dict[
     return taken
 
 
-def _built(config: Config, model: Any, task: Task) -> Detector:
+def built(config: Config, model: Any, task: Task) -> Detector:
+    """An untrained detector with the settings `model`, whose random draws are always the same."""
     with torch.random.fork_rng([]):
         torch.default_generator.manual_seed(0)
         return config.method.cls(model, task)

@@ -9,6 +9,7 @@ from bench.errors import UserError
 from bench.files import read_json, reading
 from bench.metrics.scores import MEASURES, ByClass, Scores
 from bench.provenance import Code
+from bench.settings import assignments_of
 
 FORMAT = 1
 
@@ -29,6 +30,16 @@ class Imported(Struct, frozen=True):
     sha256: str
 
 
+class Selection(Struct, frozen=True):
+    """How weights were chosen among a training's validations, in place of the last ones."""
+
+    split: str
+    scenes: int
+    stage: str
+    step: int
+    mAP25: float
+
+
 class Results(Struct, kw_only=True):
     """A run's results. Predictions scored from a file have no model, and no fields about one."""
 
@@ -47,6 +58,7 @@ class Results(Struct, kw_only=True):
     """A digest of the training scans. It is None for our generators, and unset in older runs."""
     lineage: str | None = None
     imported: Imported | None = None
+    selection: Selection | None = None
     method_file: list[str | None] | None = None
     code: Code | None = None
     scenes_trained_on: int | None = None
@@ -65,10 +77,17 @@ class Results(Struct, kw_only=True):
 
     @property
     def label(self) -> str:
-        """Its name in tables, with where it was trained, unless that was here on this dataset."""
+        """What it shares with its other seeds, and with nothing else."""
+        return " ".join([self.name, *assignments_of(self.edited)]) + self.origin
+
+    @property
+    def origin(self) -> str:
+        """Follows its name, unless it has the last weights of a training here on this dataset."""
         other = self.trained_on not in (None, self.protocol["dataset"])
         places = ["elsewhere"] * bool(self.imported) + [f"on {self.trained_on}"] * other
-        return self.name + f" (trained {', '.join(places)})" * bool(places)
+        facts = [f"trained {', '.join(places)}"] * bool(places)
+        facts += [f"weights chosen on {self.selection.split}"] if self.selection else []
+        return f" ({'; '.join(facts)})" * bool(facts)
 
     def __post_init__(self) -> None:
         """Checks what reports rely on in the fields whose other keys are free."""

@@ -32,6 +32,19 @@ class RunPaths:
     results = _file("results.json")
     page = _file("report.html")
 
+    @property
+    def evals(self) -> Path:
+        return self.path / "evals"
+
+    @property
+    def best(self) -> Path:
+        """The folder of the weights with the best validation score: a run's folder in itself."""
+        return self.path / "best"
+
+    @property
+    def tensorboard(self) -> Path:
+        return self.path / "tensorboard"
+
     def holds_any(self) -> bool:
         """Whether the folder has a file of any of these names. Others may be the user's own."""
         names = (name for name, each in vars(RunPaths).items() if isinstance(each, property))

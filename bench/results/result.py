@@ -1,6 +1,7 @@
 """A finished run, read from its folder."""
 
 import csv
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,9 +13,18 @@ from bench.metrics.thresholds import Thresholds
 from bench.results.content import Results, read_versioned
 from bench.results.paths import RunPaths
 from bench.results.samples import Sample, read_samples
+from bench.settings import flattened
 
 LogRow = tuple[str, int, float, str, float | None]
 """One row of `log.csv`: the stage, step, epoch, metric name and value."""
+
+
+def global_steps(rows: Iterable[LogRow]) -> Iterator[int]:
+    """Yields for each row the steps that all stages had done by then."""
+    done: dict[str, int] = {}
+    for stage, step, *_ in rows:
+        done[stage] = step
+        yield sum(done.values())
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +55,11 @@ class Result:
     @cached_property
     def samples(self) -> list[Sample]:
         return read_samples(self.paths.scenes)
+
+    def figures(self) -> dict[str, float]:
+        """Its scores and costs under names such as `box/mAP25`."""
+        groups = {key: self.results[key] for key in ("box", "mask", "stages", "timing")}
+        return {k: v for k, v in flattened(groups, "", "/") if isinstance(v, int | float)}
 
     def training_log(self) -> list[LogRow]:
         if not (path := self.paths.log).exists():

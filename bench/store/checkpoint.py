@@ -26,6 +26,9 @@ class Checkpoint:
     seconds: dict[str, float] = field(default_factory=dict)
     log: list[LogRow] = field(default_factory=list)
     peak_memory_gb: float = 0.0
+    best_weights: dict[str, torch.Tensor] = field(default_factory=dict)
+    selection: dict[str, Any] | None = None
+    """With `train.keep_best`, the validation at which `best_weights` were taken."""
 
     @classmethod
     def load(cls, path: Path) -> Checkpoint:

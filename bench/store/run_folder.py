@@ -88,16 +88,17 @@ class RunFolder(RunPaths):
         return detector
 
     def save_model(self, detector: Detector) -> None:
-        # Copies, because safetensors refuses tensors that share memory.
-        weights = {
-            name: value.contiguous().clone() for name, value in detector.state_dict().items()
-        }
         with replacing(self.model) as partial:
-            partial.write_bytes(safetensors.torch.save(weights))
+            partial.write_bytes(safetensors.torch.save(weights_of(detector)))
 
     def write_log(self, rows: Iterable[LogRow]) -> None:
         with replacing(self.log) as partial, partial.open("w", newline="") as file:
             csv.writer(file).writerows([("stage", "step", "epoch", "name", "value"), *rows])
+
+
+def weights_of(detector: Detector) -> dict[str, Tensor]:
+    """Copies on the host. They share no memory, which safetensors would refuse."""
+    return {name: each.cpu().contiguous().clone() for name, each in detector.state_dict().items()}
 
 
 def load_weights(detector: Detector, weights: Mapping[str, Any], source: Path) -> None:

@@ -11,7 +11,7 @@ from bench.digests import digest, source_digest
 from bench.methods.detector import Task
 from bench.metrics.intervals import room_of
 from bench.provenance import Code
-from bench.results.content import FORMAT, Imported, Protocol
+from bench.results.content import FORMAT, Imported, Protocol, Selection
 
 
 class TrainingData(Struct, frozen=True, kw_only=True):
@@ -42,6 +42,7 @@ class TrainingData(Struct, frozen=True, kw_only=True):
     earlier_scenes: dict[str, list[str]] = {}
     """By dataset, the scenes that those weights had seen."""
     imported: Imported | None = None
+    selection: Selection | None = None
     official_training: list[str] = []
     """Datasets whose whole official training split counts as seen, as an imported model's does."""
     scenes: list[str]

@@ -27,9 +27,11 @@ QUICK_SCHEDULE = SteppedSchedule(epochs=1, min_steps=1500, batch_size=2, decay="
 @dataclass(frozen=True)
 class OneNetworkConfig:
     color_dropout: float = color_dropout_setting()
-    square: bool = setting(False, "If boxes have a yaw, work in the frame of the scene's walls.")
+    square: bool = setting(
+        False, "If boxes have a yaw, work in the frame of the scene's walls.", affects="weights"
+    )
     averaging: float = setting(
-        0.0, "End with the mean weights of this last share of the steps.", 0, 1
+        0.0, "End with the mean weights of this last share of the steps.", 0, 1, affects="training"
     )
     schedule: SteppedSchedule = SteppedSchedule()
 

@@ -20,9 +20,15 @@ _CACHED_ROWS = 8192
 
 @dataclass(frozen=True)
 class SetAbstractionConfig:
-    centres: tuple[int, ...] = setting((1024, 256, 64, 16), "Points left at each level.", 1, 2**16)
-    radii: tuple[float, ...] = setting((0.1, 0.2, 0.4, 0.8), "Each level's ball radius, m.", 1e-3)
-    neighbours: tuple[int, ...] = setting((32, 32, 32, 32), "Points in each ball.", 1, 1024)
+    centres: tuple[int, ...] = setting(
+        (1024, 256, 64, 16), "Points left at each level.", 1, 2**16, affects="weights"
+    )
+    radii: tuple[float, ...] = setting(
+        (0.1, 0.2, 0.4, 0.8), "Each level's ball radius, m.", 1e-3, affects="weights"
+    )
+    neighbours: tuple[int, ...] = setting(
+        (32, 32, 32, 32), "Points in each ball.", 1, 1024, affects="weights"
+    )
     widths: tuple[tuple[int, ...], ...] = setting(
         ((32, 32, 64), (64, 64, 128), (128, 128, 256), (256, 256, 512)), "MLP widths.", 1, 4096
     )

@@ -38,7 +38,9 @@ class Surfaces:
 
 def color_dropout_setting() -> float:
     """The field for a method's settings whose value `with_color_dropout` takes."""
-    return setting(0.0, "The share of training scenes that lose their colour.", 0, 1)
+    return setting(
+        0.0, "The share of training scenes that lose their colour.", 0, 1, affects="training"
+    )
 
 
 def with_color_dropout(scenes: Sequence[Scene], share: float) -> Sequence[Scene]:

@@ -23,10 +23,10 @@ LEAKY_SLOPE = 0.2
 
 @dataclass(frozen=True)
 class Signals:
-    depth: bool = setting(True, "Each pixel's distance from the tangent plane.")
-    height: bool = setting(True, "Height above the floor.")
-    normal: bool = setting(True, "The tangent plane's normal.")
-    color: bool = setting(True, "Colour. A scene without it counts as grey.")
+    depth: bool = setting(True, "Each pixel's distance from the tangent plane.", affects="weights")
+    height: bool = setting(True, "Height above the floor.", affects="weights")
+    normal: bool = setting(True, "The tangent plane's normal.", affects="weights")
+    color: bool = setting(True, "Colour. A scene without it counts as grey.", affects="weights")
 
     def __post_init__(self) -> None:
         if not (self.depth or self.height or self.normal or self.color):
@@ -35,19 +35,27 @@ class Signals:
 
 @dataclass(frozen=True)
 class EncoderConfig:
-    voxel_size: float = setting(0.05, "The first scale's voxel, m. Each next one doubles.", 0.01, 1)
+    voxel_size: float = setting(
+        0.05, "The first scale's voxel, m. Each next one doubles.", 0.01, 1, affects="weights"
+    )
     widths: tuple[tuple[int, ...], ...] = setting(
         ((32, 32), (64, 64), (128, 64)), "For each scale, the width of each convolution.", 1, 2048
     )
     frames: Literal["eigenvectors", "upright"] = setting(
-        "eigenvectors", "Whether a tangent image's axes come from its points or from gravity."
+        "eigenvectors",
+        "Whether a tangent image's axes come from its points or from gravity.",
+        affects="weights",
     )
-    depth_limit: float = setting(0.1, "Depth is clipped to this many metres, either way.", 1e-3)
+    depth_limit: float = setting(
+        0.1, "Depth is clipped to this many metres, either way.", 1e-3, affects="weights"
+    )
     geometry_at_every_scale: bool = setting(
         False, "Feed depth and normals to each scale, with the depth limit doubling."
     )
     batch_norm: bool = setting(False, "Normalise after each convolution.")
-    residual: bool = setting(False, "Add a convolution's input to its output if widths agree.")
+    residual: bool = setting(
+        False, "Add a convolution's input to its output if widths agree.", affects="weights"
+    )
     decoder: tuple[int, ...] = setting(
         (), "The widths of a decoder, which goes back one scale for each.", 1, 2048, since=2
     )

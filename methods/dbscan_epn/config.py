@@ -17,10 +17,16 @@ from bench.settings import setting
 
 @dataclass(frozen=True)
 class CascadeConfig:
-    passes: int = setting(10, "Monte Carlo dropout passes. With 1, dropout is off.", 1, 1000)
-    spacing: float | None = setting(None, "Thin the scene to one point a voxel of this size.", 1e-3)
+    passes: int = setting(
+        10, "Monte Carlo dropout passes. With 1, dropout is off.", 1, 1000, affects="detection"
+    )
+    spacing: float | None = setting(
+        None, "Thin the scene to one point a voxel of this size.", 1e-3, affects="weights"
+    )
     use_instances: bool = setting(
-        False, "Where there are instance labels, they and not the boxes say what is foreground."
+        False,
+        "Where there are instance labels, they and not the boxes say what is foreground.",
+        affects="training",
     )
     color_dropout: float = color_dropout_setting()
     foreground: ForegroundConfig = ForegroundConfig()

@@ -25,11 +25,18 @@ _WINDOW = range(-2, 4)
 @dataclass(frozen=True)
 class EdgeConfig:
     scale: Literal["flattest", "nearest"] = setting(
-        "flattest", "Compare a point's shift with the object's 25 smallest, or with its spacing."
+        "flattest",
+        "Compare a point's shift with the object's 25 smallest, or with its spacing.",
+        affects="weights",
     )
-    neighbours: int = setting(10, "A shift is to the centroid of this many neighbours.", 1, 1023)
+    neighbours: int = setting(
+        10, "A shift is to the centroid of this many neighbours.", 1, 1023, affects="weights"
+    )
     multipliers: tuple[float, ...] = setting(
-        (10.0,), "The paper's λ. An edge's shift is more than this times the scale.", 0
+        (10.0,),
+        "The paper's λ. An edge's shift is more than this times the scale.",
+        0,
+        affects="weights",
     )
 
     def __post_init__(self) -> None:

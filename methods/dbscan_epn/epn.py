@@ -22,35 +22,62 @@ from bench.settings import setting
 
 @dataclass(frozen=True)
 class EpnConfig:
-    points: int = setting(1024, "Points sampled from each cluster.", 1, 2**14)
+    points: int = setting(1024, "Points sampled from each cluster.", 1, 2**14, affects="weights")
     branches: BranchesConfig = BranchesConfig()
     head_widths: tuple[int, ...] = setting((512, 256), "Each head's hidden layer widths.", 1, 4096)
-    dropout: float = setting(0.5, "The dropout rate after every dense layer.", 0, 0.95)
-    size_anchors: int = setting(4, "How many size anchors k-means finds in training boxes.", 1, 64)
-    heading_bins: int = setting(4, "How many heading bins divide a full turn.", 1, 64)
-    huber_delta: float = setting(2.0, "Where the regression losses turn linear.", 1e-6)
+    dropout: float = setting(
+        0.5, "The dropout rate after every dense layer.", 0, 0.95, affects="weights"
+    )
+    size_anchors: int = setting(
+        4, "How many size anchors k-means finds in training boxes.", 1, 64, affects="weights"
+    )
+    heading_bins: int = setting(
+        4, "How many heading bins divide a full turn.", 1, 64, affects="weights"
+    )
+    huber_delta: float = setting(
+        2.0, "Where the regression losses turn linear.", 1e-6, affects="training"
+    )
     loss_weights: tuple[float, float, float, float, float] = setting(
-        (1.0, 1.0, 1.0, 1.0, 1.0), "λ₁ to λ₅: anchor, bin, centre, size and heading residual.", 0
+        (1.0, 1.0, 1.0, 1.0, 1.0),
+        "λ₁ to λ₅: anchor, bin, centre, size and heading residual.",
+        0,
+        affects="training",
     )
     clusters: Literal["true", "predicted"] = setting(
         "true", "What it trains on. With predicted clusters it learns a background class too."
     )
-    min_overlap: float = setting(0.25, "A predicted cluster below this IoU is background.", 1e-6, 1)
-    clusters_per_step: int = setting(16, "The most clusters in a training step.", 1)
-    classes_per_box: int = setting(1, "How many of its best classes a cluster is detected as.", 1)
+    min_overlap: float = setting(
+        0.25, "A predicted cluster below this IoU is background.", 1e-6, 1, affects="training"
+    )
+    clusters_per_step: int = setting(
+        16, "The most clusters in a training step.", 1, affects="training"
+    )
+    classes_per_box: int = setting(
+        1, "How many of its best classes a cluster is detected as.", 1, affects="detection"
+    )
     schedule: StaircaseSchedule = StaircaseSchedule(batch_size=4)
     boxes: Literal["binned", "fitted"] = setting(
         "binned", "Boxes from anchors and bins, or from the cluster's bounds.", since=2
     )
     true_share: float = setting(
-        0.0, "With predicted clusters, the share of scenes that use true ones.", 0, 1, since=2
+        0.0,
+        "With predicted clusters, the share of scenes that use true ones.",
+        0,
+        1,
+        since=2,
+        affects="training",
     )
-    nms_iou: float | None = setting(None, "The IoU threshold of NMS, if any.", 0, 1, since=2)
+    nms_iou: float | None = setting(
+        None, "The IoU threshold of NMS, if any.", 0, 1, since=2, affects="detection"
+    )
     batch_norm: Literal["convolutions", "dense"] = setting(
         "convolutions", "After the edge CNN's convolutions, or every hidden dense layer.", since=3
     )
     huber_of: Literal["object", "batch"] = setting(
-        "object", "For binned boxes: each object's errors, or the norm of the batch's.", since=3
+        "object",
+        "For binned boxes: each object's errors, or the norm of the batch's.",
+        since=3,
+        affects="training",
     )
 
 

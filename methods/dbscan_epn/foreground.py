@@ -23,14 +23,23 @@ Variance = Literal["dropout", "label"]
 
 @dataclass(frozen=True)
 class ForegroundConfig:
-    points: int = setting(10_000, "Points sampled for the network.", 1, 2**18)
+    points: int = setting(10_000, "Points sampled for the network.", 1, 2**18, affects="detection")
     network: SegmenterConfig = SegmenterConfig()
-    variance_threshold: float = setting(0.2, "Points with a higher variance are dropped.", 0, 0.5)
-    upsampling_neighbours: int = setting(3, "Sampled points that vote on each other point.", 1, 16)
-    balance_objects: bool = setting(False, "Weight up objects, and small ones most.")
+    variance_threshold: float = setting(
+        0.2, "Points with a higher variance are dropped.", 0, 0.5, affects="detection"
+    )
+    upsampling_neighbours: int = setting(
+        3, "Sampled points that vote on each other point.", 1, 16, affects="detection"
+    )
+    balance_objects: bool = setting(
+        False, "Weight up objects, and small ones most.", affects="training"
+    )
     schedule: Schedule = Schedule(batch_size=16)
     variance: Variance = setting(
-        "dropout", "Filter by the predicted label's variance, or only by dropout's part.", since=3
+        "dropout",
+        "Filter by the predicted label's variance, or only by dropout's part.",
+        since=3,
+        affects="detection",
     )
 
 

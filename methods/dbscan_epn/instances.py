@@ -21,20 +21,32 @@ from bench.settings import setting
 
 @dataclass(frozen=True)
 class InstanceConfig:
-    dbscan_radius: float = setting(0.1, "DBSCAN's neighbourhood, in metres.", 1e-3, 2)
-    dbscan_min_points: int = setting(5, "Neighbours that make a core point.", 1)
-    points: int = setting(5000, "Points sampled for the network.", 1, 2**18)
+    dbscan_radius: float = setting(
+        0.1, "DBSCAN's neighbourhood, in metres.", 1e-3, 2, affects="detection"
+    )
+    dbscan_min_points: int = setting(
+        5, "Neighbours that make a core point.", 1, affects="detection"
+    )
+    points: int = setting(5000, "Points sampled for the network.", 1, 2**18, affects="detection")
     network: SegmenterConfig = SegmenterConfig()
     offset_from: Literal["cluster", "point"] = setting(
-        "cluster", "The offset to the centre starts at the cluster's centroid, or at the point."
+        "cluster",
+        "The offset to the centre starts at the cluster's centroid, or at the point.",
+        affects="weights",
     )
-    merge_radius: float = setting(0.95, "Predicted centres within this many metres merge.", 0.01)
-    upsampling_neighbours: int = setting(3, "Sampled points that vote on each other point.", 1, 16)
-    proposals: int = setting(15, "How many of the largest instances are kept.", 1, 1000)
-    balance_objects: bool = setting(False, "Weight up objects with few points.")
+    merge_radius: float = setting(
+        0.95, "Predicted centres within this many metres merge.", 0.01, affects="detection"
+    )
+    upsampling_neighbours: int = setting(
+        3, "Sampled points that vote on each other point.", 1, 16, affects="detection"
+    )
+    proposals: int = setting(
+        15, "How many of the largest instances are kept.", 1, 1000, affects="detection"
+    )
+    balance_objects: bool = setting(False, "Weight up objects with few points.", affects="training")
     schedule: Schedule = Schedule(batch_size=16)
     more_radii: tuple[float, ...] = setting(
-        (), "Merge at these radii too, for more proposals.", 0.01, since=2
+        (), "Merge at these radii too, for more proposals.", 0.01, since=2, affects="detection"
     )
     sees_centroid: bool = setting(
         False, "Give the network each point's offset from its cluster's centroid.", since=3

@@ -23,7 +23,9 @@ class SegmenterConfig:
         4096,
     )
     head_width: int = setting(128, "The width of the dense layer before the dropout.", 1, 4096)
-    dropout: float = setting(0.5, "The share of features that a pass drops.", 0, 0.95)
+    dropout: float = setting(
+        0.5, "The share of features that a pass drops.", 0, 0.95, affects="weights"
+    )
     position: Literal["xyz", "height"] = setting("xyz", "The inputs beside colour.")
     local_shape: bool = setting(
         False, "Give each point its normal, and its offset from the level above.", since=2

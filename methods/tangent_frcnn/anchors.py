@@ -22,11 +22,15 @@ _CENTRE_FROM_POINT = {"lower": 0.5, "centre": 0.0, "upper": -0.5}
 @dataclass(frozen=True)
 class AnchorConfig:
     shapes: Literal["standard", "tailored"] = setting(
-        "standard", "Fixed sides of 0.5 to 2 m, or k-means on the training boxes."
+        "standard",
+        "Fixed sides of 0.5 to 2 m, or k-means on the training boxes.",
+        affects="weights",
     )
     count: Literal[1, 5, 9] = setting(5, "Anchors at each point.")
     reference: Literal["lower", "centre", "upper"] = setting(
-        "centre", "The point is the anchor's lowest corner, its centre or its highest corner."
+        "centre",
+        "The point is the anchor's lowest corner, its centre or its highest corner.",
+        affects="weights",
     )
 
 

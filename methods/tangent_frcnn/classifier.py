@@ -42,14 +42,24 @@ _FACE_SHARPNESS = 10
 class ClassifierConfig:
     encoder: EncoderConfig = EncoderConfig(voxel_size=0.1)
     grid_side: int = setting(10, "Cells of the last scale along each side of the grid.", 1, 32)
-    context: float = setting(0.0, "Regions grow by this many metres on every side.", 0, 2)
+    context: float = setting(
+        0.0, "Regions grow by this many metres on every side.", 0, 2, affects="weights"
+    )
     hidden_width: int = setting(128, "The width of the first dense layer.", 1, 4096)
     pooled: bool = setting(False, "Give the first dense layer the mean feature too.")
-    min_iou: float = setting(0.1, "A proposal takes its object's class from this IoU on.", 1e-6, 1)
+    min_iou: float = setting(
+        0.1, "A proposal takes its object's class from this IoU on.", 1e-6, 1, affects="training"
+    )
     background: bool = setting(False, "Learn the other proposals as a class of their own.")
-    training_nms_iou: float = setting(0.05, "The NMS threshold for training proposals.", 0, 1)
-    training_proposals: int = setting(66, "The most proposals that a scene trains.", 1)
-    classes_per_box: int = setting(1, "How many of its best classes a proposal is detected as.", 1)
+    training_nms_iou: float = setting(
+        0.05, "The NMS threshold for training proposals.", 0, 1, affects="training"
+    )
+    training_proposals: int = setting(
+        66, "The most proposals that a scene trains.", 1, affects="training"
+    )
+    classes_per_box: int = setting(
+        1, "How many of its best classes a proposal is detected as.", 1, affects="detection"
+    )
     schedule: Schedule = Schedule(epochs=50, learning_rate=1e-4)
     convolutions: Literal["tangent", "grid"] = setting(
         "tangent", "With grid, they are 3D convolutions on occupied and free cells.", since=2
@@ -58,9 +68,12 @@ class ClassifierConfig:
         "proposals",
         "It trains and is measured on the RPN's proposals, or on true objects.",
         since=2,
+        affects="training",
     )
     refine: bool = setting(False, "Refine each box again, and score it by its IoU.", since=2)
-    nms_iou: float = setting(0.25, "The NMS threshold for boxes refined again.", 0, 1, since=2)
+    nms_iou: float = setting(
+        0.25, "The NMS threshold for boxes refined again.", 0, 1, since=2, affects="detection"
+    )
     mask_width: int = setting(0, "The mask branch's width, or 0 for none.", 0, 512, since=2)
 
     def __post_init__(self) -> None:

@@ -16,7 +16,9 @@ from bench.settings import setting
 class TangentConfig:
     signals: Signals = Signals()
     color_dropout: float = color_dropout_setting()
-    oriented: bool = setting(False, "Give boxes a yaw, if the dataset's have one.", since=2)
+    oriented: bool = setting(
+        False, "Give boxes a yaw, if the dataset's have one.", since=2, affects="weights"
+    )
     rpn: ProposalConfig = ProposalConfig()
     classifier: ClassifierConfig = ClassifierConfig()
 

@@ -45,6 +45,10 @@ class TangentFasterRCNN(Detector):
         encoder = self.config.rpn.encoder
         return encoder.voxel_size * encoder.stride, "model.rpn.encoder.voxel_size"
 
+    def unused_in_detection(self) -> Mapping[str, str]:
+        reason = "its boxes are not refined, and only model.rpn.nms_iou applies"
+        return {} if self.config.classifier.refine else {"model.classifier.nms_iou": reason}
+
     def class_rows(self) -> Mapping[nn.Module, Sequence[Hashable]]:
         background = [None] * self.config.classifier.background
         return {self.classifier.output: [*self.task.classes, *background]}

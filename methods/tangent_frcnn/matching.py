@@ -17,12 +17,22 @@ NEGATIVE, IGNORED = -1, -2
 @dataclass(frozen=True)
 class MatchConfig:
     rule: Literal["iou", "inside"] = setting(
-        "iou", "Positive anchors overlap an object, or have their point inside its box."
+        "iou",
+        "Positive anchors overlap an object, or have their point inside its box.",
+        affects="training",
     )
-    positive_iou: float = setting(0.5, "With the iou rule, positive above this.", 0, 1)
-    negative_iou: float = setting(0.1, "With the iou rule, negative below this.", 0, 1)
-    margin: float = setting(0.05, "With the inside rule, boxes grow by this many metres.", 0)
-    samples: int = setting(256, "Anchors that a scene trains, at most half of them positive.", 2)
+    positive_iou: float = setting(
+        0.5, "With the iou rule, positive above this.", 0, 1, affects="training"
+    )
+    negative_iou: float = setting(
+        0.1, "With the iou rule, negative below this.", 0, 1, affects="training"
+    )
+    margin: float = setting(
+        0.05, "With the inside rule, boxes grow by this many metres.", 0, affects="training"
+    )
+    samples: int = setting(
+        256, "Anchors that a scene trains, at most half of them positive.", 2, affects="training"
+    )
 
     def __post_init__(self) -> None:
         if self.negative_iou > self.positive_iou:

@@ -26,17 +26,33 @@ class ProposalConfig:
     anchors: AnchorConfig = AnchorConfig()
     matching: MatchConfig = MatchConfig()
     objectness: Literal["binary", "iou"] = setting(
-        "binary", "A positive anchor's target: 1, or the IoU of its refined box."
+        "binary",
+        "A positive anchor's target: 1, or the IoU of its refined box.",
+        affects="training",
     )
-    smooth_l1_beta: float = setting(1.0, "Where the box loss turns from square to linear.", 0)
-    balance_objects: bool = setting(False, "Weight up objects with few positive anchors.")
-    min_objectness: float = setting(0.5, "Anchors below this propose nothing.", 0, 1)
-    candidates: int = setting(2000, "How many of the best anchors enter NMS.", 1, 100_000)
-    nms_iou: float = setting(0.05, "The IoU threshold of NMS on the proposals.", 0, 1)
+    smooth_l1_beta: float = setting(
+        1.0, "Where the box loss turns from square to linear.", 0, affects="training"
+    )
+    balance_objects: bool = setting(
+        False, "Weight up objects with few positive anchors.", affects="training"
+    )
+    min_objectness: float = setting(
+        0.5, "Anchors below this propose nothing.", 0, 1, affects="detection"
+    )
+    candidates: int = setting(
+        2000, "How many of the best anchors enter NMS.", 1, 100_000, affects="detection"
+    )
+    nms_iou: float = setting(
+        0.05, "The IoU threshold of NMS on the proposals.", 0, 1, affects="detection"
+    )
     vote_iou: float | None = setting(
-        None, "Box voting: average each proposal with the candidates above this IoU.", 0, 0.99
+        None,
+        "Box voting: average each proposal with the candidates above this IoU.",
+        0,
+        0.99,
+        affects="detection",
     )
-    proposals: int = setting(300, "The most proposals in a scene.", 1, 10_000)
+    proposals: int = setting(300, "The most proposals in a scene.", 1, 10_000, affects="detection")
     schedule: Schedule = Schedule(learning_rate=1e-4)
 
 

@@ -33,10 +33,14 @@ class AssignmentConfig:
         "nearest",
         "A box takes the sites nearest its centre, or with cost those on it that predict it best. "
         "With original, a site refuses all but the nearest box.",
+        affects="training",
     )
-    sites: int = setting(6, "The most sites that a box takes.", 1, 10_000)
+    sites: int = setting(6, "The most sites that a box takes.", 1, 10_000, affects="training")
     published_levels: bool = setting(
-        False, "SUN RGB-D's and S3DIS's classes have the authors' levels, like ScanNet's.", since=3
+        False,
+        "SUN RGB-D's and S3DIS's classes have the authors' levels, like ScanNet's.",
+        since=3,
+        affects="weights",
     )
 
 

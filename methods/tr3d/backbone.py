@@ -15,15 +15,20 @@ from bench.settings import setting
 
 @dataclass(frozen=True)
 class BackboneConfig:
-    voxel_size: float = setting(0.01, "The side of an input voxel, in metres.", 1e-3, 1)
+    voxel_size: float = setting(
+        0.01, "The side of an input voxel, in metres.", 1e-3, 1, affects="weights"
+    )
     geometry: bool = setting(False, "Beside colour, a voxel has its height and its points' offset.")
     stem_width: int = setting(64, "The width of the first convolution, of stride 2.", 1, 1024)
     stem_blocks: int = setting(0, "How many BasicBlocks follow the first convolution.", 0, 64)
-    stem_pool: bool = setting(True, "End the stem with a max pool of stride 2.")
+    stem_pool: bool = setting(True, "End the stem with a max pool of stride 2.", affects="weights")
     widths: tuple[int, ...] = setting((64, 128, 128, 128), "Each stage's width.", 1, 1024)
     blocks: tuple[int, ...] = setting((3, 4, 6, 3), "BasicBlocks in each stage of stride 2.", 1, 64)
     voxel_color: Literal["mean", "first"] = setting(
-        "mean", "A voxel has the mean colour of its points, or that of one.", since=3
+        "mean",
+        "A voxel has the mean colour of its points, or that of one.",
+        since=3,
+        affects="weights",
     )
 
     def __post_init__(self) -> None:

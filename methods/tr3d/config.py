@@ -16,15 +16,29 @@ from bench.settings import setting
 
 @dataclass(frozen=True)
 class Tr3dConfig(OneNetworkConfig):
-    points: int | None = setting(100_000, "How many points a scene keeps. See sampling.", 1)
+    points: int | None = setting(
+        100_000, "How many points a scene keeps. See sampling.", 1, affects="detection"
+    )
     point_share: float = setting(
-        1.0, "A training scene keeps from this share of its points to all of them.", 0.01, 1
+        1.0,
+        "A training scene keeps from this share of its points to all of them.",
+        0.01,
+        1,
+        affects="training",
     )
     views: int = setting(
-        1, "Test-time augmentation: detect in this many flipped, turned copies.", 1, MOST_TRANSFORMS
+        1,
+        "Test-time augmentation: detect in this many flipped, turned copies.",
+        1,
+        MOST_TRANSFORMS,
+        affects="detection",
     )
     snap: float | None = setting(
-        None, "Fit each axis-aligned box to the points within this many metres of it.", 0, 1
+        None,
+        "Fit each axis-aligned box to the points within this many metres of it.",
+        0,
+        1,
+        affects="detection",
     )
     backbone: BackboneConfig = BackboneConfig()
     neck: NeckConfig = NeckConfig()
@@ -38,8 +52,11 @@ class Tr3dConfig(OneNetworkConfig):
         "Thinning leaves about so many points, in training only. Original draws exactly so many, "
         "and in testing too.",
         since=3,
+        affects="detection",
     )
-    original_init: bool = setting(False, "Draw the first weights as the authors do.", since=3)
+    original_init: bool = setting(
+        False, "Draw the first weights as the authors do.", since=3, affects="training"
+    )
 
     def __post_init__(self) -> None:
         if self.neck.steps >= len(self.backbone.widths):

@@ -1,7 +1,7 @@
 """The detector: a sparse backbone, a neck and one head."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -47,6 +47,12 @@ class Tr3d(OneNetwork):
         backbone = self.config.backbone
         halvings = 1 + backbone.stem_pool + len(backbone.widths) - self.config.neck.steps
         return backbone.voxel_size * 2**halvings, "model.backbone.voxel_size"
+
+    def unused_in_detection(self) -> Mapping[str, str]:
+        unused = {"model.snap": "its boxes have a yaw"} if self.task.oriented else {}
+        if self.config.sampling == "thinning":
+            unused["model.points"] = "model.sampling is thinning"
+        return unused
 
     def stages(self) -> Sequence[Stage]:
         prepare = self._sampled if self.config.sampling == "original" else None

@@ -36,28 +36,51 @@ _PAIRS_AT_ONCE_ON_CUDA = 2**24
 @dataclass(frozen=True)
 class HeadConfig:
     assignment: AssignmentConfig = AssignmentConfig()
-    score: Literal["binary", "iou"] = setting("binary", "A positive's target: 1, or its box's IoU.")
-    coding: Literal["centre", "faces"] = setting("centre", "What the box's outputs measure.")
+    score: Literal["binary", "iou"] = setting(
+        "binary", "A positive's target: 1, or its box's IoU.", affects="training"
+    )
+    coding: Literal["centre", "faces"] = setting(
+        "centre", "What the box's outputs measure.", affects="weights"
+    )
     l1_weight: float = setting(
-        0.0, "The weight of an L1 loss on the box's outputs, beside DIoU.", 0
+        0.0, "The weight of an L1 loss on the box's outputs, beside DIoU.", 0, affects="training"
     )
     softmax_weight: float = setting(
-        0.0, "The weight of a cross entropy on a positive's classes.", 0
+        0.0, "The weight of a cross entropy on a positive's classes.", 0, affects="training"
     )
-    balance_objects: bool = setting(False, "Weight up objects with few positive sites.")
-    candidates: int = setting(1000, "How many of the best sites enter NMS.", 1, 100_000)
-    min_score: float = setting(0.01, "A site is detected as each class that scores more.", 0, 1)
-    nms_iou: float = setting(0.5, "The IoU threshold of NMS within each class.", 0, 1)
-    nms_on: Literal["footprint", "volume"] = setting("footprint", "What NMS takes the IoU of.")
+    balance_objects: bool = setting(
+        False, "Weight up objects with few positive sites.", affects="training"
+    )
+    candidates: int = setting(
+        1000, "How many of the best sites enter NMS.", 1, 100_000, affects="detection"
+    )
+    min_score: float = setting(
+        0.01, "A site is detected as each class that scores more.", 0, 1, affects="detection"
+    )
+    nms_iou: float = setting(
+        0.5, "The IoU threshold of NMS within each class.", 0, 1, affects="detection"
+    )
+    nms_on: Literal["footprint", "volume"] = setting(
+        "footprint", "What NMS takes the IoU of.", affects="detection"
+    )
     vote_iou: float | None = setting(
-        None, "Box voting: average the boxes and scores of candidates above this IoU.", 0, 0.99
+        None,
+        "Box voting: average the boxes and scores of candidates above this IoU.",
+        0,
+        0.99,
+        affects="detection",
     )
-    score_power: float = setting(1.0, "An exponent for the final scores.", 0.01, 10)
+    score_power: float = setting(
+        1.0, "An exponent for the final scores.", 0.01, 10, affects="detection"
+    )
     sites_at: Literal["centre", "corner"] = setting(
-        "centre", "A site's place in its cell.", since=3
+        "centre", "A site's place in its cell.", since=3, affects="weights"
     )
     slips: bool = setting(
-        False, "Keep the authors' slips in a turned box's height and in its DIoU.", since=3
+        False,
+        "Keep the authors' slips in a turned box's height and in its DIoU.",
+        since=3,
+        affects="weights",
     )
 
     def __post_init__(self) -> None:

@@ -13,8 +13,12 @@ from bench.settings import setting
 @dataclass(frozen=True)
 class NeckConfig:
     steps: int = setting(2, "How many levels the neck upsamples, from the coarsest.", 1, 7)
-    generative: bool = setting(True, "Each step also creates sites in empty space.")
-    heads: int = setting(2, "How many of the finest levels the head reads.", 1, 2)
+    generative: bool = setting(
+        True, "Each step also creates sites in empty space.", affects="weights"
+    )
+    heads: int = setting(
+        2, "How many of the finest levels the head reads.", 1, 2, affects="weights"
+    )
     width: int = setting(128, "The width of the features that the head reads.", 1, 1024)
 
     def __post_init__(self) -> None:

@@ -18,13 +18,21 @@ class VoteNetConfig(OneNetworkConfig):
         epochs=180, batch_size=8, drops=(4 / 9, 6 / 9, 8 / 9)
     )
     stored_points: int | None = setting(
-        None, "A scene is first cut to so many points, the same ones each time.", 1, since=3
+        None,
+        "A scene is first cut to so many points, the same ones each time.",
+        1,
+        since=3,
+        affects="detection",
     )
     original_init: bool = setting(
-        False, "PointNet++ starts from Kaiming's normal weights.", since=3
+        False, "PointNet++ starts from Kaiming's normal weights.", since=3, affects="training"
     )
     momentum_periods: int = setting(
-        0, "Batch norm's momentum starts at 0.5, and halves in each of so many periods.", 0, since=3
+        0,
+        "Batch norm's momentum starts at 0.5, and halves in each of so many periods.",
+        0,
+        since=3,
+        affects="training",
     )
 
     def __post_init__(self) -> None:

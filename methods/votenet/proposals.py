@@ -28,33 +28,62 @@ BIN_WEIGHT = 0.1
 
 @dataclass(frozen=True)
 class ProposalConfig:
-    clusters: int = setting(256, "How many clusters of votes each propose a box.", 1, 2**14)
-    radius: float = setting(0.3, "The radius of a cluster, in metres.", 1e-3)
-    votes: int = setting(16, "The most votes in a cluster.", 1, 1024)
+    clusters: int = setting(
+        256, "How many clusters of votes each propose a box.", 1, 2**14, affects="detection"
+    )
+    radius: float = setting(0.3, "The radius of a cluster, in metres.", 1e-3, affects="weights")
+    votes: int = setting(16, "The most votes in a cluster.", 1, 1024, affects="weights")
     widths: tuple[int, ...] = setting((128, 128, 128), "The MLP of each vote.", 1, 4096)
     head_widths: tuple[int, ...] = setting((128, 128), "The MLP of each cluster.", 1, 4096)
-    heading_bins: int = setting(12, "How many heading bins divide a full turn.", 1, 64)
+    heading_bins: int = setting(
+        12, "How many heading bins divide a full turn.", 1, 64, affects="weights"
+    )
     objectness: Literal["distance", "iou"] = setting(
-        "distance", "Its target: 1 near an object's centre, or the IoU with its seed's object."
+        "distance",
+        "Its target: 1 near an object's centre, or the IoU with its seed's object.",
+        affects="training",
     )
-    huber_delta: float = setting(1.0, "Where the regression losses turn linear.", 1e-6)
-    objectness_weight: float = setting(0.5, "The objectness loss's weight. The vote loss has 1.", 0)
-    class_weight: float = setting(0.1, "The classification loss's weight.", 0)
-    min_objectness: float = setting(0.05, "Only clusters above this are detected.", 0, 1)
-    nms_iou: float = setting(0.25, "The IoU threshold of NMS.", 0, 1)
+    huber_delta: float = setting(
+        1.0, "Where the regression losses turn linear.", 1e-6, affects="training"
+    )
+    objectness_weight: float = setting(
+        0.5, "The objectness loss's weight. The vote loss has 1.", 0, affects="training"
+    )
+    class_weight: float = setting(0.1, "The classification loss's weight.", 0, affects="training")
+    min_objectness: float = setting(
+        0.05, "Only clusters above this are detected.", 0, 1, affects="detection"
+    )
+    nms_iou: float = setting(0.25, "The IoU threshold of NMS.", 0, 1, affects="detection")
     vote_iou: float | None = setting(
-        None, "Box voting: average each box with those that overlap it above this IoU.", 0, 0.99
+        None,
+        "Box voting: average each box with those that overlap it above this IoU.",
+        0,
+        0.99,
+        affects="detection",
     )
-    classes_per_box: int = setting(1000, "How many of its best classes a box is detected as.", 1)
+    classes_per_box: int = setting(
+        1000, "How many of its best classes a box is detected as.", 1, affects="detection"
+    )
     original: Literal["authors", "mmdet3d"] | None = setting(
-        None, "Take the size templates, box coding, targets and losses of this code.", since=3
+        None,
+        "Take the size templates, box coding, targets and losses of this code.",
+        since=3,
+        affects="weights",
     )
     test_clusters: Literal["votes", "seeds"] = setting(
-        "votes", "In testing, the farthest of these lead the clusters.", since=3
+        "votes",
+        "In testing, the farthest of these lead the clusters.",
+        since=3,
+        affects="detection",
     )
-    min_points: int = setting(0, "Drop boxes that hold fewer of the sampled points.", 0, since=3)
+    min_points: int = setting(
+        0, "Drop boxes that hold fewer of the sampled points.", 0, since=3, affects="detection"
+    )
     nms_by_class: bool = setting(
-        False, "NMS is on axis-aligned bounds, among boxes of one likeliest class.", since=3
+        False,
+        "NMS is on axis-aligned bounds, among boxes of one likeliest class.",
+        since=3,
+        affects="detection",
     )
 
     def __post_init__(self) -> None:

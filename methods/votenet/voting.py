@@ -29,7 +29,9 @@ _ABSTRACTION = SetAbstractionConfig(
 
 @dataclass(frozen=True)
 class VotingConfig:
-    points: int = setting(40_000, "How many points are sampled from each scene.", 1, 2**20)
+    points: int = setting(
+        40_000, "How many points are sampled from each scene.", 1, 2**20, affects="detection"
+    )
     features: Literal["height", "height and colour"] = setting("height", "The input features.")
     abstraction: SetAbstractionConfig = _ABSTRACTION
     propagation: tuple[tuple[int, ...], ...] = setting(
@@ -41,10 +43,16 @@ class VotingConfig:
         False, "Seeds learn whether they are on an object, and only those lead clusters."
     )
     interpolation_power: Literal[1, 2] = setting(
-        2, "Propagation weighs points by the inverse of their distance to this power.", since=3
+        2,
+        "Propagation weighs points by the inverse of their distance to this power.",
+        since=3,
+        affects="weights",
     )
     original_input: bool = setting(
-        False, "Find the floor and draw the points exactly as the authors do.", since=3
+        False,
+        "Find the floor and draw the points exactly as the authors do.",
+        since=3,
+        affects="weights",
     )
 
     def __post_init__(self) -> None:
