@@ -42,7 +42,7 @@ def test_rescored_seeds_are_one_row_beside_the_run_and_bring_their_thresholds(be
     assert load_detector(run, WALKER, settings=half).task.thresholds["cube"] == 0.4
     for seed in 0, 1:
         done = bench("eval", folder("it", "Cubes", seed), *given, "--set=model.gain=.5", "--json")
-        assert (done.json["edited"], done.err.count("Note")) == (half, 0)
+        assert (done.json["edited"], "model.gain" in done.err) == (half, False)
     bench("eval", run, *given)
     assert load_detector(run, WALKER, settings=half).task.thresholds["cube"] == 0.2
     assert load_detector(run, WALKER).task.thresholds["cube"] == 0.4
@@ -53,7 +53,8 @@ def test_rescored_seeds_are_one_row_beside_the_run_and_bring_their_thresholds(be
 
 def test_a_plugin_that_declares_nothing_is_refused_what_needs_a_training(bench, given):
     bench("run", *given, "--name", "it")
-    command = "eval", run := folder("it", "Cubes"), *given, "--set"
+    run = folder("it", "Cubes")
+    command = "eval", run, *given, "--set"
     for change, reason in {
         "model.widths=[3]": "changes the model's layers",
         "model.loss_weight=2": "acts only in training",
@@ -142,7 +143,9 @@ def row(overrides, edited=None, name=None):
     default = configure("tangent_frcnn", "demo", "quick", overrides).default_name
     old = json.loads((OLD / "tangent_frcnn-quick/results.json").read_text())
     own = {"name": name or default, "overrides": overrides | (edited or {}), "edited": edited or {}}
-    return Results(**{key: old[key] for key in ("method", "preset", "seed", "protocol", "box")} | own)
+    return Results(
+        **{key: old[key] for key in ("method", "preset", "seed", "protocol", "box")} | own
+    )
 
 
 def test_rows_are_named_by_what_differs_and_never_alike():

@@ -65,7 +65,7 @@ def test_only_the_same_training_is_continued_and_only_to_more_steps(bench, given
     for change in "model.cell=2", "seed=1", "model.learning.batch_size=2":
         assert bench(*command, "--epochs", 9, change).refused(change.partition("=")[0], "--init")
     assert bench("run", *given, "--continue", RUN / "best", "--epochs", 9).refused("not its last")
-    assert bench("run", "--continue", "pretrained").refused("results.json")
+    assert bench("run", "--continue", "nowhere").refused("results.json")
     assert [each.name for each in Path("runs/Cubes").iterdir()] == ["it"]
 
 
