@@ -7,6 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from msgspec import structs
+
 from bench import registry
 from bench.config import PRETRAINED, Config, configure, insisting, read_config
 from bench.data import dataset_settings, open_dataset
@@ -105,6 +107,9 @@ def evaluate_run(
         if own:
             results.overrides, results.seed = own.overrides, own.seed
             results.preset_version = own.preset_version
+        if own and edited:
+            # Its row stands beside the run's, and cost the same training.
+            results.timing = structs.replace(results.timing, train_seconds=own.timing.train_seconds)
         results.overrides |= {key: value for key, value in edited.items() if key != "seed"}
         results.evaluation, results.edited = identity, edited
         results.unknown_classes = list(lacking)

@@ -12,7 +12,7 @@ from bench.results.result import LogRow, Result, global_steps
 def require_tensorboard() -> None:
     if not (find_spec("tensorboard") or find_spec("tensorboardX")):
         raise UserError(
-            "--tensorboard needs TensorBoard. Install it: pip install 'scanbench[tensorboard]'"
+            "--tensorboard needs TensorBoard. Install it with `pip install tensorboard`."
         )
 
 

@@ -106,5 +106,5 @@ def test_tensorboard_gets_each_row_once(bench, given):
 
 def test_a_missing_tensorboard_is_reported_before_training(bench, given, monkeypatch):
     monkeypatch.setattr(tensorboard, "find_spec", lambda name: None)
-    assert bench("run", *given, "--tensorboard").refused("scanbench[tensorboard]")
+    assert bench("run", *given, "--tensorboard").refused("pip install tensorboard")
     assert not Path("runs").exists()
