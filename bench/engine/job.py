@@ -115,5 +115,5 @@ def _require_validation(config: Config, detector: Detector, learning: Collection
     if not any(stage.name in learning for stage in detector.stages()[-1:]):
         raise UserError(
             "--keep-best chooses while the method's last stage trains, and here none does. "
-            "Leave it out."
+            "Leave it out, or give --set train.keep_best=false."
         )

@@ -20,7 +20,7 @@ def test_a_grid_goes_past_a_failure_skips_what_is_finished_and_compares(bench):
     done = bench("run", "--method", methods, *FEW, "--seed", "0, 1")
     assert done.status == 1
     assert "these runs failed: runs/demo/WrongLabel-default-" in done.err
-    assert re.search(r"Constant-default-\w+ +2 ", done.out)
+    assert re.search(r"Constant-default +2 ", done.out)
     assert Path("runs/demo/report.html").exists()
     before = {path: path.stat().st_mtime_ns for path in Path("runs").rglob("results.json")}
     assert bench("run", "--method", f"{PLUGINS}:Constant", *FEW, "--seed", "0,1").status == 0
