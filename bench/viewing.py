@@ -26,6 +26,7 @@ from bench.geometry.storeys import levels, storey_floors
 from bench.metrics.formats.box_files import read_boxes
 from bench.metrics.formats.named_boxes import NamedBoxes
 from bench.reports.figures import FIGURE_SUFFIXES
+from bench.reports.row_names import row_names
 from bench.reports.scene_figure import DatasetView, write_scenes
 from bench.reports.scene_view import Layer, View, class_layers, write_views
 from bench.reports.splatting import Viewpoint
@@ -183,13 +184,14 @@ def _finished(run: Path | str) -> Result:
 
 
 def _titled(runs: Sequence[Result]) -> dict[str, Result]:
-    """Names each run by its label, and where that is not its own, by its seed or folder too."""
+    """Names each run as its row in a table, and where that is not its own, by its seed or folder too."""
     runs = list({run.folder.resolve(): run for run in runs}.values())
-    labels = Counter([_TRUTH, *(run.content.label for run in runs)])
-    seeds = Counter((run.content.label, run.content.seed) for run in runs)
+    names = row_names(run.content for run in runs)
+    labels = Counter([_TRUTH, *(names[run.content.label] for run in runs)])
+    seeds = Counter((names[run.content.label], run.content.seed) for run in runs)
 
     def title(run: Result) -> str:
-        label, seed = run.content.label, run.content.seed
+        label, seed = names[run.content.label], run.content.seed
         if labels[label] == 1:
             return label
         return f"{label}, seed {seed}" if seeds[label, seed] == 1 else f"{label}, {run.folder}"

@@ -17,7 +17,7 @@ _STEPS, _HEADROOM, _LOWEST_STOREY = 1.5, 1.2, 1.9
 _REACH, _TALLEST_ROOM = 0.4, 30
 _JUST_ON, _JUST_UNDER = (0.04, 0.44), (-0.48, -0.08)
 # In m².
-_LEAST_FLOOR, _LEAST_STANDING, _LARGER_THAN_A_BED = 0.3, 1.0, 5.0
+_LEAST_FLOOR, _LEAST_STANDING, _LARGER_THAN_A_BED = 0.4, 1.0, 5.0
 _MOST_POINTS = 2_000_000
 _HARMLESS = 0.005
 """So small a share of points under the floor does not move a method's `Scene.floor`."""

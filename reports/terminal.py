@@ -137,7 +137,7 @@ def show_frames(frames: Mapping[str, Frame]) -> None:
             each.axis,
             f"{each.tilt:.0f}°" + ", levelled" * (each.coordinates.rotation is not None),
             units if isinstance(units := each.coordinates.units, str) else f"{units:g} m",
-            len(each.floors) or "no floor seen",
+            len(each.floors) or "1, no floor seen",
             f"{each.room_height:.1f} m",
         )
         for id, each in frames.items()

@@ -307,7 +307,7 @@ def test_real_files(name, up, objects, real_data, detector):
     )
     [found], [frame] = findings.scans.values(), findings.frames.values()
     assert degrees_between(frame.up, up / np.linalg.norm(up)) < 5
-    assert (frame.coordinates.units, len(frame.floors)) == ("m", 1)
+    assert (frame.coordinates.units, found.storeys) == ("m", None)
     assert (frame.coordinates.rotation is None) == (max(up) == 1)
     assert set(objects.split()) <= set(found.names)
 
