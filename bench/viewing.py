@@ -184,7 +184,7 @@ def _finished(run: Path | str) -> Result:
 
 
 def _titled(runs: Sequence[Result]) -> dict[str, Result]:
-    """Names each run as its row in a table, and where that is not its own, by its seed or folder too."""
+    """Names each run as its row in a table, and where runs share that, by seed or folder too."""
     runs = list({run.folder.resolve(): run for run in runs}.values())
     names = row_names(run.content for run in runs)
     labels = Counter([_TRUTH, *(names[run.content.label] for run in runs)])
