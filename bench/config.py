@@ -80,6 +80,12 @@ class Config:
         }
 
     @property
+    def overridden(self) -> dict[str, Any]:
+        """The values that `overrides` replace."""
+        overrides, plain = self.overrides, _defaults(self.method, self.preset, self.data)
+        return {name: _identity(name, value) for name, value, _ in walk(plain) if name in overrides}
+
+    @property
     def default_name(self) -> str:
         name = f"{self.method.name}-{self.preset}"
         if overrides := self.overrides:

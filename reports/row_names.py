@@ -40,13 +40,20 @@ def _stem(run: Results) -> str:
 
 def _telling(run: Results, rows: Sequence[Results]) -> dict[str, Any]:
     """The settings that tell it from the other rows of its preset or, without any, from all."""
-    if _stem(run) == run.name:
+    if _stem(run) != f"{run.method}-{run.preset}":
         return run.edited
     kin = [each for each in rows if _stem(each) == _stem(run)]
     others = kin if any(each.name != run.name for each in kin) else rows
+    # In an ablation, the row that has the preset's own value shows it too.
     settings = {
         key: value
-        for key, value in run.overrides.items()
+        for each in kin
+        for key, value in each.overridden.items()
+        if key not in each.edited and not key.startswith("train.") and value is not None
+    } | run.overrides
+    settings = {
+        key: value
+        for key, value in settings.items()
         if any((key, value) not in each.overrides.items() for each in others)
     }
     continued_from = {each.overrides.get("train.init") for each in others if _is_continued(each)}

@@ -29,7 +29,8 @@ def test_the_commands_of_the_page_make_the_table_and_the_figures(tmp_path):
     script = script.replace("bench run", "bench run --epochs 1 --set dataset.rooms=3")
     shell('bench() { "$PYTHON" -m bench "$@"; }\n' + script)
     assert len(list(tmp_path.glob("runs/demo/*/seed[01]/results.json"))) == 4
-    assert r"learning\_rate=0.001" in (tmp_path / "table.tex").read_text()
+    for rate in 0.001, 0.004:
+        assert rf"default learning\_rate={rate}" in (tmp_path / "table.tex").read_text()
     for name in "scenes.pdf", "charts.pdf":
         assert (tmp_path / name).read_bytes().startswith(b"%PDF")
     if shutil.which("pdflatex"):

@@ -49,6 +49,7 @@ def results_of(
         preset=config.preset,
         preset_version=detector.preset_versions.get(config.preset, 1),
         overrides=config.overrides,
+        overridden=config.overridden,
         seed=seed,
         protocol=split.protocol(),
         generated=split.scans is None,

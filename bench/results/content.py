@@ -49,6 +49,7 @@ class Results(Struct, kw_only=True):
     preset: str | None = None
     preset_version: int = 1
     overrides: dict[str, Any] = {}
+    overridden: dict[str, Any] = {}
     seed: int
     protocol: dict[str, Any]
     generated: bool = False

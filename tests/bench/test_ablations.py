@@ -133,7 +133,7 @@ def test_a_grid_trains_each_variant_once_and_names_it(bench, given, monkeypatch)
     varied = "--vary", "model.widths=[1,2],[2]", "--vary", "model.gain=0.5,.50"
     command = "run", *given, *varied, "--seed", "0,1", "--epochs", 1
     assert bench(*command).status == 0
-    assert rows(bench, "runs") == {"Walker-small widths=[1,2]": 2, "Walker-small": 2}
+    assert rows(bench, "runs") == {"Walker-small widths=[1,2]": 2, "Walker-small widths=[2]": 2}
     written = {file: file.stat().st_mtime_ns for file in Path("runs").rglob("*.safetensors")}
     assert bench(*command).status == 0
     assert {file: file.stat().st_mtime_ns for file in written} == written
