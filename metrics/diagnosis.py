@@ -15,16 +15,29 @@ SIZES = {"under 0.2 m³": (0, 0.2), "0.2 to 1 m³": (0.2, 1), "over 1 m³": (1, 
 RECALLS = np.linspace(0, 1, 101)
 
 
+def error_kinds(record: Record, threshold: float = THRESHOLD) -> dict[str, np.ndarray]:
+    """For each kind of error, which of the ranked detections make it. A wrong one makes one."""
+    hits = record.ranking.hits(threshold)
+    own, other = record.ranking.overlaps, record.other_overlaps
+    misplaced = (own >= NEARBY) & (own <= threshold)
+    misnamed = ~hits & ~misplaced & (other > threshold)
+    repeated = ~hits & ~misnamed & (own > threshold)
+    background = np.maximum(own, other) < NEARBY
+    return {
+        "wrong class": misnamed,
+        "poor localisation": misplaced,
+        "both": ~(hits | misplaced | misnamed | repeated | background),
+        "duplicate": repeated,
+        "background": background,
+    }
+
+
 def error_costs(record: Record) -> dict[str, float]:
     """The mAP that mending each kind of error alone would gain."""
     ranking, classes = record.ranking, len(record.classes)
     hits, totals = ranking.hits(THRESHOLD), ranking.totals(classes)
-    own, other = ranking.overlaps, record.other_overlaps
-    misplaced = (own >= NEARBY) & (own <= THRESHOLD)
-    misnamed = ~hits & ~misplaced & (other > THRESHOLD)
-    repeated = ~hits & ~misnamed & (own > THRESHOLD)
-    background = np.maximum(own, other) < NEARBY
-    both = ~(hits | misplaced | misnamed | repeated | background)
+    kinds = error_kinds(record)
+    misnamed, misplaced = kinds["wrong class"], kinds["poor localisation"]
 
     # Of the near misses on an object that nothing found, the best would become a hit.
     targets = np.where(misnamed, record.other_objects, ranking.objects)
@@ -46,14 +59,8 @@ def error_costs(record: Record) -> dict[str, float]:
         return mean_ap(labels[kept], (hits | gained)[kept], totals)
 
     findable = np.bincount(ranking.object_labels[found], minlength=classes)
-    gains = {
-        "wrong class": mended(misnamed),
-        "poor localisation": mended(misplaced),
-        "both": mended(both),
-        "duplicate": mended(repeated),
-        "background": mended(background),
-        "missed": mean_ap(ranking.labels, hits, findable),
-    }
+    gains = {kind: mended(errors) for kind, errors in kinds.items()}
+    gains["missed"] = mean_ap(ranking.labels, hits, findable)
     present = mean_ap(ranking.labels, hits, totals)
     return {kind: max(value - present, 0) for kind, value in gains.items()}
 

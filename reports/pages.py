@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.files import write_text
+from bench.metrics.box_ap import THRESHOLDS
 
 PALETTE = (
     "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00",
@@ -23,6 +24,5 @@ def write_page(path: Path, template: str, title: str, data: dict[str, Any], **co
     # Stages, sizes and kinds of error have an order of their own.
     templates.policies["json.dumps_kwargs"] = {"sort_keys": False, "separators": (",", ":")}
     page = templates.get_template(template)
-    write_text(
-        path, page.render(title=title, data=data, palette=PALETTE, plotly=get_plotlyjs(), **context)
-    )
+    data = {**data, "palette": PALETTE, "ious": list(map(str, THRESHOLDS.values()))}
+    write_text(path, page.render(title=title, data=data, plotly=get_plotlyjs(), **context))

@@ -10,6 +10,7 @@ from bench.metrics.scores import mean
 from bench.reports.charts import method_charts
 from bench.reports.comparison import Board
 from bench.reports.leaderboard import Table, preamble, shown, tables
+from bench.reports.leaders import leaders
 from bench.reports.pages import write_page
 from bench.reports.scene_view import Layer, View, packed
 from bench.results.samples import Sample
@@ -25,9 +26,10 @@ def write_report(
     sections, charts = [], []
     for board in boards:
         methods = [method_charts(entry) for entry in board.entries]
-        charts.append({"classes": board.protocol["classes"], "methods": methods})
+        classes = board.protocol["classes"]
+        charts.append({"title": board.title, "classes": classes, "methods": methods})
         details = [table for table in (_doubts(methods), _stages(board)) if table.rows]
-        heading = {"title": board.title, "preamble": preamble(board)}
+        heading = {"title": board.title, "preamble": preamble(board), "leaders": leaders(board)}
         sections.append({**heading, "tables": tables(board), "details": details})
     share = max(1, _MOST_SCENES // len(boards))
     views = [
@@ -79,8 +81,8 @@ def _doubts(methods: Sequence[dict[str, Any]]) -> Table:
         for name, value in each["doubts"].items()
     ]
     note = (
-        "The chance that a wrong detection is doubted more than a right one, among those with a "
-        f"score of at least {diagnosis.LEAST_SCORE}. 0.5 is no help."
+        "AUROC is the chance that a false detection is more uncertain than a right one: 1 is "
+        f"perfect, and 0.5 is guessing. Scores under {diagnosis.LEAST_SCORE} are left out."
     )
     header = "method", "signal", "AUROC"
     return Table("Does uncertainty predict errors?", header, rows, [note], range(2, 3))
@@ -97,6 +99,9 @@ def _stages(board: Board) -> Table:
             }
             if listed := [f"{name.replace('_', ' ')} {shown(values[name])}" for name in values]:
                 rows.append([entry.name, stage, ", ".join(listed)])
-    note = "These use the ground truth at test time. An oracle figure is no detection result."
+    note = (
+        "These show where a method loses accuracy. For an oracle figure, the stage is given the "
+        "ground truth as its input, so it cannot be compared with the scores above."
+    )
     header = "method", "stage", "measures"
     return Table("Each stage's own measures", header, rows, [note], range(0))

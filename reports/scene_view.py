@@ -13,6 +13,7 @@ from bench.geometry.boxes import corners
 from bench.geometry.scene import Scene
 from bench.metrics.formats.named_boxes import NamedBoxes
 from bench.metrics.thresholds import WITHOUT_VALIDATION, Thresholds, distinct
+from bench.reports.outcomes import Outcome, outcomes
 from bench.reports.pages import PALETTE, write_page
 
 PAGE_POINTS = 120_000
@@ -31,6 +32,8 @@ class Layer:
     thresholds: Thresholds = field(default_factory=dict)
     repeats: np.ndarray | None = None
     """Which boxes lie on an object that a better one has."""
+    is_class: bool = False
+    """Whether it is one class of a detector's boxes, and so misses only objects of that class."""
 
     @classmethod
     def of(cls, name: str, boxes: NamedBoxes, colour: int | None, thresholds: Thresholds) -> Layer:
@@ -86,7 +89,7 @@ def class_layers(
         thresholds = dict.fromkeys(classes, WITHOUT_VALIDATION) if raw else {}
     rows = {name: names == name for name in classes}
     return [
-        Layer(name, boxes[own], k, thresholds, None if repeats is None else repeats[own])
+        Layer(name, boxes[own], k, thresholds, None if repeats is None else repeats[own], True)
         for k, (name, own) in enumerate(rows.items())
         if own.any()
     ]
@@ -100,7 +103,7 @@ def write_views(
 
 
 def packed(view: View, most_points: int) -> dict[str, Any]:
-    """Encodes a view for `viewer.js`. Coordinates take 16 bits each, and other values 8."""
+    """Encodes a view for the page's scripts. Coordinates take 16 bits each, and other values 8."""
     scene = view.scene.thinned(most_points)
     rows = view.scene.thinning(most_points)
     points = scene.points if len(scene.points) else np.zeros((1, 3), np.float32)
@@ -124,24 +127,50 @@ def packed(view: View, most_points: int) -> dict[str, Any]:
         "height": math.ceil(10 * (float(points[:, 2].max()) - view.floor)) / 10 + 0.1,
         "cut": view.cut(),
         "colourings": colourings,
-        "layers": [_packed_layer(layer, scene.origin) for layer in view.layers],
+        **_packed_layers(view),
     }
 
 
-def _packed_layer(layer: Layer, origin: np.ndarray) -> dict[str, Any]:
-    boxes = layer.boxes
-    scores = [None] * len(boxes.names) if boxes.scores is None else boxes.scores.round(3).tolist()
-    outlines = (corners(boxes.boxes) - origin).round(3).tolist()
-    rows = zip(boxes.names, scores, outlines, layer.shown(), layer.shown(-np.inf), strict=True)
+def _packed_layers(view: View) -> dict[str, Any]:
+    truth = next((layer.boxes for layer in view.layers if layer.colour is None), None)
+    layers = [layer for layer in view.layers if layer.colour is not None]
+    by_class = all(layer.is_class for layer in layers)
+    if by_class and truth is not None:
+        # A class that was never detected still has objects to miss.
+        undetected = sorted(set(truth.names) - {layer.name for layer in layers})
+        layers += [Layer(name, truth[np.arange(0)], None, is_class=True) for name in undetected]
     return {
-        "name": layer.name,
-        "truth": layer.colour is None,
-        "colour": layer.colour,
-        "boxes": [
-            {"label": name, "score": score, "corners": outline, "listed": int(a), "best": int(b)}
-            for name, score, outline, a, b in rows
-        ],
+        "by_class": by_class,
+        "truth": None if truth is None else _packed_boxes(truth, view.scene.origin),
+        "layers": [_packed_layer(layer, truth, view.scene.origin) for layer in layers],
     }
+
+
+def _packed_layer(layer: Layer, truth: NamedBoxes | None, origin: np.ndarray) -> dict[str, Any]:
+    """A box's outcome depends only on the better boxes of its class, and no threshold hides those.
+
+    So two matchings serve every threshold: of all boxes, and of those that are no repeats.
+    """
+    boxes = _packed_boxes(layer.boxes, origin)
+    for box, listed in zip(boxes, layer.shown().tolist(), strict=True):
+        box["listed"] = listed
+    for among, kept in ("all", layer.shown(0)), ("distinct", layer.shown(-np.inf)):
+        rows = np.flatnonzero(kept)
+        judged = [Outcome()] * len(rows) if truth is None else outcomes(truth, layer.boxes[rows])
+        for row, outcome in zip(rows, judged, strict=True):
+            boxes[row][among] = vars(outcome)
+    return {"name": layer.name, "colour": layer.colour, "boxes": boxes}
+
+
+def _packed_boxes(boxes: NamedBoxes, origin: np.ndarray) -> list[dict[str, Any]]:
+    # Rounding could take a score across the slider's threshold.
+    scores = [None] * len(boxes.names) if boxes.scores is None else boxes.scores.tolist()
+    sizes = boxes.boxes[:, 3:6].round(3).tolist()
+    outlines = (corners(boxes.boxes) - origin).round(3).tolist()
+    return [
+        {"label": name, "score": score, "size": size, "corners": outline}
+        for name, score, size, outline in zip(boxes.names, scores, sizes, outlines, strict=True)
+    ]
 
 
 def _bytes(values: np.ndarray, dtype: str) -> str:

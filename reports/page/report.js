@@ -1,107 +1,56 @@
-const colour = (k) => PALETTE[k % PALETTE.length];
-const named = (method, k) => ({name: asText(method.name), legendgroup: k, marker: {color: colour(k)}, line: {color: colour(k), width: 2}});
-const axis = (title, more) => ({title: {text: title, standoff: 8}, automargin: true, gridcolor: "#e8ecf0", zerolinecolor: "#c9d1d9", ...more});
-const SHARE = {range: [0, 1.02]};
-const THRESHOLDS = ["0.25", "0.5"];
+// Puts each chart in its figure, with its menus, legend and buttons.
 
-function bars(board, pick, title, more) {
-  const traces = board.methods.map((method, k) => {
-    const [names, y] = pick(method);
-    return {type: "bar", x: names.map(asText), y, ...named(method, k)};
+// On a touch screen, a swipe over a chart must scroll the page.
+const DRAG = matchMedia("(any-pointer: coarse)").matches ? false : "zoom";
+
+// Returns a function that draws the figure anew. A board's figures share `hidden`.
+function prepareFigure(figure, board, hidden, redrawAll) {
+  const chart = CHARTS[figure.dataset.chart], plot = figure.querySelector(".plot");
+  const menus = Object.entries(chart.menus?.(board) ?? {}).map(([name, choices]) => {
+    const menu = element("select", {name, onchange: draw});
+    fillSelect(menu, choices);
+    figure.querySelector(".controls").append(element("label", {hidden: choices.length < 2}, name, menu));
+    return menu;
   });
-  return [traces, {xaxis: axis("", {type: "category"}), yaxis: axis(title, more), bargap: 0.3}];
-}
+  const shown = () => board.methods.filter((method) => !hidden.has(method.name));
+  const choices = () => menus.map((menu) => Number(menu.value));
+  const drawing = (methods) => chart.draw(board, methods, ...choices());
 
-const columns = (figures) => [Object.keys(figures), Object.values(figures)];
-const loggedFigures = (board) => [...new Set(["loss", ...board.methods.flatMap((method) => method.training.flatMap(Object.keys))])];
-
-// Each chart gives the choices of its menus, and draws itself for the chosen places in them.
-const CHARTS = {
-  classes: {
-    choices: () => [THRESHOLDS],
-    draw: (board, t) => bars(board, (method) => [board.classes, method.aps[THRESHOLDS[t]]], "AP", SHARE),
-  },
-  curves: {
-    choices: (board) => [THRESHOLDS, ["mean of all", ...board.classes]],
-    draw: (board, t, c) => [
-      board.methods.map((method, k) => ({x: DATA.recalls, y: method.curves[THRESHOLDS[t]][c], mode: "lines", ...named(method, k)})),
-      {xaxis: axis("recall", SHARE), yaxis: axis("precision", SHARE)},
-    ],
-  },
-  latency: {
-    draw(board) {
-      const traces = board.methods.map((method, k) => {
-        const [low, high] = method.interval ?? [method.mean, method.mean];
-        const error_y = {array: [high - method.mean], arrayminus: [method.mean - low], color: colour(k)};
-        const text = asText(method.costs.hardware);
-        return {x: [method.costs.latency_ms], y: [method.mean], error_y, text, mode: "markers", ...named(method, k), marker: {color: colour(k), size: 11}};
-      });
-      const timed = traces.filter((trace) => trace.x[0] !== null);
-      const slowest = Math.max(...timed.map((trace) => trace.x[0]));
-      return [timed, {xaxis: axis("ms a scene", {range: [0, slowest * 1.15]}), yaxis: axis("mAP@0.25")}];
-    },
-  },
-  training: {
-    choices: (board) => [loggedFigures(board)],
-    draw(board, f) {
-      const figure = loggedFigures(board)[f];
-      const traces = board.methods.flatMap((method, k) => method.training.flatMap((run, seed) => {
-        const starts = {};
-        Object.entries(run.loss ?? {}).reduce((start, [stage, [steps]]) => (starts[stage] = start) + steps.at(-1), 0);
-        return Object.entries(run[figure] ?? {}).map(([stage, [steps, y]], place) => ({
-          x: steps.map((step) => step + (starts[stage] ?? 0)), y, text: asText(stage), ...named(method, k),
-          mode: steps.length < 10 ? "lines+markers" : "lines", opacity: 0.8, showlegend: seed + place === 0,
-        }));
-      }));
-      const positive = traces.every((trace) => trace.y.every((value) => value > 0));
-      return [traces, {xaxis: axis("step"), yaxis: axis(asText(figure), figure === "loss" && positive ? {type: "log", dtick: "D2", tickformat: "~g"} : {})}];
-    },
-  },
-  errors: {draw: (board) => bars(board, (method) => columns(method.errors), "mAP lost", {rangemode: "tozero"})},
-  sizes: {draw: (board) => bars(board, (method) => columns(method.sizes), "mAP", SHARE)},
-  confusion: {
-    choices: (board) => [board.methods.map((method) => method.name)],
-    draw(board, m) {
-      const names = board.classes.map(asText);
-      const z = board.methods[m].confusion.map((row) => row.map((count) => (count ? count / row.reduce((a, b) => a + b) : null)));
-      const trace = {
-        type: "heatmap", z, x: [...names, "(none)"], y: names, zmin: 0, zmax: 1, showscale: false, xgap: 1, ygap: 1,
-        colorscale: [[0, "#f5f7fa"], [1, colour(m)]], hoverongaps: false, hovertemplate: "%{y} taken for %{x}: %{z:.1%}<extra></extra>",
-        text: z.map((row) => row.map((share) => (share >= 0.005 ? Math.round(100 * share) : ""))), texttemplate: "%{text}",
-      };
-      const side = {type: "category", showgrid: false, dtick: 1};
-      return [[trace], {xaxis: axis("detected as, %", side), yaxis: axis("true class", {...side, autorange: "reversed"}), showlegend: false}];
-    },
-  },
-  calibration: {
-    draw: (board) => [
-      board.methods.filter((method) => method.calibration.length).map((method) => ({
-        x: method.calibration.map((bin) => bin[0]), y: method.calibration.map((bin) => bin[1]),
-        text: method.calibration.map((bin) => `${bin[2]} detections`), mode: "lines+markers", ...named(method, board.methods.indexOf(method)),
-      })),
-      {
-        xaxis: axis("score", SHARE), yaxis: axis("share right", SHARE),
-        shapes: [{type: "line", x0: 0, y0: 0, x1: 1, y1: 1, line: {color: "#9aa5b1", dash: "dot", width: 1}}],
-      },
-    ],
-  },
-};
-
-function showChart(figure, board) {
-  const chart = CHARTS[figure.dataset.chart], menus = [...figure.querySelectorAll("select")];
   function draw() {
-    const [traces, layout] = chart.draw(board, ...menus.map((menu) => Number(menu.value)));
-    figure.hidden = traces.length === 0;
-    if (figure.hidden) return;
-    const legend = {orientation: "h", x: 0, y: 1.02, yanchor: "bottom"};
-    Plotly.react(figure.querySelector(".plot"), traces, {font: FONT, margin: {l: 8, r: 8, t: 8, b: 8}, showlegend: true, legend, ...layout}, {...PLOT, displayModeBar: false});
+    const {traces, layout, leastWidth = 0, height = 320} = drawing(shown());
+    Object.assign(plot.style, {minWidth: `${leastWidth}px`, height: `${height}px`});
+    const size = {width: plot.clientWidth, height, margin: {l: 8, r: 8, t: 16, b: 8}};
+    Plotly.react(plot, traces, {font: FONT, dragmode: DRAG, ...layout, ...size, showlegend: false}, {...PLOT, responsive: false, displayModeBar: false});
+    if (layout.showlegend !== false) showLegend(figure.querySelector(".legend"), board.methods, hidden, redrawAll);
+    if (chart.tabulate) fillTable(figure.querySelector("table"), ...chart.tabulate(board, shown(), ...choices()), 1);
   }
-  chart.choices?.(board).forEach((names, k) => fillSelect(menus[k], names));
-  for (const menu of menus) menu.onchange = draw;
-  draw();
+
+  function save(format) {
+    const {traces, layout, leastWidth, height} = drawing(shown());
+    const facts = [board.title, ...menus.map((menu) => `${menu.name}: ${menu.selectedOptions[0].text}`), ...(chart.facts ?? [])];
+    // The reader may have zoomed in.
+    for (const name of ["xaxis", "yaxis"]) layout[name] = structuredClone(plot.layout[name]);
+    savePicture(format, traces, {font: FONT, ...layout, width: leastWidth, height}, figure.querySelector("h3").textContent, facts);
+  }
+
+  for (const button of figure.querySelectorAll("[data-format]")) button.onclick = () => save(button.dataset.format);
+  figure.hidden = drawing(board.methods).traces.length === 0;
+  return () => figure.hidden || draw();
 }
 
-document.querySelectorAll(".board").forEach((section, k) => {
-  for (const figure of section.querySelectorAll("figure")) showChart(figure, DATA.boards[k]);
-});
+function showBoard(section, board) {
+  board.methods.forEach((method, k) => (method.colour = colour(k)));
+  const hidden = new Set(), redrawAll = () => draws.forEach((draw) => draw());
+  const draws = Array.from(section.querySelectorAll("figure"), (figure) => prepareFigure(figure, board, hidden, redrawAll));
+  let width;
+  const fit = () => {
+    if (width === section.clientWidth) return;
+    width = section.clientWidth;
+    redrawAll();
+  };
+  addEventListener("resize", fit);
+  fit();
+}
+
+document.querySelectorAll(".board").forEach((section, k) => showBoard(section, DATA.boards[k]));
 if (DATA.scenes.length) showScenes(DATA.scenes);
