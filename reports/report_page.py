@@ -100,8 +100,8 @@ def _stages(board: Board) -> Table:
             if listed := [f"{name.replace('_', ' ')} {shown(values[name])}" for name in values]:
                 rows.append([entry.name, stage, ", ".join(listed)])
     note = (
-        "These show where a method loses accuracy. For an oracle figure, the stage is given the "
-        "ground truth as its input, so it cannot be compared with the scores above."
+        "These show where a method loses accuracy. An oracle figure had help from the ground "
+        "truth, so it cannot be compared with the scores above."
     )
     header = "method", "stage", "measures"
     return Table("Each stage's own measures", header, rows, [note], range(0))

@@ -1,7 +1,7 @@
 import json
 import logging
 import os
-import shutil
+from contextlib import ExitStack
 from dataclasses import dataclass
 from importlib.util import find_spec
 from logging.handlers import BufferingHandler
@@ -12,6 +12,7 @@ import torch
 
 from bench.cli import main
 from bench.geometry import cuda, dispatch, trust
+from tests import browsers
 
 if not torch.cuda.is_available():
     # Triton reads this when a kernel is defined, so it is set before any is imported.
@@ -124,24 +125,22 @@ def bench(capsys, tmp_path, monkeypatch):
 @pytest.fixture
 def open_page():
     """Opens a file in headless Chromium, and fails on any console error or network request."""
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("needs Chromium")
-    from playwright.sync_api import sync_playwright
-
-    faults = []
-    with sync_playwright() as playwright:
-        software_gl = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader"]
-        browser = playwright.chromium.launch(executable_path=chromium, args=software_gl)
-
-        def open_file(path):
-            page = browser.new_page(offline=True, viewport={"width": 1280, "height": 900})
-            page.on("pageerror", faults.append)
-            page.on("console", lambda line: line.type == "error" and faults.append(line.text))
-            local = "file:", "data:", "blob:"
-            page.on("request", lambda each: each.url.startswith(local) or faults.append(each.url))
-            page.goto(Path(path).resolve().as_uri())
-            return page
-
+    with browsers.chromium() as open_file:
         yield open_file
-        browser.close()
-    assert faults == []
+
+
+@pytest.fixture(params=["chromium", "firefox"])
+def browse(request, tmp_path_factory):
+    """Opens a file in each browser, and gives a `browsers.Page` once its scene is drawn."""
+
+    def open_file(path, phone=False):
+        if request.param == "chromium":
+            page = browsers.ChromiumPage(request.getfixturevalue("open_page")(path, phone))
+        else:
+            page = stack.enter_context(browsers.firefox(tmp_path_factory.mktemp("firefox"), phone))
+            page.driver.navigate(Path(path).resolve().as_uri())
+        page.settle()
+        return page
+
+    with ExitStack() as stack:
+        yield open_file

@@ -2,8 +2,8 @@
 
 const VERDICTS = {
   right: {mark: "──", colour: "#007a5a", width: 5},
-  false: {mark: "✕ ╌╌", colour: "#d7191c", width: 6, dash: "dash", symbol: "x", size: 4},
-  missed: {mark: "◆ ┈┈", colour: "#7b3294", width: 7, dash: "dot", symbol: "diamond", size: 7},
+  false: {mark: "✕ ╌╌", colour: "#d7191c", width: 5, dash: "dash", symbol: "x"},
+  missed: {mark: "◆ ┈┈", colour: "#7b3294", width: 6, dash: "dot", symbol: "diamond"},
   "ground truth": {mark: "──", colour: INK, width: 2},
 };
 

@@ -86,7 +86,7 @@ const CHARTS = {
   },
   confusion: {
     facts: [...DIAGNOSED, "% of each true class"],
-    menus: (board) => ({Method: board.methods.map((method) => method.name), "Classes, most errors first": pageNames(board.classes.length)}),
+    menus: (board) => ({Method: board.methods.map((method) => method.name), Classes: pageNames(board.classes.length, ", most errors first")}),
     draw: (board, methods, m, page) => confusionChart(board.classes, board.methods[m], page),
   },
   calibration: {

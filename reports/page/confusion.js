@@ -7,9 +7,10 @@ const CELL = 28;
 const sum = (values) => values.reduce((a, b) => a + b, 0);
 const onPage = (items, page) => items.slice(page * CLASSES_A_PAGE, (page + 1) * CLASSES_A_PAGE);
 
-function pageNames(count) {
+function pageNames(count, order = "") {
+  if (count <= CLASSES_A_PAGE) return ["all"];
   const starts = Array.from({length: Math.ceil(count / CLASSES_A_PAGE)}, (_, page) => page * CLASSES_A_PAGE);
-  return starts.map((start) => `${start + 1} to ${Math.min(start + CLASSES_A_PAGE, count)} of ${count}`);
+  return starts.map((start) => `${start + 1} to ${Math.min(start + CLASSES_A_PAGE, count)} of ${count}${order}`);
 }
 
 // Returns the classes of a page's rows and columns: the most often mistaken, and what they pass for.
@@ -28,7 +29,7 @@ function confusionChart(classes, method, page) {
   const partial = columns.length < classes.length;
   const z = rows.map((row) => {
     const listed = columns.map((k) => counts[row][k]), missed = counts[row].at(-1), total = sum(counts[row]);
-    return [...listed, ...(partial ? [total - sum(listed) - missed] : []), missed].map((count) => (count ? count / total : null));
+    return [...listed, ...(partial ? [total - sum(listed) - missed] : []), missed].map((count) => (total ? count / total : null));
   });
   const x = [...columns.map((k) => classes[k]), ...(partial ? ["(another class)"] : []), "(not detected)"].map(asText);
   const y = rows.map((k) => asText(classes[k]));

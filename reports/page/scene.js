@@ -4,7 +4,7 @@ const EDGES = [[0, 1], [2, 3], [4, 5], [6, 7], [0, 2], [1, 3], [4, 6], [5, 7], [
 const GAP = [null, null, null];
 // How many dashes an edge has, and the share of the edge that they cover.
 const STROKES = {solid: [1, 1], dash: [3, 0.75], dot: [7, 0.55]};
-const MARK_HEIGHT = 0.12;
+const MARK_HEIGHT = 0.25;
 
 const unpack = (text, Type) => new Type(Uint8Array.from(atob(text), (c) => c.charCodeAt(0)).buffer);
 const byAxis = (make) => ({x: make(0), y: make(1), z: make(2)});
@@ -41,8 +41,11 @@ function outline({corners}, dash) {
   return EDGES.flatMap(([a, b]) => starts.flatMap((start) => [between(corners[a], corners[b], start), between(corners[a], corners[b], start + length), GAP]));
 }
 
-function outlineTrace(name, rows, {width, dash = "solid"}, colourOf, describe) {
-  const outlines = rows.map((row) => outline(row.box, dash));
+// Drawn as lines across the box's top, since Plotly's "x" marker is faint in most fonts.
+const cross = ({corners}) => [[1, 7], [3, 5]].flatMap(([a, b]) => [between(corners[a], corners[b], 0.2), between(corners[a], corners[b], 0.8), GAP]);
+
+function outlineTrace(name, rows, {width, dash = "solid", symbol}, colourOf, describe) {
+  const outlines = rows.map(({box}) => [...outline(box, dash), ...(symbol === "x" ? cross(box) : [])]);
   const atEachEnd = (value) => rows.flatMap((row, k) => Array(outlines[k].length).fill(value(row)));
   return traceOf(outlines.flat(), {name, mode: "lines", line: {width, color: atEachEnd(colourOf)}, text: atEachEnd(describe), hoverinfo: "text"});
 }
@@ -59,11 +62,11 @@ function boxTraces(scene, rows, colourOf) {
   const columns = Object.entries(columnsOf(scene));
   const describe = (row) => columns.filter(([, text]) => text(row)).map(([name, text]) => `${name}: ${asText(text(row))}`).join("<br>");
   return [...Map.groupBy(rows, (row) => row.verdict)].flatMap(([verdict, own]) => {
-    const style = VERDICTS[verdict ?? "right"], {symbol, size} = style;
+    const style = VERDICTS[verdict ?? "right"];
     const outlines = outlineTrace(verdict ?? "boxes", own, style, colourOf, describe);
-    if (!symbol) return outlines;
-    const marker = {symbol, size, color: own.map(colourOf)};
-    return [outlines, traceOf(own.map((row) => markPlace(scene, row)), {name: `${verdict} marks`, mode: "markers", marker, text: own.map(describe), hoverinfo: "text"})];
+    if (verdict !== "missed") return outlines;
+    const marker = {symbol: style.symbol, size: 6, color: own.map(colourOf)};
+    return [outlines, traceOf(own.map((row) => markPlace(scene, row)), {name: "missed marks", mode: "markers", marker, text: own.map(describe), hoverinfo: "text"})];
   });
 }
 
@@ -77,7 +80,7 @@ function sceneLayout(scene, shape) {
   xyz.forEach((value, i) => (halves[i % 3] = Math.max(halves[i % 3], (value * scene.step) / 2)));
   const centre = halves.map((half, axis) => scene.low[axis] + half);
   const corners = [scene.truth ?? [], ...scene.layers.map((layer) => layer.boxes)].flat().flatMap((box) => box.corners);
-  const reach = halves.map((half, axis) => 2 * MARK_HEIGHT + corners.reduce((most, corner) => Math.max(most, Math.abs(corner[axis] - centre[axis])), half));
+  const reach = halves.map((half, axis) => MARK_HEIGHT + 0.1 + corners.reduce((most, corner) => Math.max(most, Math.abs(corner[axis] - centre[axis])), half));
   const scale = (2 * Math.min(shape, 1.05)) / Math.max(Math.hypot(...halves), 0.5);
   const {x, y, z} = byAxis((axis) => ({visible: false, range: [centre[axis] - reach[axis], centre[axis] + reach[axis]]}));
   return {
@@ -86,7 +89,7 @@ function sceneLayout(scene, shape) {
   };
 }
 
-function legendTrace(name, colour, {width, dash, symbol, size} = VERDICTS.right) {
+function legendTrace(name, colour, {width, dash, symbol} = VERDICTS.right) {
   const mode = symbol ? "lines+markers" : "lines";
-  return traceOf([GAP], {name: asText(name), showlegend: true, mode, line: {width, dash, color: colour}, marker: {symbol, size, color: colour}});
+  return traceOf([GAP], {name: asText(name), showlegend: true, mode, line: {width, dash, color: colour}, marker: {symbol, size: 6, color: colour}});
 }

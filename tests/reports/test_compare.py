@@ -291,11 +291,11 @@ def test_the_page_draws_every_chart_offline_and_names_stay_text(bench, open_page
         ("instances", 4),
         ("epn", 6),
     ]
-    for menu in page.locator("select").all():
+    for menu in page.locator("select:visible").all():
         for index in range(menu.locator("option").count()):
             menu.select_option(index=index)
     assert AWKWARD in page.locator("td").all_inner_texts()
-    assert AWKWARD in page.locator(".legendtext").all_text_contents()
+    assert AWKWARD in page.locator(".legend span").all_text_contents()
     assert hostile in page.locator(".xtick").all_text_contents()
     assert page.locator("#scene option").first.inner_text().startswith("<i>")
     assert (

@@ -10,7 +10,6 @@ def test_no_button_offers_to_upload_a_scene(bench, open_page):
     buttons.first.wait_for(state="attached")
     titles = buttons.evaluate_all("all => all.map(each => each.dataset.title)")
     assert [title.split()[0] for title in titles] == [
-        "Download",
         "Zoom",
         "Pan",
         "Orbital",
