@@ -120,7 +120,12 @@ def costs(entry: Entry) -> list[dict[str, Any]]:
 
 
 def shown(value: float | None, form: str = ".3f") -> str:
-    return "n/a" if value is None else format(value, form)
+    if value is None:
+        return "n/a"
+    # A gap's side of zero decides its verdict, so "-0.000" gets the digit that shows it.
+    if form.startswith("+") and value and float(format(value, form)) == 0:
+        return f"{value:+.1g}"
+    return format(value, form)
 
 
 def _accuracy(board: Board, subset: str | None) -> Table:
@@ -194,7 +199,7 @@ def _gap(board: Board, entry: Entry, measure: Measure) -> tuple[Interval | None,
     if not gap.excludes_zero:
         return gap, "within noise"
     if min(len(entry.runs), len(reference.runs)) == 1:
-        return gap, f"{side} than room noise explains; training noise not measured"
+        return gap, f"{side} across rooms; may change with the seed"
     return gap, f"{side}, by more than noise"
 
 

@@ -94,7 +94,7 @@ def test_a_gap_is_called_noise_or_more_and_one_seed_is_flagged(add, bench):
         "",
         "within noise",
         "worse, by more than noise",
-        "worse than room noise explains; training noise not measured",
+        "worse across rooms; may change with the seed",
     ]
     assert "training noise was not measured: once." in printed
     against_far = rows_of(bench, "--baseline", "far")[0]["leader"]
