@@ -120,6 +120,7 @@ def packed(view: View, most_points: int) -> dict[str, Any]:
         colourings.append({"name": name, "top": top, "values": levels})
     return {
         "name": view.name,
+        "id": scene.id,
         "points": _bytes((scene.points - low) / step, "<u2"),
         "low": low.tolist(),
         "step": step,

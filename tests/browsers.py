@@ -48,13 +48,20 @@ class Page:
     def settle(self):
         eventually(lambda: not self.of("#view:not([aria-busy=false])", "1"))
 
+    def rest(self):
+        """A touch during a fling only stops it, and one before a paint hits the last frame."""
+        still = """(async () => {
+            const before = scrollY;
+            for (let frame = 0; frame < 10; frame++) await new Promise(requestAnimationFrame);
+            return scrollY === before;
+        })()"""
+        eventually(lambda: self.evaluate(still))
+
     def swipe(self, selector, right=0, up=0):
         """Moves a finger from the element's middle. Returns how far the page was scrolled then."""
+        self.rest()
         self.of(selector, "it.scrollIntoView({block: 'center'}) ?? null")
-        # A browser finds what is under a finger in the last frame that it painted.
-        self.evaluate(
-            "new Promise(requestAnimationFrame).then(() => new Promise(requestAnimationFrame))"
-        )
+        self.rest()
         [box] = self.of(selector, "it.getBoundingClientRect().toJSON()")
         x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
         scrolled, shares = self.evaluate("scrollY"), range(_SWIPE_STEPS + 1)

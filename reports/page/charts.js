@@ -5,7 +5,8 @@ const DASHES = ["solid", "dash", "dot", "dashdot"];
 const DIAGNOSED = ["IoU 0.25"];
 
 const named = (method) => ({name: asText(method.name), marker: {color: method.colour}, line: {color: method.colour, width: 2}});
-const axis = (title, more) => ({title: {text: title, standoff: 8}, automargin: true, gridcolor: "#e8ecf0", zerolinecolor: "#c9d1d9", ...more});
+// Zooming changes an axis's range in place, so each axis gets its own copy.
+const axis = (title, more) => ({title: {text: title, standoff: 8}, automargin: true, gridcolor: "#e8ecf0", zerolinecolor: "#c9d1d9", ...structuredClone(more)});
 const loggedFigures = (board) => [...new Set(["loss", ...board.methods.flatMap((method) => method.training.flatMap(Object.keys))])];
 
 function bars(methods, names, valuesOf, title, more) {
@@ -13,6 +14,7 @@ function bars(methods, names, valuesOf, title, more) {
     traces: methods.map((method) => ({type: "bar", x: names.map(asText), y: valuesOf(method), ...named(method)})),
     layout: {xaxis: axis("", {type: "category", dtick: 1}), yaxis: axis(title, more), bargap: 0.3},
     leastWidth: 60 + names.length * Math.max(24, 8 * methods.length),
+    height: names.length > 8 ? 400 : 320,
   };
 }
 

@@ -34,8 +34,8 @@ function confusionChart(classes, method, page) {
   const x = [...columns.map((k) => classes[k]), ...(partial ? ["(another class)"] : []), "(not detected)"].map(asText);
   const y = rows.map((k) => asText(classes[k]));
   const trace = {
-    type: "heatmap", z, x, y, zmin: 0, zmax: 1, showscale: false, xgap: 1, ygap: 1, colorscale: [[0, "#f0f3f7"], [1, method.colour]],
-    hoverongaps: false, hovertemplate: "%{y} taken for %{x}: %{z:.1%}<extra></extra>", texttemplate: "%{text}", textfont: {size: 12},
+    type: "heatmap", z, x, y, zmin: 0, zmax: 1, showscale: false, xgap: 1, ygap: 1, colorscale: [[0, "#f0f3f7"], [1, `${method.colour}99`]],
+    hoverongaps: false, hovertemplate: "%{y} taken for %{x}: %{z:.1%}<extra></extra>", texttemplate: "%{text}", textfont: {size: 12, color: INK},
     text: z.map((row) => row.map((share) => (share >= 0.005 ? Math.round(100 * share) : ""))),
   };
   const side = {type: "category", showgrid: false, dtick: 1}, labels = 50 + 7 * Math.max(...y.map((name) => name.length));

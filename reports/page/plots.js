@@ -17,6 +17,6 @@ function savePicture(format, data, layout, title, facts) {
     showlegend: true, ...layout, margin: {l: 24, r: 24, t: 80, b: 24},
     title: {text: asText(title), subtitle: {text: asText(subtitle)}, x: 0.02, font: {size: 18}},
   };
-  const filename = [title, ...facts].join(" ").replace(/[^\p{L}\p{N}]+/gu, "-").replace(/^-|-$/g, "").slice(0, 80);
+  const filename = [title, ...facts].join(" ").replace(/[^\p{L}\p{N}]+/gu, "-").slice(0, 100).replace(/^-|-$/g, "");
   return Plotly.downloadImage({data, layout: titled}, {format, filename, width, height, scale: format === "png" ? 2 : 1});
 }

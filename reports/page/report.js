@@ -20,7 +20,7 @@ function prepareFigure(figure, board, hidden, redrawAll) {
     const {traces, layout, leastWidth = 0, height = 320} = drawing(shown());
     Object.assign(plot.style, {minWidth: `${leastWidth}px`, height: `${height}px`});
     const size = {width: plot.clientWidth, height, margin: {l: 8, r: 8, t: 16, b: 8}};
-    Plotly.react(plot, traces, {font: FONT, dragmode: DRAG, ...layout, ...size, showlegend: false}, {...PLOT, responsive: false, displayModeBar: false});
+    Plotly.react(plot, traces, {font: FONT, dragmode: DRAG, uirevision: `at ${choices()}`, ...layout, ...size, showlegend: false}, {...PLOT, responsive: false, displayModeBar: false});
     if (layout.showlegend !== false) showLegend(figure.querySelector(".legend"), board.methods, hidden, redrawAll);
     if (chart.tabulate) fillTable(figure.querySelector("table"), ...chart.tabulate(board, shown(), ...choices()), 1);
   }

@@ -74,6 +74,8 @@ function highlightTrace(row) {
   return outlineTrace("chosen", [row], {width: 14}, () => "#ffc400", () => asText(row.box.label));
 }
 
+const firstCamera = () => ({eye: {x: 0.55, y: -1.3, z: 2.2}, center: {x: 0, y: 0, z: -0.2}, up: {x: 0, y: 0, z: 1}});
+
 // Fixed ranges keep the room still while points and boxes come and go. Its points set the scale.
 function sceneLayout(scene, shape) {
   const xyz = unpack(scene.points, Uint16Array), halves = [0, 0, 0];
@@ -85,11 +87,11 @@ function sceneLayout(scene, shape) {
   const {x, y, z} = byAxis((axis) => ({visible: false, range: [centre[axis] - reach[axis], centre[axis] + reach[axis]]}));
   return {
     xaxis: x, yaxis: y, zaxis: z, aspectmode: "manual", aspectratio: byAxis((axis) => reach[axis] * scale),
-    camera: {eye: {x: 0.55, y: -1.3, z: 2.2}, center: {x: 0, y: 0, z: -0.2}},
+    camera: firstCamera(),
   };
 }
 
 function legendTrace(name, colour, {width, dash, symbol} = VERDICTS.right) {
   const mode = symbol ? "lines+markers" : "lines";
-  return traceOf([GAP], {name: asText(name), showlegend: true, mode, line: {width, dash, color: colour}, marker: {symbol, size: 6, color: colour}});
+  return traceOf([GAP], {name: asText(name), showlegend: true, mode, line: {width: width / 2, dash, color: colour}, marker: {symbol, size: 11, color: colour}});
 }

@@ -4,7 +4,11 @@ const fixed = (value, digits, missing = "") => value?.toFixed(digits) ?? missing
 
 // The columns from `firstNumber` on are set flush right.
 function fillTable(table, header, rows, firstNumber) {
-  const line = (tag, cells) => element("tr", {}, ...cells.map((cell, k) => element(tag, {className: k < firstNumber ? "" : "number"}, cell)));
+  const line = (tag, texts) => element("tr", {}, ...texts.map((text, k) => {
+    const cell = element(tag, {className: k < firstNumber ? "" : "number"}, text);
+    cell.dataset.column = header[k];
+    return cell;
+  }));
   const body = element("tbody");
   for (const row of rows) body.append(line("td", row));
   table.replaceChildren(element("thead", {}, line("th", header)), body);

@@ -1,7 +1,9 @@
 // The 3D view, with its controls, legends and list of boxes.
 
+// Plotly's own reset would also bring back the first scene's proportions.
+const RESET = {name: "Reset the camera", icon: Plotly.Icons.home, click: (view) => Plotly.relayout(view, {"scene.camera": firstCamera()})};
 // Plotly's own choice of buttons has one that uploads the scene to its cloud.
-const BUTTONS = [["zoom3d", "pan3d", "orbitRotation", "tableRotation"], ["resetCameraDefault3d"]];
+const BUTTONS = [["zoom3d", "pan3d", "orbitRotation", "tableRotation"], [RESET]];
 // The points take long to draw, so they wait for a slider to rest.
 const REST_MS = 120;
 
@@ -90,8 +92,8 @@ function showScenes(scenes) {
       ...(scene.truth ? [`IoU ${iou()}`] : []),
       leastScore() === null ? "each class's own threshold" : `minimum score ${leastScore()}`,
     ];
-    const layout = {font: FONT, height: 700, scene: {...sceneLayout(scene, 1), camera: structuredClone(view.layout.scene.camera)}};
-    savePicture("png", [...traces(), ...legend], layout, scene.name, facts);
+    const layout = {font: FONT, height: 700, legend: {itemwidth: 60}, scene: {...sceneLayout(scene, 1), camera: structuredClone(view.layout.scene.camera)}};
+    savePicture("png", [...traces(), ...legend], layout, scene.id, facts);
   }
 
   function open() {

@@ -166,6 +166,7 @@ def test_a_phone_scrolls_over_charts_and_keeps_a_turn_of_the_room(report, browse
         assert eventually(lambda before=before: page.evaluate("scrollY") < before - 40)
     assert (page.of(chart, axes), page.of("#view", CAMERA)) == (ranges, camera)
 
+    page.rest()
     page.click("#turning")
     page.swipe("#view", right=100)
     assert eventually(lambda: page.of("#view", CAMERA) != camera)
@@ -175,6 +176,22 @@ def test_a_phone_scrolls_over_charts_and_keeps_a_turn_of_the_room(report, browse
     page.set("#height", 0.5, "input")
     page.settle()
     assert abs(page.of("#view", CAMERA)[0]["x"] - camera[0]["x"]) > 0.2
+    page.click("[data-title^=Reset]")
+    page.set("#height", 0.7, "input")
+    page.settle()
+    assert page.of("#view", CAMERA)[0] == pytest.approx(camera[0], abs=0.01)
+
+
+def test_a_zoom_stays_in_its_chart_and_outlives_a_hidden_method(report, chromium):
+    page, figure = chromium(report()), "[data-chart=curves]"
+    area = page.page.locator(f"{figure} .nsewdrag")
+    corners = {"source_position": {"x": 50, "y": 50}, "target_position": {"x": 200, "y": 150}}
+    area.drag_to(area, force=True, **corners)
+    eventually(lambda: page.of(f"{figure} .plot", "it.layout.yaxis.range[0]") != [0])
+    zoomed = page.of(f"{figure} .plot", "it.layout.yaxis.range")
+    page.click(f"{figure} .legend button:first-child")
+    assert page.of(f"{figure} .plot", "it.layout.yaxis.range") == zoomed
+    assert page.of("[data-chart=sizes] .plot", "it.layout.yaxis.range") == [[0, 1.02]]
 
 
 def test_200_classes_have_a_whole_table_and_a_readable_confusion_matrix(report, chromium):
