@@ -32,7 +32,7 @@ function pointTrace(scene, colouring, ceiling) {
   return traceOf([], {mode: "markers", ...byAxis((axis) => rows.map((i) => at(i, axis))), marker, hoverinfo: "skip"});
 }
 
-const between = (from, to, share) => from.map((value, axis) => value + share * (to[axis] - value));
+const between = (from, to, share) => from.map((value, axis) => (1 - share) * value + share * to[axis]);
 
 // Plotly's own dashes are so long in 3D that a chair's box falls apart.
 function outline({corners}, dash) {

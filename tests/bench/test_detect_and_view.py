@@ -161,15 +161,16 @@ def test_the_page_draws_the_boxes_offline(command, bench, open_page):
     assert bench(*command, "--out", "page.html").status == 0
     page = open_page("page.html")
     assert page.locator("#scene option").first.inner_text() in ("<b>x&y", "val_0000")
+    page.locator("#boxes tr", has_text="2.00 × 1.00 × 0.50").click()
     page.wait_for_selector("#view[aria-busy=false]")
-    drawn = page.locator("#view").evaluate("view => view.data[1]")
+    drawn = page.locator("#view").evaluate("view => view.data.at(-1)")
     points = np.unique(
         [p for p in zip(drawn["x"], drawn["y"], drawn["z"], strict=True) if p[0] is not None],
         axis=0,
     )
     expected = np.unique(corners(np.array([[*CENTRE, 2, 1, 0.5, 0.5]]))[0], axis=0)
     np.testing.assert_allclose(points, expected, atol=2e-3)
-    assert "class: cabinet" in drawn["text"][0]
+    assert drawn["text"][0] == "cabinet"
 
 
 def test_a_submission_has_a_line_for_each_vertex_of_the_unlabelled_scans(bench):

@@ -12,6 +12,7 @@ from PIL import Image
 from bench.geometry.scene import Scene
 from bench.reports.scene_view import Layer, View, class_layers, write_views
 from bench.results.samples import Sample, write_samples
+from tests.bench.runs import RELEASED
 from tests.browsers import ChromiumPage, eventually
 from tests.reports.test_outcomes import cubes
 
@@ -192,6 +193,13 @@ def test_a_zoom_stays_in_its_chart_and_outlives_a_hidden_method(report, chromium
     page.click(f"{figure} .legend button:first-child")
     assert page.of(f"{figure} .plot", "it.layout.yaxis.range") == zoomed
     assert page.of("[data-chart=sizes] .plot", "it.layout.yaxis.range") == [[0, 1.02]]
+
+
+def test_runs_of_an_earlier_release_give_both_pages(bench, chromium):
+    run = RELEASED.parents[1] / "0.2.0/tr3d-quick"
+    for command in "compare", "view":
+        assert bench(command, run, "--out", f"{command}.html").status == 0
+        assert "missed" in [row[0] for row in chromium(f"{command}.html").rows("#boxes")]
 
 
 def test_200_classes_have_a_whole_table_and_a_readable_confusion_matrix(report, chromium):
