@@ -192,7 +192,7 @@ class _Search:
         return _CONVINCED if may_be_metres or option.units not in METRES else 0
 
     def _require_scale(self, best: _Option, tried: Mapping[_Option, float]) -> None:
-        if best.units not in METRES:
+        if isinstance(best.units, float):
             advice = f"`--units {best.units:g}` would make it {_ROOM_HEIGHT} m high"
             if self.raw.is_depth_image:
                 advice = f"`--units {best.units / 1000:g}` seems to fit, if it holds whole numbers"
@@ -203,12 +203,10 @@ class _Search:
         doubtful = tried[best] < _CONVINCED and not best.has_usual_height
         for rival, confidence in tried.items():
             close = best.score(tried[best]) - rival.score(confidence) < _CLOSE_CALL
-            tempting = confidence >= _SOME_OBJECT and (
-                doubtful or (close and confidence > tried[best])
-            )
-            if rival.units in METRES.keys() - {best.units} and (
-                tempting or (close and best.units != "m")
-            ):
+            tempting = doubtful or (close and confidence > tried[best])
+            # In a close call, metres win, and no other unit does.
+            undecided = (tempting and confidence >= _SOME_OBJECT) or (close and best.units != "m")
+            if undecided and rival.units in METRES.keys() - {best.units}:
                 choices = [f"`--units {o.units}` if it is {o.height:.1f} m" for o in (best, rival)]
                 advice = " high, or ".join(choices)
                 raise NoFrame(f"{self.source.name} does not show its scale. Give {advice}.")
