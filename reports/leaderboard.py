@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from decimal import Decimal
 from statistics import stdev
 from typing import Any
 
@@ -124,7 +125,7 @@ def shown(value: float | None, form: str = ".3f") -> str:
         return "n/a"
     # A gap's side of zero decides its verdict, so "-0.000" gets the digit that shows it.
     if form.startswith("+") and value and float(format(value, form)) == 0:
-        return f"{value:+.1g}"
+        return format(Decimal(f"{value:.1g}"), "+f")
     return format(value, form)
 
 
