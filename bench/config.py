@@ -85,6 +85,14 @@ class Config:
         overrides, plain = self.overrides, _defaults(self.method, self.preset, self.data)
         return {name: _identity(name, value) for name, value, _ in walk(plain) if name in overrides}
 
+    def is_of_a_schedule(self, name: str) -> bool:
+        """Like `is_schedule`, whatever a plugin calls the field that holds one."""
+        from bench.methods.detector import Schedule
+
+        group = name.rpartition(".")[0]
+        inner = group.startswith("model.") and attrgetter(group)(self.settings)
+        return isinstance(inner, Schedule) or is_schedule(name)
+
     @property
     def default_name(self) -> str:
         name = f"{self.method.name}-{self.preset}"

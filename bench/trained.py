@@ -7,8 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from msgspec import structs
-
 from bench import registry
 from bench.config import PRETRAINED, Config, configure, insisting, read_config
 from bench.data import dataset_settings, open_dataset
@@ -22,6 +20,7 @@ from bench.files import reading
 from bench.files.names import places, unknown_classes
 from bench.methods.detector import Detector
 from bench.reports.protocols import differing_keys
+from bench.results.content import Timing
 from bench.results.paths import RunPaths, folder_name
 from bench.results.result import Result
 from bench.store.run_folder import RunFolder
@@ -104,12 +103,14 @@ def evaluate_run(
     with evaluation_folder(plain, identity) as target:
         evaluation = evaluate(detector, scored, config.settings.seed)
         results = results_of(evaluation, config, name, trained_on)
+        results.overridden = own.overridden if own else {}
         if own:
             results.overrides, results.seed = own.overrides, own.seed
             results.preset_version = own.preset_version
-        if own and edited:
+        if own and edited and own.hardware == results.hardware:
             # Its row stands beside the run's, and cost the same training.
-            results.timing = structs.replace(results.timing, train_seconds=own.timing.train_seconds)
+            memory = max(each.timing.peak_memory_gb or 0 for each in (own, results))
+            results.timing = Timing(results.timing.latency_ms, memory, own.timing.train_seconds)
         results.overrides |= {key: value for key, value in edited.items() if key != "seed"}
         results.evaluation, results.edited = identity, edited
         results.unknown_classes = list(lacking)

@@ -19,12 +19,20 @@ _tally = ContextVar[_Tally | None]("tally", default=None)
 
 
 def count_flops(work: Callable[[], object]) -> int:
+    from torch.backends import mha
+    from torch.nn.attention import SDPBackend, sdpa_kernel
     from torch.utils.flop_counter import FlopCounterMode
 
-    with FlopCounterMode(display=False) as counter:
-        with _tally.set(tally := _Tally(counter.get_total_flops)):
-            work()
-        return counter.get_total_flops() + tally.correction
+    # torch counts none of its fused attention on the CPU.
+    was_fused = mha.get_fastpath_enabled()
+    mha.set_fastpath_enabled(False)
+    try:
+        with FlopCounterMode(display=False) as counter, sdpa_kernel(SDPBackend.MATH):
+            with _tally.set(tally := _Tally(counter.get_total_flops)):
+                work()
+            return counter.get_total_flops() + tally.correction
+    finally:
+        mha.set_fastpath_enabled(was_fused)
 
 
 @contextmanager

@@ -157,9 +157,8 @@ def caveats(board: Board, subset: str | None) -> Iterator[str]:
     """Yields what a reader of the scores must know, in whichever format they are given."""
     if single := [entry.name for entry in board.entries if len(entry.runs) == 1]:
         yield f"With one seed, training noise was not measured: {', '.join(single)}."
+    yield from leaks(board)
     for entry in board.entries:
-        if seen := entry.first.scenes_trained_on:
-            yield f"{entry.name} was trained on {seen} of these scenes, or on their rooms."
         record = entry.runs[0].record
         unseen = record.classes[np.setdiff1d(record.ranking.object_labels, record.ranking.labels)]
         if silent := [name for name in entry.classes(subset) if name in unseen]:
@@ -168,6 +167,12 @@ def caveats(board: Board, subset: str | None) -> Iterator[str]:
             yield f"{entry.name} sets {_settings(entry)}."
     if not subset:
         yield from board.unchecked()
+
+
+def leaks(board: Board) -> Iterator[str]:
+    for entry in board.entries:
+        if seen := entry.first.scenes_trained_on:
+            yield f"{entry.name} was trained on {seen} of these scenes, or on their rooms."
 
 
 def _estimate(measured: Measured | None) -> tuple[str, str]:

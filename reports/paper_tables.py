@@ -40,6 +40,9 @@ def paper_tables(board: Board) -> list[PaperTable]:
     found += _by_class(board)
     masks = leaderboard.mask_table(board, PERCENT)
     found.append(PaperTable("masks", replace(masks, caption="Mask AP (%)"), ranked=True))
+    for k, each in enumerate(found):
+        notes = dict.fromkeys([*each.table.notes, *leaderboard.leaks(board)])
+        found[k] = replace(each, table=replace(each.table, notes=list(notes)))
     found.append(PaperTable("cost", leaderboard.cost_table(board)))
     published = leaderboard.published_table(board, PERCENT)
     found.append(PaperTable("published", replace(published, caption="Published results (%)")))

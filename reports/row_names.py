@@ -48,6 +48,7 @@ def _telling(run: Results, rows: Sequence[Results]) -> dict[str, Any]:
     settings = {
         key: value
         for each in kin
+        if (each.trained_on, each.preset_version) == (run.trained_on, run.preset_version)
         for key, value in each.overridden.items()
         if key not in each.edited and not key.startswith("train.") and value is not None
     } | run.overrides
@@ -56,6 +57,7 @@ def _telling(run: Results, rows: Sequence[Results]) -> dict[str, Any]:
         for key, value in settings.items()
         if any((key, value) not in each.overrides.items() for each in others)
     }
+    settings.pop("train.continued", None)
     continued_from = {each.overrides.get("train.init") for each in others if _is_continued(each)}
     if _is_continued(run) and len(continued_from) == 1:
         settings.pop("train.init", None)

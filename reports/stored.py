@@ -8,6 +8,7 @@ from pathlib import Path
 
 from bench.errors import UserError
 from bench.files import user_path
+from bench.provenance import same_code
 from bench.reports.protocols import differing_keys
 from bench.results.content import read_versioned
 from bench.results.paths import RunPaths
@@ -17,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 def find_results(paths: Iterable[Path | str]) -> list[Result]:
-    """Finds every finished run in or below `paths`, and the evaluations of imported runs.
+    """Finds the finished runs in or below `paths`, and evaluations of imported or shared models.
 
     A run brings along its best weights, and its scores with other test-time settings.
     """
@@ -48,7 +49,11 @@ def _rescored(folder: Path) -> Iterable[Path]:
         # Nobody asked for an evaluation by name, so a damaged or unfinished one stops nothing.
         with suppress(UserError):
             own, scored = (Result.read(each).content for each in (folder, inner))
-            if scored.edited and not differing_keys(scored.protocol, own.protocol):
+            if not scored.edited or differing_keys(scored.protocol, own.protocol):
+                continue
+            if same_code(own.code, scored.code) is False:
+                log.warning(f"{inner} is left out: the method's code has changed since its run.")
+            else:
                 yield inner
 
 
@@ -59,10 +64,10 @@ def _finished_below(folder: Path, depth: int = 6) -> Iterable[Path]:
         if RunPaths(best := RunPaths(folder).best).results.is_file():
             yield from _finished_below(best)
     elif RunPaths(folder).task.is_file():
-        if not _is_imported(folder):
-            log.warning(f"{folder} has not finished, and is left out.")
-        elif evaluations := list(_finished_below(RunPaths(folder).evals, 1)):
+        if evaluations := list(_finished_below(RunPaths(folder).evals, 1)):
             yield from evaluations
+        elif not _is_imported(folder):
+            log.warning(f"{folder} has not finished, and is left out.")
         else:
             command = shlex.join(["bench", "eval", str(folder)])
             log.warning(f"{folder} was imported, and has no scores until `{command}`.")

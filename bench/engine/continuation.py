@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from bench.config import Config, is_schedule
+from bench.config import Config
 from bench.errors import UserError
 from bench.methods.detector import Detector
 from bench.results.result import Result
@@ -50,6 +50,6 @@ def _require_same_training(config: Config, data: TrainingData, source: RunFolder
     if earlier.digest != data.digest or earlier.scans not in (None, data.scans):
         raise UserError(f"{source.path} was trained on other scenes or labels. {_REMEDY}")
     for name, theirs, own in config.changes(source.trained_config(), source.task):
-        free = is_schedule(name) or name.startswith(("train.", "augment."))
+        free = config.is_of_a_schedule(name) or name.startswith(("train.", "augment."))
         if not free or name.endswith(".batch_size"):
             raise UserError(f"{source.path} was trained with {name}={theirs}, not {own}. {_REMEDY}")

@@ -3,18 +3,17 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from bench.config import Config, is_schedule, nested
+from bench.config import Config, nested
 from bench.datasets.demo import Demo
 from bench.engine.transfer import built
 from bench.errors import UserError
 from bench.geometry.channels import with_channels
-from bench.methods.detector import Detector, Schedule, total_loss
+from bench.methods.detector import Detector, total_loss
 from bench.settings import updated, walk
 from bench.store.run_folder import RunFolder
 
@@ -42,7 +41,7 @@ def with_test_settings(config: Config, changes: Mapping[str, object], run: RunFo
         if value == old:
             continue
         effect = field.metadata.get("affects")
-        if effect is None and _is_of_a_schedule(config, name):
+        if effect is None and config.is_of_a_schedule(name):
             effect = "training"
         if effect is None:
             alone = replace(config, settings=updated(config.settings, nested({name: value})))
@@ -71,12 +70,6 @@ def _refusal(name: str, reason: str, config: Config) -> UserError:
     return UserError(
         f"{name} {reason}. To change it, train a new run with `bench run --set`. {others}".strip()
     )
-
-
-def _is_of_a_schedule(config: Config, name: str) -> bool:
-    group = name.rpartition(".")[0]
-    nested_schedule = group != "model" and isinstance(attrgetter(group)(config.settings), Schedule)
-    return nested_schedule or is_schedule(name)
 
 
 def _found_effect(name: str, before: Config, after: Config, run: RunFolder) -> str:

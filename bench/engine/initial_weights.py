@@ -136,5 +136,6 @@ def with_history(data: TrainingData, source: RunFolder) -> TrainingData:
     settings = [(name, value) for name, value in config if name not in ("seed", "train.init")]
     code = earlier.code and earlier.code["source"]
     lineage = digest(settings, earlier.digest, earlier.scans, code, earlier.lineage)
-    data = replace(data, official_training=earlier.official_training)
+    chosen_on = earlier.selection.split if earlier.selection else earlier.init_chosen_on
+    data = replace(data, official_training=earlier.official_training, init_chosen_on=chosen_on)
     return replace(data, init=weights, earlier_scenes=earlier.seen(), marks=marks, lineage=lineage)

@@ -7,6 +7,7 @@ from msgspec import UNSET
 from bench.config import Config
 from bench.devices import machine
 from bench.engine.evaluation import Evaluation, detect_scene, measure_stage
+from bench.errors import first_line
 from bench.geometry.flops import count_flops
 from bench.geometry.scene import Detections, Scene
 from bench.provenance import followed_by
@@ -59,6 +60,7 @@ def results_of(
         lineage=data.lineage,
         imported=data.imported,
         selection=data.selection,
+        init_chosen_on=data.init_chosen_on,
         method_file=data.method_file,
         code=data.code and followed_by(data.code, config.method.code),
         scenes_trained_on=seen,
@@ -80,7 +82,17 @@ def _flops(evaluation: Evaluation) -> float | None:
         return None
     middle = sorted(split.entries, key=lambda entry: entry.point_count)[len(split) // 2]
     scene = split.scene(middle.id)
-    return float(count_flops(lambda: detect_scene(detector, scene, evaluation.seed)))
+    # torch's counter fails on a view of a learning parameter, such as a DETR's queries.
+    learning = [each.requires_grad_(False) for each in detector.parameters() if each.requires_grad]
+    try:
+        return float(count_flops(lambda: detect_scene(detector, scene, evaluation.seed)))
+    # It detected without the counter, and a missing figure must not cost the results.
+    except Exception as error:
+        log.warning(f"The FLOPs could not be counted. {first_line(error)}.")
+        return None
+    finally:
+        for each in learning:
+            each.requires_grad_()
 
 
 def keep_evaluation(folder: RunFolder, results: Results, evaluation: Evaluation) -> Result:

@@ -60,6 +60,7 @@ class Results(Struct, kw_only=True):
     lineage: str | None = None
     imported: Imported | None = None
     selection: Selection | None = None
+    init_chosen_on: str | None = None
     method_file: list[str | None] | None = None
     code: Code | None = None
     scenes_trained_on: int | None = None
@@ -82,12 +83,20 @@ class Results(Struct, kw_only=True):
         return " ".join([self.name, *assignments_of(self.edited)]) + self.origin
 
     @property
+    def hardware(self) -> list[object]:
+        return [(self.environment or {}).get(key) for key in ("gpu", "cpu", "cores")]
+
+    @property
     def origin(self) -> str:
         """Follows its name, unless it has the last weights of a training here on this dataset."""
         other = self.trained_on not in (None, self.protocol["dataset"])
         places = ["elsewhere"] * bool(self.imported) + [f"on {self.trained_on}"] * other
         facts = [f"trained {', '.join(places)}"] * bool(places)
-        facts += [f"weights chosen on {self.selection.split}"] if self.selection else []
+        facts += ["continued"] * bool(self.overrides.get("train.continued"))
+        if self.selection:
+            facts.append(f"weights chosen on {self.selection.split}")
+        elif self.init_chosen_on:
+            facts.append(f"from weights chosen on {self.init_chosen_on}")
         return f" ({'; '.join(facts)})" * bool(facts)
 
     def __post_init__(self) -> None:

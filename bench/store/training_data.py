@@ -43,6 +43,8 @@ class TrainingData(Struct, frozen=True, kw_only=True):
     """By dataset, the scenes that those weights had seen."""
     imported: Imported | None = None
     selection: Selection | None = None
+    init_chosen_on: str | None = None
+    """The split on which the first weights, or any that they came from, were chosen as the best."""
     official_training: list[str] = []
     """Datasets whose whole official training split counts as seen, as an imported model's does."""
     scenes: list[str]

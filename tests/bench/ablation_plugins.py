@@ -22,6 +22,19 @@ class Config:
     learning: Schedule = Schedule(epochs=4, learning_rate=1)
 
 
+class Querying(Detector):
+    """Hands a view of its learnt queries to an attention layer, as a DETR does."""
+
+    def __init__(self, config, task):
+        super().__init__(config, task)
+        self.queries = nn.Parameter(torch.zeros(4, 8))
+        self.attention = nn.MultiheadAttention(8, 2, batch_first=True)
+
+    def detect(self, scenes):
+        self.attention(*[self.queries[None]] * 3, need_weights=False)
+        return [Detections.empty() for _ in scenes]
+
+
 class Walker(Detector):
     """Adam takes `steps` up by 1 at each step. Its box is the unit cube after step 2 alone."""
 

@@ -161,3 +161,46 @@ def test_rows_are_named_by_what_differs_and_never_alike():
     ]
     taken = row(rpn), row({}, name="tangent_frcnn-quick nms_iou=0.3")
     assert list(row_names(taken).values()) == [each.name for each in taken]
+
+
+def test_the_flops_of_attention_on_learnt_queries_are_counted(bench, given):
+    bench("run", *given, "--method", WALKER.replace("Walker", "Querying"), "--name", "it")
+    projections, products = 4 * (2 * 4 * 8 * 8), 2 * (2 * 4 * 4 * 8)
+    results = json.loads((folder("it", "Cubes") / "results.json").read_text())
+    assert results["flops"] == projections + products
+
+
+def test_a_released_runs_rows_claim_none_of_todays_values(bench):
+    run = shutil.copytree(OLD / "tr3d-paper", "old")
+    bench("eval", run, "--set", "model.head.nms_iou=0.3")
+    first, second = sorted(rows(bench, run))
+    assert (second.removeprefix(first), "slips" in first) == (" nms_iou=0.3", False)
+
+
+def test_a_rescoring_with_edited_code_is_not_credited_to_its_setting(bench, given):
+    plugin = Path(shutil.copy(WALKER.rpartition(":")[0], "mine.py"))
+    options = *given, "--method", "mine.py:Walker"
+    bench("run", *options, "--name", "it")
+    plugin.write_text(plugin.read_text().replace("0.8 *", "0.7 *"))
+    bench("eval", folder("it", "Cubes"), *options, "--set", "model.gain=0.5")
+    assert rows(bench, "runs") == {"it": 1}
+    assert "code has changed" in bench("compare", "runs").err
+
+
+def test_a_shared_models_evaluations_are_found(bench, given):
+    bench("run", *given, "--name", "it")
+    Path("shared").mkdir()
+    for name in "config.yaml", "task.json", "model.safetensors":
+        shutil.copy(folder("it", "Cubes") / name, "shared")
+    bench("eval", "shared", *given, "--set", "model.gain=0.5")
+    assert [name.endswith("gain=0.5") for name in rows(bench, "shared")] == [True]
+
+
+def test_a_run_from_chosen_weights_says_so_and_a_plugins_rate_may_change(bench, given):
+    bench("run", *given, "--keep-best", "--name", "it")
+    run = folder("it", "Cubes")
+    bench("run", *given, "--init", run / "best", "--name", "tuned")
+    slower = "--epochs", 9, "--set", "model.learning.learning_rate=0.1", "--name", "more"
+    assert bench("run", *given, "--continue", run, *slower).status == 0
+    assert "tuned (from weights chosen on val)" in rows(bench, "runs")
+    assert "more (continued)" in rows(bench, "runs")

@@ -38,7 +38,7 @@ def test_continued_seeds_train_only_the_further_steps_and_are_one_row(bench, giv
     bench("compare", "runs", "--out", "table.csv")
     with Path("table.csv").open() as file:
         rows = {row["method"]: row["seeds"] for row in csv.DictReader(file)}
-    assert rows == {"Walker-small": "2", "Walker-small epochs=7 continued=true": "2"}
+    assert rows == {"Walker-small": "2", "Walker-small epochs=7 (continued)": "2"}
 
 
 def test_a_continued_run_carries_the_steps_log_and_cost_of_each_stage(bench, monkeypatch):
