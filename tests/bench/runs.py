@@ -40,7 +40,7 @@ def start(*command, **variables):
     variables = {**os.environ, "GLOO_SOCKET_IFNAME": "lo", **variables}
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     return subprocess.Popen(
-        list(map(str, command)), text=True, env=variables, start_new_session=True, **pipes
+        list(map(str, command)), errors="replace", env=variables, start_new_session=True, **pipes
     )
 
 

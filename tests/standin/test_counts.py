@@ -59,7 +59,9 @@ def test_a_detection(method, preset, room, gpu):
 
 def test_the_bundled_model(room, gpu):
     detector = load_detector("pretrained")
-    assert counted(gpu, lambda: detect_whole(detector, room, None, True, True)) <= 41, gpu.waits
+    assert counted(gpu, lambda: detect_whole(detector, room, None, True, True).detections) <= 41, (
+        gpu.waits
+    )
 
 
 @pytest.mark.slow
