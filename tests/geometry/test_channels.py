@@ -84,7 +84,7 @@ def test_channels_follow_their_points_into_subsets_and_tiles():
             return [Detections.empty()]
 
     detect_whole(
-        Looking(None, Task(["a"], False, np.ones((0, 3)), np.ones(0))), scene, 0, False, True
+        Looking(None, Task(["a"], False, np.ones((0, 3)), np.ones(0))), scene, None, False, True
     )
     assert len(seen) > 1
     for each in *seen, scene.thinned(9):
