@@ -168,13 +168,9 @@ def _detect(
 def checked_output(path: Path | str, scans: int = 1) -> Path:
     """Refuses a file that holds anything but detections, such as a scan or labels."""
     target = user_path(path)
-    if target.suffix.lower() not in _OUTPUTS:
-        raise UserError(
-            f"The output {target} must end in {', '.join(_OUTPUTS[:-1])} or {_OUTPUTS[-1]}."
-        )
     if target.suffix.lower() in _GEOMETRY and scans > 1:
         raise UserError(f"{target} can hold the boxes of one scan. Detect in one at a time.")
-    return outputs.checked(target, _KIND)
+    return outputs.checked(target, _KIND, _OUTPUTS)
 
 
 def checked_inventory(path: Path | str) -> Path:

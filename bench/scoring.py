@@ -84,7 +84,9 @@ def score_boxes_on(
     dataset, truths, source = opened.dataset, opened.truths(), None
     if isinstance(dataset, Folder):
         if None in (predictions.units, predictions.up):
-            predictions = _as_the_scans(predictions, dataset.coordinates, dataset.classes, truths)
+            # Only a scan's units can take reading it.
+            frame_of = dataset.orientation if predictions.units else dataset.coordinates
+            predictions = _as_the_scans(predictions, frame_of, dataset.classes, truths)
         predictions = _levelled_as(predictions, truths, dataset.orientation)
         source = Source(f"the ground truth in {dataset.root}", Coordinates(), frame_is_certain=True)
     else:

@@ -22,7 +22,7 @@ from bench.files.outputs import checked, output
 from bench.geometry.boxes import moved
 from bench.geometry.coordinates import Coordinates
 from bench.geometry.scene import Scene
-from bench.geometry.storeys import levels, storey_floors
+from bench.geometry.storeys import floors_of, levels, storey_floors
 from bench.metrics.formats.box_files import read_boxes
 from bench.metrics.formats.named_boxes import NamedBoxes
 from bench.reports.figures import FIGURE_SUFFIXES
@@ -227,9 +227,7 @@ def _levelled(source: ScanSource) -> Scene:
 def _view(name: str, scene: Scene, layers: list[Layer]) -> View:
     for note in scene.notes:
         log.warning(note)
-    floors = [
-        each.floor + scene.origin[2] for each in levels(scene.points) if each.floor is not None
-    ]
+    floors = [floor + scene.origin[2] for floor in floors_of(levels(scene.points))]
     return View(name, scene, layers, floors=storey_floors(floors))
 
 

@@ -59,6 +59,11 @@ def levels(points: np.ndarray) -> list[Level]:
     return [level for level in found if len(level.rows)]
 
 
+def floors_of(found: list[Level]) -> list[float]:
+    """The floor of each level that shows one."""
+    return [each.floor for each in found if each.floor is not None]
+
+
 def storey_floors(floors: list[float]) -> list[float]:
     """The floor of each storey, from those of all levels of a scan."""
     lowest: list[float] = []

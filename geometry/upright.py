@@ -6,7 +6,7 @@ import numpy as np
 
 from bench.geometry.coordinates import AXES, degrees_between, levelling, nearest_axis_name
 from bench.geometry.patches import Patches, cell_keys
-from bench.geometry.storeys import levels, storey_floors, storeys_of
+from bench.geometry.storeys import floors_of, levels, storey_floors, storeys_of
 
 _VIEWS = {"z": "-y", "-z": "y"}
 """A camera's up by its direction of view, as in OpenCV and in OpenGL. Any other has z up."""
@@ -68,7 +68,7 @@ def by_storey(
         return found
     sample = points[:: len(points) // 200_000 + 1]
     own = levels(np.einsum("ni,ij->nj", sample, found.axes * scale))
-    floors = storey_floors([each.floor for each in own if each.floor is not None])
+    floors = storey_floors(floors_of(own))
     if not floors:
         return found
     storeys = np.where(heights > floors[0] - 0.2, storeys_of(heights, floors), 0)

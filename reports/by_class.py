@@ -40,12 +40,13 @@ def class_notes(board: Board) -> list[str]:
 
 def class_tables(board: Board, most_methods: int = 8) -> Iterator[Table]:
     """Yields tables with a row for each class, and a column for each of at most so many methods."""
+    notes = class_notes(board)
     for suffix, threshold in THRESHOLDS.items():
         scores = [*class_aps(board, suffix).items(), *mean_aps(board, suffix).items()]
         for part in even_parts(range(len(board.entries)), most_methods):
             header = "class", *(board.entries[k].name for k in part)
             rows = [[name, *(shown(aps[k]) for k in part)] for name, aps in scores]
-            yield Table(f"AP@{threshold} by class", header, rows, class_notes(board))
+            yield Table(f"AP@{threshold} by class", header, rows, notes)
 
 
 def class_numbers(board: Board) -> Iterator[dict[str, Any]]:

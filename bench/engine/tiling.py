@@ -11,7 +11,7 @@ import torch
 from bench.engine.evaluation import detect_in_frame
 from bench.geometry.boxes import moved, points_in_boxes
 from bench.geometry.scene import Detections, Scene
-from bench.geometry.storeys import Level, levels, storey_floors
+from bench.geometry.storeys import Level, floors_of, levels, storey_floors
 from bench.methods.blocks.detections import batched_nms
 from bench.methods.detector import Detector
 from bench.metrics.thresholds import distinct
@@ -59,7 +59,7 @@ def _detect_by_level(
 ) -> _Found:
     """A method takes the lowest points that it is given for the floor, so it gets no others."""
     parts, found = levels(scene.points), []
-    floors = [each.floor for each in parts if each.floor is not None]
+    floors = floors_of(parts)
     if len(floors) == 1 and not detector.task.found_floors:
         parts = [Level(floors[0], np.arange(len(scene.points)))]
     for level in parts:
